@@ -1,0 +1,1 @@
+"""The dashboard: layout only. Every number comes from logscope."""

@@ -1,0 +1,1 @@
+"""Inference engines: a folder each."""

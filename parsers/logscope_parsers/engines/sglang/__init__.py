@@ -1,0 +1,20 @@
+"""SGLang server logs. Each shape is recognised by itself: builds mix them, and state no version."""
+
+from logscope_parsers.engines.engine import Engine
+from logscope_parsers.engines.sglang import batches, boot, config, events, prefix
+from logscope_parsers.formats import Formats
+
+ENGINE = Engine(
+    name="sglang",
+    describe=config.describe,
+    replay_advice="Log at level info on SGLang 0.4.6.post4 or later, and hold each batch size "
+    "for more than decode_log_interval (40) steps.",
+    command=r"-m sglang\.launch_server|\bsglang serve|-m dynamo\.sglang",
+    positional="model_path",
+    aliases=config.ALIASES,
+)
+FORMATS = Formats(
+    prefixes=(prefix.PREFIX,),
+    bulk=(batches.DECODE, batches.PREFILL),
+    text=(batches.DECODE, batches.PREFILL, batches.FRAGMENT, *boot.FORMATS, *events.FORMATS),
+)

@@ -1,0 +1,237 @@
+"""`Decode batch` and `Prefill batch` lines: an open list of `key: value` pairs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+import regex
+
+from logscope_parsers.engines.engine import integer
+from logscope_parsers.engines.quoting import is_quoted
+from logscope_parsers.engines.sglang.shapes import take_shapes
+from logscope_parsers.formats import CARRIED, Context, LineFormat, Record, Samples, records
+from logscope_parsers.frames import Output, Row, from_rows, schema
+from logscope_parsers.reading.masking import mask
+from logscope_parsers.schemas import FACTS
+
+_FLAGS = {"True": True, "False": False}
+_GRAPH_KEY = regex.compile(r"\w+ graph")
+_NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
+_LAST_KEY = "#queue-req"  # on every whole line, at or near its end
+
+
+@dataclass(frozen=True)
+class BatchFormat:
+    """One kind of batch line. `take` is its fast path, and `parse` reads whatever that leaves."""
+
+    name: str
+    table: str
+    trigger: str
+    columns: Mapping[str, str]  # key to column; other keys go to `extra`
+    role: str  # of a server whose lines have the columns of disaggregation
+    samples: Samples
+
+    def take(self, frame: pl.DataFrame) -> Output:
+        mine = frame.select("row", "source_id", "line_no", "ts", "tag", "rank", "message").filter(
+            frame.get_column("message").str.starts_with(self.trigger)
+        )
+        if mine.is_empty():
+            return
+        for taken in take_shapes(self._without_head(mine), self._read_shape):
+            disaggregated = {"prealloc_requests", "transfer_requests"} & set(taken.columns)
+            role = pl.lit(self.role if disaggregated else None, pl.String)
+            yield self.table, taken.with_columns(engine=pl.lit("sglang"), role=role)
+
+    def _without_head(self, frame: pl.DataFrame) -> pl.DataFrame:
+        message = frame.get_column("message")
+        for head in (f"{self.trigger}, ", f"{self.trigger}. "):
+            if message.str.starts_with(head).all():
+                return frame.drop("message").with_columns(fields=message.str.strip_prefix(head))
+        heads = message.str.extract(rf"^{self.trigger}(?: \[[0-9]{{1,18}}\])?[.,] ", 0)
+        return (
+            frame.drop("message")
+            .with_columns(
+                fields=message.str.strip_prefix(heads),
+                iteration=heads.str.extract("[0-9]+", 0).cast(pl.Int64),
+            )
+            .filter(heads.is_not_null())
+        )
+
+    def _read_shape(self, values: dict[str, pl.Expr]) -> tuple[dict[str, pl.Expr], pl.Expr] | None:
+        columns: dict[str, pl.Expr] = {}
+        unknown: dict[str, pl.Expr] = {}
+        for key, value in values.items():
+            if (column := self._column(key)) is None or column in columns:
+                unknown[key] = value
+            elif column == "cuda_graph":
+                columns[column] = pl.when(value.is_in(list(_FLAGS))).then(value == "True")
+            else:
+                columns[column] = value.cast(self._types[column], strict=False)
+        probe = ", ".join(f"{key}: 1" for key in unknown)
+        plain = mask(probe) == probe and regex.fullmatch(r"[\w #()/%.+:,-]*", probe)
+        if "batch_size" not in columns or _LAST_KEY not in values or not plain:
+            return None
+        good = [pl.col(column).is_not_null() for column in columns]
+        if unknown:
+            numeric = (value.str.contains(f"^{_NUMBER}%?$") for value in unknown.values())
+            columns["numeric"] = pl.all_horizontal(numeric)
+            columns["extra"] = pl.struct(
+                v.alias(k) for k, v in unknown.items()
+            ).struct.json_encode()
+            good.append(pl.col("numeric"))
+        return columns, pl.all_horizontal(good)
+
+    def parse(self, hits: pl.DataFrame, context: Context) -> Output:
+        rows = (row for record in records(hits) for row in self._rows(record))
+        return from_rows(rows, **CARRIED)
+
+    def _rows(self, record: Record) -> Iterator[Row]:
+        heads = list(self._head.finditer(record.message))
+        if not heads or is_quoted(record.message[: heads[0].start()]):
+            return
+        ends = [head.start() for head in heads[1:]] + [len(record.message)]
+        for head, end in zip(heads, ends, strict=True):
+            place = record.place() | {"engine": "sglang"}
+            text = record.message[head.end() : end]
+            values = self._values(text) | {"iteration": integer(head["iteration"])}
+            if values.get("batch_size") is not None and {"cuda_graph", "queued"} & set(values):
+                disaggregated = {"prealloc_requests", "transfer_requests"} & set(values)
+                yield self.table, place | values | {"role": self.role if disaggregated else None}
+            else:
+                yield "problems", place | _torn(self.trigger, text)
+
+    def _values(self, text: str) -> dict[str, Any]:
+        pairs = [field.strip().partition(": ") for field in text.split(",")]
+        keys = [key for key, _, _ in pairs]
+        if _LAST_KEY not in keys and pairs[-1][2] not in _FLAGS:
+            pairs.pop()  # the line was cut, perhaps inside this value
+        values: dict[str, Any] = {"extra": {}}
+        for key, colon, value in pairs:
+            column = self._column(key)
+            typed = self._typed(column, value) if column and column not in values else None
+            if column and typed is not None:
+                values[column] = typed
+            elif colon:
+                values["extra"][key] = value
+        return values
+
+    def _typed(self, column: str, value: str) -> bool | int | float | None:
+        if column == "cuda_graph":
+            return _FLAGS.get(value)
+        # Unprefixed output of another writer may be glued to the last value.
+        if not (digits := regex.match(_NUMBER, value)):
+            return None
+        if self._types[column] == pl.Float64:
+            return float(digits[0])
+        return int(digits[0]) if len(digits[0]) < 19 and "." not in digits[0] else None
+
+    def _column(self, key: str) -> str | None:
+        return "cuda_graph" if _GRAPH_KEY.fullmatch(key) else self.columns.get(key)
+
+    @cached_property
+    def _types(self) -> dict[str, pl.DataType]:
+        return schema(FACTS[self.table])
+
+    @cached_property
+    def _head(self) -> "regex.Pattern[str]":
+        head = r"(?:\(mixed #running-req: \d+\)| \[(?P<iteration>[0-9]+)\])?"
+        return regex.compile(rf"{self.trigger}{head}(?:[.,] (?=#)|[.,]? ?$)")
+
+
+def _torn(what: str, text: str) -> dict[str, Any]:
+    eager = what != "Prefill batch" and regex.search(r"\w graph: F", text)
+    size = regex.search(r"#running-req: ([0-9]{1,9}),", text)
+    return {
+        "kind": "torn_eager" if eager else "torn",
+        "message": f"a cut {what} line, which counts in no ratio",
+        "extra": {"batch_size": int(size[1])} if size else {},
+    }
+
+
+def _fragment(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
+    if not is_quoted(match[0]):
+        yield "problems", _torn("Decode batch", record.message)
+
+
+_SHARED = {
+    "token usage": "token_usage",
+    "full token usage": "token_usage",
+    "#queue-req": "queued",
+    "#prealloc-req": "prealloc_requests",
+}
+
+DECODE = BatchFormat(
+    name="sglang_decode",
+    table="decode_batches",
+    trigger="Decode batch",
+    role="decode",
+    columns=_SHARED
+    | {
+        "#running-req": "batch_size",
+        "#token": "tokens",
+        "#full token": "tokens",
+        "gen throughput (token/s)": "throughput",
+        "accept len": "accept_length",
+        "accept rate": "accept_rate",
+        "#transfer-req": "transfer_requests",
+        "#retracted-req": "retracted_requests",
+    },
+    samples={
+        "Decode batch. #running-req: 9, #token: 70, token usage: 0.01, cuda graph: False, "
+        "gen throughput (token/s): 61.50, #queue-req: 2, ": {
+            "batch_size": 9,
+            "cuda_graph": False,
+            "throughput": 61.5,
+            "queued": 2,
+        },
+        "Decode batch [812], #running-req: 3, #full token: 40, full token usage: 0.10, "
+        "mamba num: 6, npu graph: True, gen throughput (token/s): 7.00, #queue-req: 0": {
+            "iteration": 812,
+            "tokens": 40,
+            "cuda_graph": True,
+            "extra": '{"mamba num":"6"}',
+        },
+        "Decode batch. #running-req: 2, #token: 5, gen throughput (token/s): 1.0, #queue-req: 0": {
+            "cuda_graph": None
+        },
+    },
+)
+
+PREFILL = BatchFormat(
+    name="sglang_prefill",
+    table="prefill_batches",
+    trigger="Prefill batch",
+    role="prefill",
+    columns=_SHARED
+    | {
+        "#new-seq": "batch_size",
+        "#new-token": "new_tokens",
+        "#cached-token": "cached_tokens",
+        "#running-req": "running",
+        "input throughput (token/s)": "throughput",
+        "#unbootstrapped-req": "prealloc_requests",
+        "#bootstrap-req": "prealloc_requests",
+        "#transferring-req": "transfer_requests",
+        "#inflight-req": "transfer_requests",
+    },
+    samples={
+        "Prefill batch, #new-seq: 4, #new-token: 900, #cached-token: 64, token usage: 0.02, "
+        "#running-req: 11, #queue-req: 0, #inflight-req: 1, cuda graph: False": {
+            "batch_size": 4,
+            "running": 11,
+            "transfer_requests": 1,
+        },
+        "Prefill batch(mixed #running-req: 2). #new-seq: 1, #new-token: 8, #cached-token: 0, "
+        "cache hit rate: 3.10%, #queue-req: 0": {"extra": '{"cache hit rate":"3.10%"}'},
+    },
+)
+
+FRAGMENT = LineFormat(
+    name="sglang_decode_fragment",
+    trigger=r"gen throughput \(token/s\)",
+    pattern=r"(?!.*Decode batch).*?(?=gen throughput \(token/s\): [0-9])",
+    build=_fragment,
+    samples={"ge: 0.3, cuda graph: False, gen throughput (token/s): 9.5": {"kind": "torn_eager"}},
+)

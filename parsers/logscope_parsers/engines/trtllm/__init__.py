@@ -1,0 +1,5 @@
+"""TensorRT-LLM server logs."""
+
+from logscope_parsers.formats import Formats
+
+FORMATS = Formats()

@@ -1,0 +1,5 @@
+"""vLLM server logs."""
+
+from logscope_parsers.formats import Formats
+
+FORMATS = Formats()

@@ -1,0 +1,223 @@
+"""The ways to declare a format. Each declaration carries samples, which one test runs."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Protocol
+
+import polars as pl
+import regex
+
+from logscope_parsers.frames import Output, Row, from_rows
+from logscope_parsers.reading.document import Document
+
+MATCH_TIMEOUT_S = 5.0
+MAX_MESSAGE_CHARS = 2000
+# What the pipeline needs on a format's rows, beside the table's own columns.
+CARRIED: dict[str, pl.DataType] = {"row": pl.UInt32(), "engine": pl.String(), "role": pl.String()}
+
+# A sample's text (one or more lines, without or with a prefix), and values of its first row.
+Samples = Mapping[str, Mapping[str, Any]]
+
+
+class Record(NamedTuple):
+    """A line, or one of several records glued into a line: unwrapped, uncoloured and masked."""
+
+    row: int
+    piece: int
+    source_id: int
+    line_no: int
+    item: int
+    ts: datetime | None
+    tag: str
+    rank: str | None
+    process: str | None
+    copies: int | None
+    head: str | None  # the engine's prefix, if the record has one
+    message: str  # what follows it
+
+    def place(self) -> dict[str, Any]:
+        """The columns that tie a row to this record."""
+        return {name: getattr(self, name) for name in _PLACE}
+
+
+_PLACE = ("row", "source_id", "line_no", "item", "ts", "tag", "rank", "process", "copies")
+
+
+def records(frame: pl.DataFrame) -> Iterator[Record]:
+    return map(Record._make, frame.select(Record._fields).iter_rows())
+
+
+class Context:
+    """The records around a format's hits, for records that span lines. Batch lines are absent."""
+
+    def __init__(self, load: Callable[[], pl.DataFrame]) -> None:
+        self._load = load
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """All records in order, with the columns of `Record`, and `own`."""
+        return self._load()
+
+    @cached_property
+    def _records(self) -> list[Record]:
+        return list(records(self.frame))
+
+    @cached_property
+    def _index(self) -> dict[tuple[int, int], int]:
+        return {(record.row, record.item): at for at, record in enumerate(self._records)}
+
+    def following(self, record: Record, limit: int) -> Iterator[Record]:
+        """The same writer's records among the next `limit`."""
+        start = self._index[record.row, record.item] + 1
+        return self._same_writer(record, range(start, min(start + limit, len(self._records))))
+
+    def preceding(self, record: Record, limit: int) -> Iterator[Record]:
+        """The same writer's records among the previous `limit`, nearest first."""
+        start = self._index[record.row, record.item] - 1
+        return self._same_writer(record, range(start, max(start - limit, -1), -1))
+
+    def _same_writer(self, record: Record, positions: range) -> Iterator[Record]:
+        for position in positions:
+            other = self._records[position]
+            if other.piece != record.piece:
+                return
+            if other.tag == record.tag:
+                yield other
+
+
+class TextFormat(Protocol):
+    """Something that text logs hold."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def trigger(self) -> str:
+        """A cheap polars regex, best a literal, with no anchor. All are joined into one search."""
+
+    @property
+    def samples(self) -> Samples: ...
+
+    def parse(self, hits: pl.DataFrame, context: Context) -> Output:
+        """Rows for the records whose message holds the trigger, with their `Record.place`."""
+
+
+@dataclass(frozen=True)
+class LineFormat:
+    """A rare record, read in Python. `build` may read on through `context.following`.
+
+    `pattern` must match at the start of the message, since prompts can quote log lines.
+    """
+
+    name: str
+    trigger: str
+    pattern: str
+    build: Callable[["regex.Match[str]", Record, Context], Iterable[Row]]
+    samples: Samples
+    engine: str | None = None  # set if only this engine writes such a record
+
+    @cached_property
+    def _compiled(self) -> "regex.Pattern[str]":
+        return regex.compile(self.pattern)
+
+    def parse(self, hits: pl.DataFrame, context: Context) -> Output:
+        rows = (row for record in records(hits) for row in self._rows(record, context))
+        return from_rows(rows, **CARRIED)
+
+    def _rows(self, record: Record, context: Context) -> list[Row]:
+        try:
+            match = self._compiled.match(record.message, timeout=MATCH_TIMEOUT_S)
+            rows = list(self.build(match, record, context)) if match else []
+        except (TimeoutError, ValueError, OverflowError) as error:
+            rows = [("problems", {"kind": "unreadable", "message": f"{self.name}: {error}"[:200]})]
+        place = record.place() | {"engine": self.engine}
+        return [(table, place | values) for table, values in rows]
+
+
+@dataclass(frozen=True)
+class EventFormat:
+    """A one-line row of `events`, read by polars, so it may be frequent.
+
+    `pattern` is a polars regex, matched at the start of the message. Its named groups become
+    `extra`, as text.
+    """
+
+    name: str
+    kind: str
+    trigger: str
+    pattern: str
+    samples: Samples
+    engine: str | None = None
+
+    def parse(self, hits: pl.DataFrame, context: Context) -> Output:
+        pattern, message = f"^(?:{self.pattern})", pl.col("message")
+        found = hits.filter(message.str.contains(pattern))
+        if found.is_empty():
+            return
+        columns = {
+            "kind": pl.lit(self.kind),
+            "engine": pl.lit(self.engine, pl.String),
+            "message": message.str.slice(0, MAX_MESSAGE_CHARS),
+        }
+        if names := regex.findall(r"\(\?P<(\w+)>", pattern):
+            groups = message.str.extract_groups(pattern).struct.field(*names)
+            columns["extra"] = pl.struct(groups).struct.json_encode()
+        yield "events", found.select(*_PLACE, **columns)
+
+
+class BulkFormat(Protocol):
+    """The fast path for a record that makes up much of a log.
+
+    It takes only lines that it understands entirely, for these are not searched for secrets.
+    A `TextFormat` must read the rest.
+    """
+
+    def take(self, frame: pl.DataFrame) -> Output:
+        """Rows, each with its `row` and place, for the records of `frame` that are in good form."""
+
+
+SourceKind = Literal["log", "dump", "trace", "responses", "benchmark", "settings", "probe"]
+
+
+@dataclass(frozen=True)
+class DocumentFormat:
+    """A whole file that is not a text log.
+
+    `recognise` looks at `head`, `head_text` and, only where content cannot tell, `name`.
+    `parse` yields frames of bounded size with `line_no`; `ts`, if any, is in UTC. It masks what
+    it yields. If it raises `BadInput` after some frames, those are kept and the source is marked
+    as partly read.
+    """
+
+    name: str
+    kind: SourceKind
+    recognise: Callable[[Document], bool]
+    parse: Callable[[Document], Output]
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """What a logger writes before each message.
+
+    `pattern` is a polars regex with no anchor. `read` gets the struct of its named groups, and
+    gives any of `ts`, `rank`, `process` and `engine` (only where the prefix proves the engine).
+    `glued`, a regex without groups, finds the prefix in mid-line, where a new record starts.
+    """
+
+    name: str
+    pattern: str
+    read: Callable[[pl.Expr], Mapping[str, pl.Expr]]
+    samples: Samples
+    glued: str | None = None
+
+
+@dataclass(frozen=True)
+class Formats:
+    """What one subject adds to the registry."""
+
+    prefixes: tuple[Prefix, ...] = ()
+    bulk: tuple[BulkFormat, ...] = ()
+    text: tuple[TextFormat, ...] = ()
+    documents: tuple[DocumentFormat, ...] = ()

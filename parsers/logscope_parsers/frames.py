@@ -1,0 +1,69 @@
+"""Turns declared tables into polars frames."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from logscope_parsers.schemas import FACTS
+from logscope_parsers.schemas.table import ColumnType, Table
+
+Row = tuple[str, dict[str, Any]]  # a table's name, and the values of one of its rows
+Output = Iterator[tuple[str, pl.DataFrame]]  # a table's name, and some of its rows
+
+DTYPES: dict[ColumnType, pl.DataType] = {
+    "bool": pl.Boolean(),
+    "int32": pl.Int32(),
+    "int64": pl.Int64(),
+    "line": pl.Int64(),
+    "float": pl.Float64(),
+    "text": pl.String(),
+    "time": pl.Datetime("us"),
+    "ints": pl.List(pl.Int64),
+    "texts": pl.List(pl.String),
+    "times": pl.List(pl.Datetime("us")),
+}
+_DEFAULTS: dict[str, str | int] = {"tag": "", "item": 0, "line_no": 0}
+
+
+@cache
+def schema(table: Table) -> dict[str, pl.DataType]:
+    return {column.name: DTYPES[column.type] for column in table.columns}
+
+
+def conform(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+    """Give `frame` exactly the table's columns: others are dropped, missing ones are null."""
+    present = set(frame.columns)
+    columns = []
+    for name, dtype in schema(table).items():
+        default = _DEFAULTS.get(name)
+        if name not in present:
+            columns.append(pl.repeat(default, frame.height, dtype=dtype, eager=True).alias(name))
+            continue
+        column = frame.get_column(name)
+        if column.dtype != dtype:
+            column = column.cast(dtype, strict=False)
+        if default is not None and column.has_nulls():
+            column = column.fill_null(default)
+        columns.append(column)
+    return pl.DataFrame(columns)
+
+
+def from_rows(rows: Iterable[Row], **more: pl.DataType) -> Output:
+    """Gather rows into one frame per table. A value that does not fit its column is null.
+
+    `extra` may be given as a mapping. `more` names columns to carry beside the table's own.
+    """
+    by_table: dict[str, list[dict[str, Any]]] = {}
+    for table, values in rows:
+        if isinstance(extra := values.get("extra"), Mapping):
+            values = {**values, "extra": to_json(extra) if extra else None}
+        by_table.setdefault(table, []).append(values)
+    for table, records in by_table.items():
+        yield table, pl.DataFrame(records, schema=schema(FACTS[table]) | more, strict=False)
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)

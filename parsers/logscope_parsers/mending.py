@@ -1,0 +1,69 @@
+"""Mends the few lines that need it: masks their secrets and parts records that were glued."""
+
+from collections.abc import Iterator
+
+import polars as pl
+import regex
+
+from logscope_parsers.engines.quoting import is_quoted
+from logscope_parsers.prefixes import GLUED, READ, read_prefixes
+from logscope_parsers.reading import masking
+
+_SEAM = rf"\r|{GLUED}"
+TRIGGER = f"{masking.TRIGGER}|{_SEAM}"
+MAX_RECORDS_PER_LINE = 10_000
+_SEAMS = regex.compile(_SEAM)
+
+
+def mask(hits: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The hits with their secrets masked, and `row` and `text` of the lines that changed."""
+    suspects = hits.with_row_index("at").filter(pl.col("message").str.contains(masking.TRIGGER))
+    positions, rows, texts, messages = [], [], [], []
+    for at, row, text, message in suspects.select("at", "row", "text", "message").iter_rows():
+        if (masked := masking.mask(message)) != message:
+            positions.append(at)
+            rows.append(row)
+            texts.append(_rebuilt(text, message, masked))
+            messages.append(masked)
+    changed = pl.DataFrame({"row": rows, "text": texts}, {"row": pl.UInt32, "text": pl.String})
+    if positions:
+        hits = hits.with_columns(hits.get_column("message").clone().scatter(positions, messages))
+    return hits, changed
+
+
+def _rebuilt(text: str, message: str, masked: str) -> str:
+    """The line to store. Where colour or escapes hide the message in it, they are lost."""
+    for line in (text, regex.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)):
+        if message in line:
+            return line.replace(message, masked)
+    return masked
+
+
+def unglue(hits: pl.DataFrame) -> pl.DataFrame:
+    """Give each record its own row, where a progress bar or another writer shares its line."""
+    glued = hits.get_column("message").str.contains(_SEAM)
+    if not glued.any():
+        return hits
+    lines = hits.filter(glued)
+    bodies = [list(_part(*row)) for row in lines.select("head", "message").iter_rows()]
+    parts = (
+        lines.rename({name: f"line_{name}" for name in READ})
+        .with_columns(body=pl.Series(bodies, dtype=pl.List(pl.String)))
+        .explode("body")
+        .with_columns(item=pl.int_range(pl.len(), dtype=pl.Int32).over("row"))
+    )
+    parts = read_prefixes(parts).with_columns(ts=pl.coalesce("ts", "line_ts"))
+    return pl.concat([hits.filter(~glued), parts.select(hits.columns)]).sort("row", "item")
+
+
+def _part(head: str | None, message: str) -> Iterator[str]:
+    head, start = head or "", 0
+    for count, seam in enumerate(_SEAMS.finditer(message)):
+        before = message[start : seam.start()]
+        if count >= MAX_RECORDS_PER_LINE or (seam[0] != "\r" and is_quoted(before)):
+            break
+        if head or before:
+            yield head + before
+        head, start = "", seam.end() if seam[0] == "\r" else seam.start()
+    if head or start == 0 or start < len(message):
+        yield head + message[start:]

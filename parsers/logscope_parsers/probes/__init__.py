@@ -1,0 +1,5 @@
+"""The recordings of probes."""
+
+from logscope_parsers.formats import Formats
+
+FORMATS = Formats()

@@ -1,0 +1,1 @@
+"""From a file to masked UTF-8 lines."""

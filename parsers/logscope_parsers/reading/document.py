@@ -1,0 +1,123 @@
+"""An input's bytes: decompressed, and decoded where it is text."""
+
+import io
+import lzma
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+import webencodings
+import xopen
+
+from logscope_parsers.errors import BadInput
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+HEAD_BYTES = 1 << 16
+_BLOCK_BYTES = 1 << 17
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+_DAMAGE: tuple[type[Exception], ...] = (
+    lzma.LZMAError,
+    zlib.error,
+    ZstdError,
+    *(module.error for module in (xopen.isal_zlib, xopen.zlib_ng) if module),
+)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except EOFError:
+        raise BadInput("the compressed data is truncated: it ends before its end marker") from None
+    except _DAMAGE as error:
+        raise BadInput(f"the compressed data is damaged ({error})") from None
+    except OSError as error:
+        raise BadInput(error.strerror or str(error)) from None
+
+
+class Document:
+    """One input, which can be read any number of times. Reading raises only `BadInput`."""
+
+    def __init__(self, path: str, opener: Callable[[], IO[bytes]] | None = None) -> None:
+        """`opener` gives the stored bytes of an input that is not a local file."""
+        self.path = path
+        self._opener = opener
+
+    @cached_property
+    def name(self) -> str:
+        """The file's name, less any compression suffix."""
+        path = PurePosixPath(self.path)
+        return path.stem if path.suffix.lower() in COMPRESSED_SUFFIXES else path.name
+
+    @contextmanager
+    def raw(self) -> Iterator[IO[bytes]]:
+        """The bytes as stored."""
+        with _explained(), self._opener() if self._opener else open(self.path, "rb") as file:
+            yield file
+
+    @contextmanager
+    def open(self) -> Iterator[io.BufferedIOBase]:
+        """The decompressed bytes."""
+        with self.raw() as raw, xopen.xopen(raw, "rb", threads=0) as file:
+            yield cast(io.BufferedIOBase, file)
+
+    def blocks(self) -> Iterator[bytes]:
+        """The decompressed bytes in small blocks, so that what precedes any damage is kept."""
+        with self.open() as file:
+            yield from iter(lambda: file.read1(_BLOCK_BYTES), b"")
+
+    def text_blocks(self) -> Iterator[str]:
+        """The text in blocks. A byte-order mark is honoured, and invalid bytes are replaced."""
+        yield from webencodings.iter_decode(self.blocks(), "utf-8", errors="replace")[0]
+
+    def text(self, limit: int) -> str:
+        """The whole text, refused if it has more than `limit` characters."""
+        blocks, size = [], 0
+        for block in self.text_blocks():
+            size += len(block)
+            if size > limit:
+                raise BadInput(f"it is larger than the {limit:,} characters allowed for its kind")
+            blocks.append(block)
+        return "".join(blocks)
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first 64 KiB, decompressed: what formats are recognised by."""
+        head = b""
+        try:
+            for block in self.blocks():
+                head += block
+                if len(head) >= HEAD_BYTES:
+                    break
+        except BadInput:
+            if not head:
+                raise
+        return head[:HEAD_BYTES]
+
+    @cached_property
+    def head_text(self) -> str:
+        return str(webencodings.decode(self.head, "utf-8", errors="replace")[0])
+
+    @contextmanager
+    def local_file(self) -> Iterator[Path]:
+        """A plain local file with the content, for readers that need one. Open it read-only."""
+        with self.raw() as raw:
+            plain = self._opener is None and raw.read(len(self.head)) == self.head
+        if plain:
+            yield Path(self.path)
+            return
+        with tempfile.TemporaryDirectory(prefix="logscope-") as folder:
+            copy = Path(folder, "input")
+            with self.open() as source, copy.open("wb") as target:
+                shutil.copyfileobj(source, target)
+            yield copy

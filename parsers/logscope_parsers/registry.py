@@ -1,0 +1,31 @@
+"""Every format that logscope reads. Of two that claim the same input, the earlier wins."""
+
+from logscope_parsers import collectives, probes, responses, settings, stacks, traces, wrappers
+from logscope_parsers.engines import sglang, trtllm, vllm
+from logscope_parsers.formats import DocumentFormat
+from logscope_parsers.reading.document import Document
+
+_SUBJECTS = tuple(
+    subject.FORMATS
+    for subject in (
+        sglang,
+        vllm,
+        trtllm,
+        collectives,
+        stacks,
+        traces,
+        probes,
+        settings,
+        responses,
+        wrappers,
+    )
+)
+PREFIXES = tuple(prefix for subject in _SUBJECTS for prefix in subject.prefixes)
+BULK = tuple(bulk for subject in _SUBJECTS for bulk in subject.bulk)
+TEXT = tuple(text for subject in _SUBJECTS for text in subject.text)
+DOCUMENTS = tuple(document for subject in _SUBJECTS for document in subject.documents)
+
+
+def recognise(document: Document) -> DocumentFormat | None:
+    """The format of a whole file; None if it is to be read as a text log."""
+    return next((known for known in DOCUMENTS if known.recognise(document)), None)

@@ -1,0 +1,5 @@
+"""Model responses and benchmark results."""
+
+from logscope_parsers.formats import Formats
+
+FORMATS = Formats()

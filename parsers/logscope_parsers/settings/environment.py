@@ -1,0 +1,68 @@
+"""Environment files, and the output of `env` or `export -p`."""
+
+import regex
+
+from logscope_parsers.engines.rows import settings
+from logscope_parsers.errors import BadInput
+from logscope_parsers.formats import DocumentFormat
+from logscope_parsers.frames import Output, from_rows
+from logscope_parsers.reading.document import Document
+
+MAX_CHARS = 4 << 20
+_ASSIGNMENT = regex.compile(
+    r"""[ \t]*+(?i:export[ ]++|declare[ ]-x[ ]|set[ ])?(?P<key>[A-Za-z_]\w*+)[ \t]*+=[ \t]*+
+        (?:"(?P<value>.*)"|'(?P<value>.*)'|(?P<value>.*?))(?:[ \t]++\#.*)?[ \t]*+""",
+    regex.X,
+)
+# Every shell sets these, and no hand-written file does: with them, an absent variable is unset.
+_SHELL_VARIABLES = {"HOME", "PWD", "SHLVL", "HOSTNAME", "_"}
+# A whole environment holds keys under any name, so only these variables are taken from one.
+_RELEVANT = regex.compile(
+    r"(?:SGL|VLLM|TLLM|TRTLLM|NCCL|RCCL|TORCH|PYTORCH|CUDA|CUBLAS|CUDNN|NVIDIA|NVSHMEM|HIP|HSA|ROC"
+    r"|AITER|UCX|GLOO|FLASHINFER|TRITON|DEEPEP|DG_|MC_|MOONCAKE|NIXL|FI_|OMP_|RAY_DEDUP|DYN_)\w*"
+)
+
+
+def is_relevant(variable: str) -> bool:
+    """Whether a variable found in a whole environment may become config."""
+    return bool(_RELEVANT.fullmatch(variable))
+
+
+def _lines(text: str) -> list[str]:
+    return regex.split(r"\r\n|[\n\r\0]", text)
+
+
+def _recognise(document: Document) -> bool:
+    lines = [line for line in _lines(document.head_text) if line.strip()[:1] not in ("", "#")]
+    keys = [found["key"] for line in lines[:400] if (found := _ASSIGNMENT.fullmatch(line[:2000]))]
+    if "env" in document.name.lower().split("."):
+        return len(keys) * 2 > len(lines[:400]) or document.name.lower().endswith(".env")
+    variables = sum(key.isupper() for key in keys)
+    is_log = regex.search(
+        r"(?m)^\[\d|launch_server| serve |\d\d:\d\d:\d\d\b.*\] ", document.head_text
+    )
+    return variables > 0.8 * len(lines[:400]) and not is_log
+
+
+def _parse(document: Document) -> Output:
+    found = {
+        number: match
+        for number, line in enumerate(_lines(document.text(MAX_CHARS)), 1)
+        if (match := _ASSIGNMENT.fullmatch(line[:4000]))
+    }
+    if not found:
+        raise BadInput("it has no line of the form NAME=value")
+    keys = {match["key"] for match in found.values()}
+    complete = "PATH" in keys and bool(keys & _SHELL_VARIABLES)
+    rows = [
+        (table, values | {"line_no": number})
+        for number, match in found.items()
+        if not complete or is_relevant(match["key"]) or match["key"] == "PATH"
+        for table, values in settings(
+            {match["key"]: match["value"]}, "env" if complete else "env-file"
+        )
+    ]
+    return from_rows(rows)
+
+
+ENVIRONMENT = DocumentFormat("environment", "settings", _recognise, _parse)

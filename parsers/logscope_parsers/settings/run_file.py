@@ -1,0 +1,79 @@
+"""`run.toml`: a run's name, baseline, time zone and config, as the user states them."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from difflib import get_close_matches
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+import regex
+
+from logscope_parsers.engines.rows import mark, settings
+from logscope_parsers.errors import BadInput
+from logscope_parsers.formats import DocumentFormat
+from logscope_parsers.frames import Output, Row, from_rows
+from logscope_parsers.marks import Mark
+from logscope_parsers.reading.document import Document
+
+MAX_CHARS = 1 << 20
+_MARKS = {"name": Mark.NAME, "baseline": Mark.BASELINE, "timezone": Mark.TIMEZONE}
+
+
+def zone(name: str) -> tzinfo:
+    """A zone from its IANA name, in any letter case, or from an offset such as `+08:00`."""
+    if name.upper() in ("UTC", "Z", "GMT"):
+        return UTC
+    if offset := regex.fullmatch(r"(?i:UTC)?([+-])(1[0-4]|0?\d)(?::?([0-5]\d))?", name):
+        span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(span if offset[1] == "+" else -span)
+    for known in available_timezones():
+        if known.lower() == name.lower():
+            return ZoneInfo(known)
+    raise BadInput(f"timezone {name!r} is unknown; write one like UTC, Asia/Shanghai or +08:00")
+
+
+def _parse(document: Document) -> Output:
+    text = "\n".join(document.text(MAX_CHARS).splitlines())
+    try:
+        content = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"it is not valid TOML: {error}") from None
+    lines = {
+        line.partition("=")[0].strip(" \t\"'"): n for n, line in enumerate(text.split("\n"), 1)
+    }
+    rows = [
+        (table, values | {"line_no": lines.get(values.get("key", key), 1)})
+        for key, value in content.items()
+        for table, values in _rows(key.lower(), value)
+    ]
+    return from_rows(rows)
+
+
+def _rows(key: str, value: object) -> Iterator[Row]:
+    if key == "config" and isinstance(value, dict):
+        yield from settings(dict(flatten(value)), "run.toml")
+    elif key in _MARKS and isinstance(value, str | int | float):
+        if key == "timezone":
+            zone(str(value).strip())
+        yield mark(_MARKS[key], str(value).strip())
+    elif key in (*_MARKS, "config"):
+        raise BadInput(f"{key} must be {'a table' if key == 'config' else 'a string'}")
+    else:
+        near = get_close_matches(key, [*_MARKS, "config"], n=1)
+        hint = f"did you mean {near[0]}?" if near else "settings go under [config]"
+        raise BadInput(f"{key!r} is not a key of run.toml; {hint}")
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Settings as text, with dotted keys for nested ones."""
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value.isoformat() if isinstance(value, datetime) else str(value)
+
+
+RUN_FILE = DocumentFormat(
+    "run.toml", "settings", lambda document: document.name.lower() == "run.toml", _parse
+)

@@ -1,0 +1,83 @@
+"""The path of a text log: split, unwrap, read prefixes, take bulk lines, then the rare ones."""
+
+import polars as pl
+
+from logscope_parsers import mending, registry
+from logscope_parsers.formats import Context
+from logscope_parsers.frames import Output, conform
+from logscope_parsers.prefixes import read_prefixes
+from logscope_parsers.reading.pieces import Piece, split_lines
+from logscope_parsers.schemas import FACTS
+from logscope_parsers.stretches import stretches
+from logscope_parsers.wrappers import unwrap
+
+_RARE = "|".join([mending.TRIGGER, *dict.fromkeys(known.trigger for known in registry.TEXT)])
+
+
+def parse_pieces(pieces: list[Piece]) -> dict[str, pl.DataFrame]:
+    """Every table's rows for these pieces, in line order. Small sources share one call."""
+    lines = read_prefixes(unwrap(split_lines(pieces)))
+    lines = lines.with_columns(
+        item=pl.lit(0, pl.Int32), printed_ts="ts", ts=_inherited_time(pieces)
+    )
+    found = [output for bulk in registry.BULK for output in bulk.take(lines)]
+    rest = lines.filter(_untaken(lines.height, found))
+
+    rare = rest.get_column("message").str.contains(_RARE)
+    hits, masked = mending.mask(rest.filter(rare))
+    hits = mending.unglue(hits)
+    context = Context(lambda: pl.concat([rest.filter(~rare), hits]).sort("row", "item"))
+    found += _parse_rare(hits.filter("own"), context)
+
+    own = lines.get_column("own")
+    found = [(name, frame.filter(own.gather(frame.get_column("row")))) for name, frame in found]
+    if masked.height:
+        text = lines.get_column("text").clone().scatter(masked["row"], masked["text"])
+        lines = lines.with_columns(text)
+    found += [("stretches", stretches(lines, found)), ("lines", lines.filter("own"))]
+    return _tables(found)
+
+
+def _inherited_time(pieces: list[Piece]) -> pl.Expr:
+    """A line with no time takes that of the line before it, else after it, else its wrapper's."""
+    ts = pl.coalesce(
+        pl.col("ts").forward_fill().backward_fill(), pl.col("wrapper_ts").forward_fill()
+    )
+    return ts.over("piece") if len(pieces) > 1 else ts
+
+
+def _untaken(height: int, found: list[tuple[str, pl.DataFrame]]) -> pl.Series:
+    untaken = pl.repeat(True, height, eager=True)
+    for _, frame in found:
+        untaken.scatter(frame.get_column("row"), False)
+    return untaken
+
+
+def _parse_rare(hits: pl.DataFrame, context: Context) -> Output:
+    if hits.is_empty():
+        return
+    # Frequent hits repeat one message, so ask the distinct ones which formats are needed at all.
+    distinct = hits.get_column("message").unique()
+    triggers = list(dict.fromkeys(known.trigger for known in registry.TEXT))
+    needed = distinct.to_frame().select(
+        pl.col("message").str.contains(trigger).any().alias(trigger.encode().hex())
+        for trigger in triggers
+    )
+    present = {trigger for trigger, there in zip(triggers, needed.row(0), strict=True) if there}
+    for known in registry.TEXT:
+        if known.trigger in present:
+            mine = hits.filter(hits.get_column("message").str.contains(known.trigger))
+            yield from known.parse(mine, context)
+
+
+def _tables(found: list[tuple[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
+    by_table: dict[str, list[pl.DataFrame]] = {}
+    for name, frame in found:
+        if frame.height:
+            by_table.setdefault(name, []).append(conform(FACTS[name], frame))
+    return {
+        name: frames[0]
+        if len(frames) == 1
+        else pl.concat(frames).sort("source_id", "line_no", "item", maintain_order=True)
+        for name, frames in by_table.items()
+    }

@@ -1,0 +1,4 @@
+"""Raise one when stored lines would now be read differently: verdicts then ask for --reparse."""
+
+PARSERS = 1
+MASKERS = 1
