@@ -1,0 +1,53 @@
+"""Times whole processes side by side, since only ratios from interleaved runs mean anything."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+LOGSCOPE = (sys.executable, "-m", "logscope")
+
+
+class Cost(NamedTuple):
+    cpu_s: float
+    wall_s: float
+    peak_mib: float
+
+
+def measure(command: str | Sequence[object], codes: Sequence[int] = (0, 1, 3)) -> Cost:
+    """The cost of one process and those it waits for. A string is run by the shell."""
+    words = ["sh", "-c", command] if isinstance(command, str) else [str(word) for word in command]
+    start = time.perf_counter()
+    process = subprocess.Popen(words, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in codes:
+        raise SystemExit(f"{words} exited with {process.returncode}")
+    return Cost(
+        usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024
+    )
+
+
+def interleaved(jobs: Mapping[str, Callable[[], Cost]], repeats: int = 3) -> dict[str, Cost]:
+    """Run the jobs in turn, `repeats` times over; print and return each one's medians."""
+    rounds = [{name: job() for name, job in jobs.items()} for _ in range(repeats)]
+    costs = {
+        name: Cost(*map(statistics.median, zip(*(costs[name] for costs in rounds), strict=True)))
+        for name in jobs
+    }
+    for name, cost in costs.items():
+        print(
+            f"{name:<48} {cost.cpu_s:8.2f} s CPU {cost.wall_s:8.2f} s wall {cost.peak_mib:7.0f} MiB"
+        )
+    return costs
+
+
+def target(name: str, value: float, most: float, unit: str = "x") -> bool:
+    """Print a figure beside the most that it may be."""
+    print(
+        f"{'met ' if value <= most else 'MISS'}  {name}: {value:.3g}{unit} (at most {most:g}{unit})"
+    )
+    return value <= most

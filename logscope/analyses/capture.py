@@ -1,0 +1,203 @@
+"""Which batch sizes replay a CUDA graph, which run eagerly, and what that costs."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from math import exp
+from typing import Any, NamedTuple
+
+from logscope.evidence import Evidence
+from logscope.runs.catalog import Arm, Boot, catalog
+from logscope.store.snapshot import Snapshot
+
+# Where samples come from: the table that must hold rows, the query, and what a sample is called.
+# An arm uses the first that has any, for lines (1 step in 40) and steps must never be pooled.
+_ORIGINS = (
+    ("decode_batches", "capture_samples", "sample"),
+    ("graph_counts", "capture_table_samples", "step"),
+    ("steps", "capture_trace_samples", "traced step"),
+)
+COLUMNS = {
+    "run": str,
+    "batch_size": int,
+    "captured": int,
+    "eager": int,
+    "ratio": float,
+    "unknown": int,
+    "step_ms": float,
+}
+_LOAD_PERCENTILE = 0.95
+LIGHTER = 0.8  # of the baseline's load
+
+
+class Samples(NamedTuple):
+    """The decode steps of one boot, epoch, size, flag and phase."""
+
+    run: str
+    epoch: int
+    boot_id: int | None
+    batch_size: int | None
+    cuda_graph: bool | None
+    warm_up: bool
+    samples: int
+    path: str
+    line_no: int
+    first_ts: datetime | None
+    last_ts: datetime | None
+    timed: int = 0
+    timed_log_step: float = 0.0
+    steady: int = 0
+    steady_log_step: float = 0.0
+
+    def first(self, note: str) -> Evidence:
+        return Evidence(self.path, self.line_no, note)
+
+
+class Size(NamedTuple):
+    batch_size: int
+    captured: int
+    eager: int
+    unknown: int  # lines with no graph flag
+    step_s: float | None
+
+    @property
+    def ratio(self) -> float | None:
+        return self.captured / (self.captured + self.eager) if self.captured + self.eager else None
+
+
+class Capture(NamedTuple):
+    """What an arm shows of graph use."""
+
+    arm: Arm
+    rows: list[Samples]  # in order of first appearance
+    unit: str
+
+    @property
+    def boots(self) -> list[Boot]:
+        """Those that decode. A prefill server has no decode graphs, by design."""
+        decoding = {row.boot_id for row in self.rows}
+        return [b for b in self.arm.boots if b.role != "prefill" or b.boot_id in decoding]
+
+    @property
+    def listed_ceiling(self) -> int | None:
+        return max((b.captured_max_bs for b in self.boots if b.captured_max_bs), default=None)
+
+    @property
+    def ceiling(self) -> int | None:
+        """The end of the captured list, else the largest size seen captured."""
+        return self.listed_ceiling or largest(row for row in self.rows if row.cuda_graph)
+
+    @property
+    def disabled(self) -> bool:
+        return bool(self.boots) and all(boot.graph_mode == "off" for boot in self.boots)
+
+    @property
+    def sizes(self) -> list[Size]:
+        by_size: dict[int, list[Samples]] = {}
+        for row in self.rows:
+            if row.batch_size is not None:
+                by_size.setdefault(row.batch_size, []).append(row)
+        return [
+            Size(
+                size,
+                total(row for row in rows if row.cuda_graph),
+                total(row for row in rows if row.cuda_graph is False),
+                total(row for row in rows if row.cuda_graph is None),
+                step_time(rows),
+            )
+            for size, rows in sorted(by_size.items())
+        ]
+
+    def unseen(self, most: int) -> list[tuple[int, int]]:
+        """The ranges of sizes up to `most` that have no sample."""
+        seen = sorted({r.batch_size for r in self.rows if r.batch_size and r.batch_size <= most})
+        edges = zip([0, *seen], [*seen, most + 1], strict=True)
+        return [(low + 1, high - 1) for low, high in edges if high - low > 1]
+
+    @property
+    def above_ceiling(self) -> list[Samples]:
+        ceiling = self.ceiling
+        return [r for r in self.rows if ceiling and r.batch_size and r.batch_size > ceiling]
+
+    @property
+    def load(self) -> int | None:
+        """The 95th-percentile batch size, warm-up aside."""
+        served = sorted(
+            (r.batch_size, r.samples) for r in self.rows if r.batch_size and not r.warm_up
+        )
+        remaining = _LOAD_PERCENTILE * sum(samples for _, samples in served)
+        for size, samples in served:
+            remaining -= samples
+            if remaining <= 0:
+                return size
+        return None
+
+
+def total(rows: Iterable[Samples]) -> int:
+    return sum(row.samples for row in rows)
+
+
+def largest(rows: Iterable[Samples]) -> int | None:
+    return max((row.batch_size for row in rows if row.batch_size), default=None)
+
+
+def step_time(rows: Iterable[Samples]) -> float | None:
+    """The geometric mean of seconds a step: of steady lines, or else of all that follow no gap."""
+    rows = list(rows)
+    if steady := sum(row.steady for row in rows):
+        return exp(sum(row.steady_log_step or 0 for row in rows) / steady)
+    if timed := sum(row.timed for row in rows):
+        return exp(sum(row.timed_log_step or 0 for row in rows) / timed)
+    return None
+
+
+def capture(store: Snapshot, arm: Arm) -> Capture:
+    for table, query, unit in _ORIGINS:
+        if store.holds(table):
+            by_run = store.whole.cached(_by_run, query)
+            runs = dict.fromkeys(selection.run for selection in arm.selections)
+            rows = [row for run in runs for row in by_run.get(run, []) if arm.holds(run, row.epoch)]
+            if rows:
+                return Capture(arm, rows, unit)
+    return Capture(arm, [], _ORIGINS[0][2])
+
+
+def captures(store: Snapshot, runs: Sequence[str] = ()) -> list[Capture]:
+    """One for each run named; with no names, for each that has a server or samples."""
+    found = [capture(store, arm) for arm in catalog(store).each(runs)]
+    return [one for one in found if runs or one.arm.boots or one.rows] or found
+
+
+def records(found: Iterable[Capture]) -> list[dict[str, Any]]:
+    """The public form: one row per run and batch size."""
+    return [
+        {
+            "run": str(one.arm),
+            "batch_size": size.batch_size,
+            "captured": size.captured,
+            "eager": size.eager,
+            "ratio": size.ratio,
+            "unknown": size.unknown,
+            "step_ms": size.step_s and round(size.step_s * 1000, 3),
+        }
+        for one in found
+        for size in one.sizes
+    ]
+
+
+def eager_pairs(store: Snapshot, arm: Arm, most: int) -> int:
+    """How often an eager line followed another, both at sizes up to `most`."""
+    rows = store.whole.cached(_pairs)
+    return sum(
+        r.pairs for r in rows if r.batch_size and r.batch_size <= most and arm.holds(r.run, r.epoch)
+    )
+
+
+def _by_run(store: Snapshot, query: str) -> dict[str, list[Samples]]:
+    by_run: dict[str, list[Samples]] = {}
+    for row in store.query(query):
+        by_run.setdefault(row.run, []).append(Samples(*row))
+    return by_run
+
+
+def _pairs(store: Snapshot) -> list[Any]:
+    return store.query("eager_pairs")

@@ -1,0 +1,30 @@
+"""What differs between two runs."""
+
+from logscope.runs.catalog import catalog
+from logscope.runs.settings import Difference, brief, differences
+from logscope.store.snapshot import Snapshot
+
+
+def diff(store: Snapshot, a: str, b: str) -> list[Difference]:
+    """Their settings, and the size that each really captured, which no argument states."""
+    known = catalog(store)
+    arms = known.arm(a), known.arm(b)
+    found = differences(*map(known.config, arms))
+    one, other = (max((boot.captured_max_bs or 0 for boot in arm.boots), default=0) for arm in arms)
+    if one and other and one != other:
+        found.insert(0, Difference("captured_max_bs", str(one), str(other)))
+    return found
+
+
+def conflicts(store: Snapshot, names: list[str]) -> list[str]:
+    """Settings of these runs for which sources state different values, in words."""
+    runs = {catalog(store).select(name).run for name in names}
+    rows = store.rows(
+        "SELECT DISTINCT run, key, value, origin, overrides FROM configs "
+        "WHERE overrides IS NOT NULL ORDER BY ALL"
+    )
+    return [
+        f"in {row.run}, {row.key} is {brief(row.value)} ({row.origin}), not {row.overrides}."
+        for row in rows
+        if row.run in runs
+    ]

@@ -1,0 +1,115 @@
+"""The Python API: the commands' verbs, with tables as polars frames."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from logscope.checks.verdict import Verdict
+    from logscope.ingestion.summary import IngestSummary
+    from logscope.store.snapshot import Snapshot
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+Names = str | Iterable[str] | None
+
+
+def ingest(
+    paths: PathLike | Iterable[PathLike],
+    store: PathLike | None = None,
+    *,
+    run: str | None = None,
+    config: Mapping[str, object] | None = None,
+) -> IngestSummary:
+    """Read files or folders into the store. `run` and `config` are `--run` and `--set`."""
+    from logscope.ingestion.ingest import ingest
+
+    settings = {key: str(value) for key, value in (config or {}).items()}
+    return ingest(_paths(paths), store, run, settings)
+
+
+def open(store: PathLike | None = None) -> Store:
+    """Open a store: the one named, else `$LOGSCOPE_STORE`, else `./.logscope`."""
+    from logscope.store.snapshot import open_snapshot
+
+    return Store(str(open_snapshot(store).folder))
+
+
+class Store:
+    """A store to ask. Each call sees its latest commit. Get one from `logscope.open`.
+
+    Wherever a method takes `run`, that is a name, `NAME@2`, or several of them.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __repr__(self) -> str:
+        return f"logscope.open({self.path!r})"
+
+    def runs(self) -> pl.DataFrame:
+        """One row per run, oldest first."""
+        from logscope.queries import load
+
+        return self._ask(lambda store: store.frame(load("runs")))
+
+    def diff(self, a: str, b: str) -> pl.DataFrame:
+        """The settings that differ: `key`, `a` and `b`, where null is unknown."""
+        from logscope.analyses.diff import diff
+
+        rows = [difference._asdict() for difference in self._ask(lambda store: diff(store, a, b))]
+        return _frame(rows, {"key": str, "a": str, "b": str})
+
+    def capture(self, run: Names = None) -> pl.DataFrame:
+        """Captured and eager decode samples, one row per run and batch size."""
+        from logscope.analyses.capture import COLUMNS, captures, records
+
+        return _frame(records(self._ask(lambda store: captures(store, _names(run)))), COLUMNS)
+
+    def verify(
+        self, *checks: Names, run: Names = None, baseline: Names = None, **thresholds: float | None
+    ) -> list[Verdict]:
+        """One verdict per check; with none named, for those that apply. Thresholds are the flags
+        of `logscope verify`, such as `max_bs=32`."""
+        from logscope.checks.thresholds import Thresholds
+        from logscope.checks.verifying import verify
+
+        names = [name for check in checks for name in _names(check)]
+        limits = Thresholds.of(thresholds)
+        return self._ask(lambda s: verify(s, names, _names(run), _names(baseline), limits)).verdicts
+
+    def sql(self, query: str) -> pl.DataFrame:
+        """The result of one read-only DuckDB query."""
+        from logscope.store.console import user_query
+
+        def ask(store: Snapshot) -> pl.DataFrame:
+            with user_query(store, query) as result:
+                frame: pl.DataFrame = result.pl()
+                return frame
+
+        return self._ask(ask)
+
+    def _ask(self, question: Callable[[Snapshot], T]) -> T:
+        from logscope.store.snapshot import read
+
+        return read(self.path, question)
+
+
+def _paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
+    return [
+        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
+
+
+def _names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or [])
+
+
+def _frame(rows: list[dict[str, Any]], columns: Mapping[str, Any]) -> pl.DataFrame:
+    import polars as pl
+
+    return pl.DataFrame(rows, schema=dict(columns))

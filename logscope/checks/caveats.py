@@ -1,0 +1,72 @@
+"""What weakens any verdict: input that was not read whole, and a run compared with itself."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from logscope.analyses import soundness
+from logscope.checks.check import Case, Check
+from logscope.checks.verdict import Outcome, Verdict
+from logscope.evidence import Evidence
+from logscope.runs.catalog import Arm
+from logscope.wording import count
+from logscope_parsers.versions import MASKERS, PARSERS
+
+
+def with_caveats(verdict: Verdict, case: Case, check: Check) -> Verdict:
+    mine = _read(case, check, case.run)
+    theirs = _read(case, check, case.baseline) if case.baseline else []
+    notes = [f"{_name(s)} was read only in part: {s.error}." for s in mine + theirs if s.error]
+    ids = {source.source_id for source in mine}
+    if torn := [row for row in soundness.problems(case.store, case.run) if row.source_id in ids]:
+        records = count(sum(row.records for row in torn), "record")
+        notes.append(
+            f"{records} could not be read; the first is {_name(torn[0])}:{torn[0].line_no}."
+        )
+    logs = (source for source in mine + theirs if source.kind == "log")
+    if any(s.parser_version < PARSERS or s.masker_version < MASKERS for s in logs):
+        notes.append("An older release parsed these logs: run `logscope ingest --reparse`.")
+    verdict = replace(verdict, details=(*verdict.details, *dict.fromkeys(notes)))
+    if verdict.verdict != Outcome.PASS:
+        return verdict
+    if cut := next((source for source in mine if source.error), None):
+        why = f"{_name(cut)} was read only in part, and the rest may hold a failure."
+        step = "Copy that file again, whole, and ingest it."
+        return _withheld(
+            verdict, why, step, Evidence(cut.path, max(1, cut.lines), "reading stopped")
+        )
+    if case.baseline and _is_same(case.run, case.baseline, mine, theirs):
+        why = "The run and its baseline are the same data, so nothing was compared."
+        return _withheld(verdict, why, "Name the two sides with --run and --baseline.")
+    return verdict
+
+
+def _read(case: Case, check: Check, arm: Arm) -> list[Any]:
+    kinds = {"log" if kind == "server" else kind for kind in check.reads}
+    return [source for source in soundness.sources(case.store, arm) if source.kind in kinds]
+
+
+def _is_same(run: Arm, baseline: Arm, mine: list[Any], theirs: list[Any]) -> bool:
+    if any(run.holds(*s) for s in baseline.selections) or any(
+        baseline.holds(*s) for s in run.selections
+    ):
+        return True
+    # Epochs of one run, and rows of one table, rightly share their file.
+    if {source.source_id for source in mine} & {source.source_id for source in theirs}:
+        return False
+    return bool(mine) and {source.digest for source in mine} == {source.digest for source in theirs}
+
+
+def _withheld(verdict: Verdict, why: str, step: str, *evidence: Evidence) -> Verdict:
+    return replace(
+        verdict,
+        verdict=Outcome.INCONCLUSIVE,
+        summary=why,
+        details=(f"Otherwise: {verdict.summary}", *verdict.details),
+        evidence=(*evidence, *verdict.evidence),
+        next_step=step,
+    )
+
+
+def _name(source: Any) -> str:
+    return PurePosixPath(source.path).name

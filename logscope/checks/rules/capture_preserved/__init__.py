@@ -1,0 +1,32 @@
+"""capture-preserved: does every decode batch up to size N still replay a CUDA graph?
+
+A batch is padded up to a captured size, so a captured sample vouches for the sizes below it and
+never for those above. docs/checks.md gives the whole rule.
+"""
+
+from logscope.analyses.capture import capture
+from logscope.checks.check import Case, Check
+from logscope.checks.rules.capture_preserved import failing, passing
+from logscope.checks.rules.capture_preserved.question import Question
+from logscope.checks.verdict import Verdict
+
+
+def _judge(case: Case) -> Verdict:
+    question = Question(case)
+    return failing.refute(question) or passing.confirm(question)
+
+
+def _skip(case: Case) -> str | None:
+    if "server" not in case.run.kinds and not capture(case.store, case.run).rows:
+        return "the traces name no batch sizes"
+    return None
+
+
+CHECK = Check(
+    question="Does every decode batch up to size N still replay a CUDA graph?",
+    reads=("server", "trace"),
+    judge=_judge,
+    skip=_skip,
+    # The largest ceiling, so that a second broken attempt cannot pass against the first.
+    merit=lambda store, arm: capture(store, arm).ceiling,
+)

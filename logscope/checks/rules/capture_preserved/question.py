@@ -1,0 +1,104 @@
+"""The question that capture-preserved is asked: which sizes are in scope, and what both arms show."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from logscope.analyses.capture import Capture, Samples, capture, eager_pairs, largest, total
+from logscope.checks.check import Case
+from logscope.checks.verdict import Outcome, Verdict
+from logscope.runs.catalog import catalog
+from logscope.runs.settings import changes
+from logscope.statistics.eager_rate import EagerCounts, EagerRate, eager_rate
+from logscope.wording import count, duration, listing
+
+
+class Question:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.now = capture(case.store, case.run)
+        self.before = capture(case.store, case.baseline) if case.baseline else None
+        earlier = self.before.ceiling if self.before else None
+        self.limit = case.thresholds.max_bs or earlier or self.now.listed_ceiling
+        self.stray = next((boot.stray_eager for boot in self.now.boots if boot.stray_eager), None)
+        self.padded = all(boot.padding is not False for boot in self.now.boots)
+
+    def in_scope(self, arm: Capture, flag: bool) -> list[Samples]:
+        """With no limit known, only size 1 is surely in scope."""
+        limit = self.limit or 1
+        return [
+            r for r in arm.rows if r.cuda_graph is flag and r.batch_size and r.batch_size <= limit
+        ]
+
+    @cached_property
+    def eager(self) -> list[Samples]:
+        return self.in_scope(self.now, False)
+
+    @cached_property
+    def reach(self) -> int:
+        """The largest size seen captured, in scope or not."""
+        return largest(row for row in self.now.rows if row.cuda_graph) or 0
+
+    @cached_property
+    def counts(self) -> EagerCounts:
+        return self._counts(self.now)
+
+    @cached_property
+    def baseline_counts(self) -> EagerCounts | None:
+        """Only a baseline that had graphs for these sizes can excuse eager steps."""
+        before = self.before
+        if before and before.unit == self.now.unit and before.ceiling:
+            counts = self._counts(before, before.ceiling)
+            return counts if counts.lines else None
+        return None
+
+    @cached_property
+    def rate(self) -> EagerRate:
+        limits = self.case.thresholds
+        return eager_rate(self.counts, self.baseline_counts, limits.eager_margin, limits.alpha)
+
+    def _counts(self, arm: Capture, ceiling: int | None = None) -> EagerCounts:
+        limit = min(filter(None, (self.limit or 1, ceiling)))
+        by_size: dict[int, tuple[int, int]] = {}
+        served = [row for row in self.in_scope(arm, True) if not row.warm_up]
+        for row in served + self.in_scope(arm, False):
+            if (size := row.batch_size or 0) <= limit:
+                eager, lines = by_size.get(size, (0, 0))
+                by_size[size] = (eager + row.samples * (not row.cuda_graph), lines + row.samples)
+        any_eager = any(eager for eager, _ in by_size.values())
+        return EagerCounts(
+            by_size, eager_pairs(self.case.store, arm.arm, limit) if any_eager else 0
+        )
+
+    def samples(self, rows: Iterable[Samples] | int) -> str:
+        return count(rows if isinstance(rows, int) else total(rows), self.now.unit)
+
+    def rate_sentence(self) -> str:
+        now, before, rate = self.counts, self.baseline_counts, self.rate
+        share = f"{now.eager:,} of {self.samples(now.lines)} ran eagerly"
+        times = [t for row in self.now.rows for t in (row.first_ts, row.last_ts) if t]
+        share += f" over {duration((max(times) - min(times)).total_seconds())}" if times else ""
+        if before is None:
+            return f"{share}: a rate of {rate.low:.1%} to {rate.high:.1%}."
+        change = f"{rate.low * 100:+.1f} to {rate.high * 100:+.1f} points"
+        return f"{share}, against {before.eager:,} of {before.lines:,} before: {change}."
+
+    def changed(self) -> str:
+        if not self.case.baseline:
+            return ""
+        known = catalog(self.case.store)
+        found = changes(known.config(self.case.baseline), known.config(self.case.run))
+        found.sort(key=lambda change: ("graph" not in change.key, "[" in str(change)))
+        return f"Changed: {listing(map(str, found), most=3)}." if found else ""
+
+    def verdict(self, outcome: Outcome, summary: str, **parts: Any) -> Verdict:
+        numbers = {
+            "max_bs": self.limit,
+            "captured": total(self.in_scope(self.now, True)),
+            "eager": total(self.eager),
+            "ceiling": self.now.ceiling,
+            "baseline_ceiling": self.before.ceiling if self.before else None,
+            "unseen": self.now.unseen(self.limit or 0),
+        }
+        scope = f"bs <= {self.limit}" if self.limit else ""
+        return self.case.verdict(outcome, summary, scope=scope, numbers=numbers, **parts)

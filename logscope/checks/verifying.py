@@ -1,0 +1,161 @@
+"""Runs checks: picks what the user left open, and applies what holds for every check."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from logscope.checks import rules
+from logscope.checks.caveats import with_caveats
+from logscope.checks.check import Case, Check
+from logscope.checks.thresholds import Thresholds
+from logscope.checks.verdict import Outcome, Skip, Verdict
+from logscope.runs import defaults
+from logscope.runs.catalog import Arm, catalog
+from logscope.store.snapshot import Selection, Snapshot
+from logscope.wording import command, count, listing
+
+_KIND_WORDS = {
+    "server": "a server log",
+    "log": "a log",
+    "trace": "a GPU trace",
+    "dump": "a dump",
+    "responses": "responses",
+    "benchmark": "benchmark results",
+    "probe": "a probe's recording",
+}
+
+
+class Verification(NamedTuple):
+    verdicts: list[Verdict]
+    skipped: list[Skip]
+
+
+def verify(
+    store: Snapshot,
+    checks: Sequence[str] = (),
+    runs: Sequence[str] = (),
+    baselines: Sequence[str] = (),
+    thresholds: Thresholds | None = None,
+) -> Verification:
+    """One verdict per check. With no checks named, those that apply to the one run under test."""
+    names = list(dict.fromkeys(map(rules.canonical, checks)))
+    known = catalog(store)
+    named_run = known.arm(runs) if runs else None
+    baseline = known.arm(baselines) if baselines else None
+    result = Verification([], [])
+    for name in names or rules.names():
+        check = rules.load(name)
+        arms = (
+            [named_run] if named_run else _default_arms(store, check if names else None, baseline)
+        )
+        cases = [_case(name, store, arm, baseline, thresholds or Thresholds()) for arm in arms]
+        if not names:
+            reasons = [_skip(check, case) for case in cases] or ["the store holds no run"]
+            cases = [case for case, reason in zip(cases, reasons, strict=False) if not reason]
+            if not cases:
+                result.skipped.append(Skip(name, str(reasons[0])))
+                continue
+        result.verdicts.append(_worst([judge(case) for case in cases]) if cases else _no_run(name))
+    return result
+
+
+def judge(case: Case) -> Verdict:
+    """Judge one case, with the caveats that any verdict needs."""
+    check = rules.load(case.check)
+    verdict = with_caveats(check.judge(case), case, check)
+    return _with_last_epoch(verdict, case, check) if verdict.verdict == Outcome.FAIL else verdict
+
+
+def _default_arms(store: Snapshot, check: Check | None, baseline: Arm | None) -> list[Arm]:
+    """The newest run, and its replicas. One that lacks the data is no reason to judge an older."""
+    known = catalog(store)
+    reads = check.reads if check else tuple(_KIND_WORDS)
+    server = defaults.newest(known, ["server"]) if not check or check.follows_server else None
+    run = server or defaults.newest(known, reads)
+    if run is None:
+        return []
+    named = {s.run: s.epoch for s in baseline.selections} if baseline else {}
+    if (epoch := named.get(run.run)) and epoch < run.epochs:
+        return [known.arm([Selection(run.run, run.epochs)])]
+    others = [replica for replica in defaults.replicas(known, run) if replica.run not in named]
+    return [known.arm(replica.run) for replica in others or [run]]
+
+
+def _case(
+    name: str, store: Snapshot, arm: Arm, baseline: Arm | None, thresholds: Thresholds
+) -> Case:
+    check, known = rules.load(name), catalog(store)
+    if not check.compares or not arm.kinds & set(check.reads):
+        return Case(
+            name, store, arm, baseline if check.compares else None, bool(baseline), thresholds
+        )
+    if baseline := baseline or defaults.stated_baseline(known, arm):
+        return Case(name, store, arm, baseline, True, thresholds)
+    candidates = defaults.earlier_arms(known, arm, check.reads)
+    if merit := check.merit:
+        candidates = [other for other in candidates if merit(store, other) is not None]
+    picked = defaults.best_baseline(known, arm, candidates, _merits(store, check))
+    return Case(name, store, arm, picked, False, thresholds)
+
+
+def _merits(store: Snapshot, check: Check) -> Iterator[defaults.Merit]:
+    if merit := check.merit:
+        yield lambda arm: merit(store, arm) or 0
+    if check.failed:
+        yield partial(check.failed, store)
+    yield lambda arm: any(
+        other.failed and arm.kinds & set(other.reads) and other.failed(store, arm)
+        for other in map(rules.load, rules.names())
+    )
+
+
+def _skip(check: Check, case: Case) -> str | None:
+    if check.named_only:
+        return "it runs only when named"
+    if not case.run.kinds & set(check.reads):
+        return f"it needs {_needs(check)}"
+    return check.skip(case)
+
+
+def _needs(check: Check) -> str:
+    return " or ".join(_KIND_WORDS[kind] for kind in check.reads)
+
+
+def _no_run(name: str) -> Verdict:
+    needs = _needs(rules.load(name))
+    step = f"Ingest {needs} of the run to judge."
+    return Verdict(name, Outcome.INCONCLUSIVE, None, None, f"No run holds {needs}.", next_step=step)
+
+
+def _worst(verdicts: list[Verdict]) -> Verdict:
+    worst = max(verdicts, key=lambda verdict: verdict.verdict.severity)
+    if len(verdicts) == 1:
+        return worst
+    tally = listing(
+        f"{number:,} {outcome}"
+        for outcome in Outcome
+        if (number := sum(verdict.verdict == outcome for verdict in verdicts))
+    )
+    note = f"The worst of {count(len(verdicts), 'replica')} (one config, one time): {tally}."
+    return replace(worst, details=(*worst.details, note))
+
+
+def _with_last_epoch(verdict: Verdict, case: Case, check: Check) -> Verdict:
+    """A fix may have come with a restart and left no trace in the config: say how to judge it."""
+    if len(case.run.selections) > 1 or case.run.selections[0].epoch or case.run.runs[0].epochs == 1:
+        return verdict
+    run, known = case.run.runs[0], catalog(case.store)
+    arms = [known.arm([Selection(run.run, epoch)]) for epoch in range(1, run.epochs + 1)]
+    if check.judge(case._replace(run=arms[-1])).verdict == Outcome.FAIL:
+        return verdict
+    earlier = (
+        a for a in reversed(arms[:-1]) if check.judge(case._replace(run=a)).verdict == Outcome.FAIL
+    )
+    words = ["verify", case.check, "--run", arms[-1]]
+    words += ["--baseline", next(earlier, arms[-2])] if check.compares else []
+    return replace(
+        verdict,
+        details=(*verdict.details, f"The last boot ({arms[-1]}) is clean: only earlier ones fail."),
+        next_step=f"If a fix came with the restart, judge it: {command(*words)}",
+    )

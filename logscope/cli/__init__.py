@@ -1,0 +1,68 @@
+"""The command line. Each command is a module of `commands`, imported only when it is needed."""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from logscope import __version__
+from logscope.cli import commands
+from logscope.cli.output import warn
+from logscope.errors import LogscopeError, debugging
+
+USAGE_ERROR = 2
+
+
+def command_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+
+def build(only: str | None = None) -> typer.Typer:
+    """A module gives a function `command`, or a Typer `group`, and its `PANEL` of the help."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for name in [only] if only else command_names():
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        if group := getattr(module, "group", None):
+            app.add_typer(group, name=name, rich_help_panel=module.PANEL)
+        else:
+            app.command(name, rich_help_panel=module.PANEL)(module.command)
+    return app
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"logscope {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find out why an LLM inference server hung, returned garbage or slowed down, and prove the fix.
+
+    Start with `logscope demo`, or `logscope ingest ./logs`.
+
+    Exit codes: 0 done or PASS, 1 FAIL, 2 bad usage or unusable input, 3 INCONCLUSIVE.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    app = build(words[0] if words and words[0] in command_names() else None)
+    try:
+        app(words, prog_name="logscope")
+    except LogscopeError as error:
+        warn(f"logscope: {error}")
+        sys.exit(USAGE_ERROR)
+    except Exception as error:
+        # Python's own exit code would be 1, which a CI job reads as FAIL.
+        if debugging():
+            raise
+        warn(f"logscope: internal error: {error!r}. Set LOGSCOPE_DEBUG=1 to see where.")
+        sys.exit(USAGE_ERROR)

@@ -1,0 +1,46 @@
+"""`logscope runs`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from logscope.cli.options import ANALYSE, StoreOption, TableFormat, TableFormatOption
+from logscope.cli.output import show, show_rows
+from logscope.render.text import Line, sentence, table
+from logscope.wording import command as shell
+from logscope.wording import duration
+
+PANEL = ANALYSE
+
+
+def command(store: StoreOption = None, format: TableFormatOption = TableFormat.TABLE) -> None:
+    """List the runs in the store, oldest first, and why their files were grouped so.
+
+    Example: logscope runs --format json
+    """
+    from logscope.store.snapshot import read
+
+    runs = read(store, lambda snapshot: snapshot.query("runs"))
+    rows = [run._asdict() for run in runs]
+    show_rows(format, list(rows[0]) if rows else ["run"], rows, lambda: show(_as_text(runs)))
+
+
+def _as_text(runs: list[Any]) -> Iterator[Line]:
+    header = ("run", "start", "length", "boots", "ceiling", "holds", "grouped as")
+    rows = (
+        (
+            run.run,
+            run.first_ts and f"{run.first_ts:%Y-%m-%d %H:%M}",
+            run.first_ts and duration((run.last_ts - run.first_ts).total_seconds()),
+            run.boots,
+            run.captured_max_bs,
+            run.holds.replace("server", run.engine or "server"),
+            run.reason,
+        )
+        for run in runs
+    )
+    yield from table(header, rows, right=[2])
+    for run in runs:
+        if run.restarts:
+            last, before = f"{run.run}@{run.restarts + 1}", f"{run.run}@{run.restarts}"
+            compare = shell("verify", "--run", last, "--baseline", before)
+            yield sentence(f"{run.run} restarted; to compare after with before: {compare}", 0)

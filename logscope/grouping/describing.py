@@ -1,0 +1,93 @@
+"""A boot's row: what its config means, overruled by what its start-up lines say."""
+
+import json
+from dataclasses import asdict, replace
+from datetime import datetime
+from typing import Any
+
+from logscope.grouping.config import InForce
+from logscope.grouping.joining import Boot
+from logscope.grouping.lives import Life
+from logscope.grouping.records import MarkRow
+from logscope_parsers.engines.engine import Deployment
+from logscope_parsers.engines.known import ENGINES
+from logscope_parsers.marks import Mark
+
+
+def marks_of(boot: Boot, kind: Mark) -> list[tuple[Life, MarkRow]]:
+    """The boot's marks of one kind; its head's come first."""
+    own = [(life, mark) for life in boot.lives for mark in life.marked(kind)]
+    return own + [
+        (life, mark)
+        for life, stretch in boot.followers
+        for mark in life.marked(kind)
+        if stretch.line_no <= mark.line_no <= stretch.last_line and not life.only_launches
+    ]
+
+
+def ready_time(boot: Boot) -> datetime | None:
+    return next((life.clock.dated(mark.ts) for life, mark in marks_of(boot, Mark.READY)), None)
+
+
+def describe(boot: Boot, config: dict[str, InForce]) -> dict[str, Any]:
+    head = boot.head
+    engine = ENGINES.get(head.engine or "")
+    values = {key: stated.setting.value for key, stated in config.items()}
+    # The engine may have changed what the command asked for, and logs what it settled on.
+    values |= {
+        s.key: s.value
+        for s in head.settings
+        if s.origin == "arguments" and config[s.key].setting.origin == "launch"
+    }
+    deployment = engine.describe(values) if engine else Deployment()
+    if running := marks_of(boot, Mark.MAX_RUNNING):
+        deployment = replace(deployment, max_running=int(running[0][1].value))
+    starts = head.marked(Mark.START)
+    line_no = starts[-1].line_no if starts else head.first_line
+    ranks = {rank for life in boot.lives for rank in life.ranks}
+    ranks |= {rank for life, stretch in boot.followers for rank in life.ranks & {*stretch.ranks}}
+    row = asdict(deployment) | {
+        "engine": head.engine,
+        "role": deployment.role or boot.role,
+        "started": head.started,
+        "ambiguous": any(life.ambiguous for life in boot.lives),
+        "nodes": sorted({life.deployment.node_rank or 0 for life in boot.lives if life.started}),
+        "ranks": sorted(ranks),
+        "replay_advice": engine.replay_advice if engine else None,
+        "prefill_graphs": bool(marks_of(boot, Mark.PREFILL_GRAPHS)) or deployment.prefill_graphs,
+        **_cited("", head, line_no),
+    }
+    if deployment.dp_attention is None and any(rank.startswith("DP") for rank in ranks):
+        row["stray_eager"] = deployment.stray_eager or "DP ranks"
+    return row | _graphs(boot, deployment, line_no)
+
+
+def _graphs(boot: Boot, deployment: Deployment, start_line: int) -> dict[str, Any]:
+    begun, ended = marks_of(boot, Mark.CAPTURE_BEGIN), marks_of(boot, Mark.CAPTURE_END)
+    row: dict[str, Any] = {
+        "configured_graph_mode": deployment.graph_mode,
+        "capture_unfinished": bool(begun) and not ended and not any(x.activity for x in boot.lives),
+        **_cited("mode_", boot.head, start_line),
+    }
+    mode = deployment.graph_mode
+    if modes := marks_of(boot, Mark.GRAPH_MODE):
+        life, mark = modes[-1]
+        mode = mark.value
+        row |= _cited("mode_", life, mark.line_no)
+    lists = marks_of(boot, Mark.CAPTURED) or marks_of(boot, Mark.CAPTURED_TOKENS)
+    if lists:
+        # Each rank may print the list, and a later line may cut it: cite the first of the last.
+        final = [mark for life, mark in lists if life is lists[0][0]][-1].value
+        life, mark = next((life, mark) for life, mark in lists if mark.value == final)
+        width = deployment.tokens_per_request or 1 if mark.kind == Mark.CAPTURED_TOKENS else 1
+        sizes = sorted({size // width for size in json.loads(final)} - {0})
+        if mark.kind == Mark.CAPTURED and not modes and mode in (None, "off"):
+            mode = "full"  # seen to be captured, whatever a setting claims
+        if mode != "off" and sizes:
+            row |= {"captured_sizes": sizes, "captured_max_bs": sizes[-1]}
+            row |= _cited("captured_", life, mark.line_no)
+    return row | {"graph_mode": mode}
+
+
+def _cited(prefix: str, life: Life, line_no: int) -> dict[str, Any]:
+    return {f"{prefix}path": life.source.path, f"{prefix}line_no": life.source.cite(line_no)}

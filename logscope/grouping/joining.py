@@ -1,0 +1,247 @@
+"""Joins lives into boots: rotated pieces, repeated lines, and the nodes of one launch."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from itertools import combinations, pairwise
+from os.path import commonprefix
+from typing import Generic, TypeVar
+
+from logscope.grouping.clocks import Period, covering
+from logscope.grouping.lives import Life
+from logscope.grouping.records import Stretch
+
+T = TypeVar("T", bound=Hashable)
+_NODES_START_WITHIN_S = 600
+_SILENT_NODE_S = 900  # a node's only lines may come a watchdog's wait after the others' last
+
+
+class Groups(Generic[T]):
+    """Union-find."""
+
+    def __init__(self, items: Iterable[T]) -> None:
+        self._group = {item: [item] for item in items}
+
+    def __contains__(self, item: T) -> bool:
+        return item in self._group
+
+    def add(self, item: T) -> None:
+        self._group[item] = [item]
+
+    def of(self, item: T) -> list[T]:
+        return self._group[item]
+
+    def join(self, one: T, other: T) -> None:
+        large, small = sorted((self._group[one], self._group[other]), key=len, reverse=True)
+        if large is not small:
+            large += small
+            self._group |= dict.fromkeys(small, large)
+
+    def all(self) -> list[list[T]]:
+        return list({id(group): group for group in self._group.values()}.values())
+
+
+@dataclass(eq=False)
+class Boot:
+    lives: list[Life]  # the first is the one that describes it: node 0, with its start-up
+    followers: list[tuple[Life, Stretch]] = field(default_factory=list)  # other tags' lines
+    epoch: int = 1
+    last_epoch: int | None = None
+
+    @property
+    def head(self) -> Life:
+        return self.lives[0]
+
+    @cached_property
+    def period(self) -> Period:
+        return covering([life.period for life in self.lives])
+
+    @cached_property
+    def role(self) -> str | None:
+        hints = {stretch.role for life in self.lives for stretch in life.stretches} - {None}
+        return self.head.deployment.role or (hints.pop() if len(hints) == 1 else None)
+
+    @property
+    def order(self) -> tuple[datetime, int, int]:
+        return self.period.first or datetime.max, self.head.source.source_id, self.head.first_line
+
+
+def proximity(one: Life, other: Life) -> int:
+    """How much of their paths two lives share, folder by folder."""
+    return len(commonprefix([life.source.path.split("/") for life in (one, other)]))
+
+
+def join_boots(lives: list[Life], named: dict[int, str]) -> tuple[list[Boot], list[Life]]:
+    """The boots, and the lives that are no server's. `named` is the `--run` of each source."""
+    by_source: dict[int, list[Life]] = {}
+    for life in lives:
+        by_source.setdefault(life.source.source_id, []).append(life)
+    servers = [life for life in lives if _is_server(life, by_source[life.source.source_id])]
+    groups = Groups(servers)
+
+    def join(one: Life, other: Life) -> None:
+        names = {named.get(life.source.source_id) for life in (one, other)}
+        if len(names - {None}) < 2:
+            groups.join(one, other)
+
+    for one, other in _repeats(servers):
+        groups.join(one, other)
+    for one, other in _rotations(lives, set(servers)):
+        if other not in groups:
+            groups.add(other)
+        join(one, other)
+    for one, other in _nodes(servers):
+        ranks = [
+            life.deployment.node_rank for end in (one, other) for life in _originals(groups.of(end))
+        ]
+        if len(ranks) == len(set(ranks)):
+            join(one, other)
+    for one, other in _headless_nodes(servers, groups):
+        join(one, other)
+
+    boots = sorted(
+        (Boot(sorted(group, key=_head_first)) for group in groups.all()), key=lambda b: b.order
+    )
+    rest = [life for life in lives if life not in groups]
+    _follow(boots, rest)
+    return boots, rest
+
+
+def _is_server(life: Life, siblings: list[Life]) -> bool:
+    if life.engine is None:
+        return False
+    if life.activity:
+        return True
+    if life.started and not life.only_launches:
+        return True
+    others = any(
+        other.tag != life.tag and (other.activity or (other.started and not other.only_launches))
+        for other in siblings
+    )
+    # A bare command is only config, unless errors follow it: then the server died at once.
+    return not others and (not life.only_launches or life.other_records > 0)
+
+
+def _is_repeat(life: Life) -> bool:
+    return life.first_line <= (life.source.repeats_lines or 0)
+
+
+def _originals(group: list[Life]) -> list[Life]:
+    return [life for life in group if life.started and not _is_repeat(life)]
+
+
+def _head_first(life: Life) -> tuple[object, ...]:
+    node = life.deployment.node_rank or 0
+    return (
+        _is_repeat(life),
+        not life.started,
+        node,
+        not life.activity,
+        life.period.first or datetime.max,
+    )
+
+
+def _repeats(servers: list[Life]) -> Iterator[tuple[Life, Life]]:
+    by_writer: dict[tuple[int | None, str], list[Life]] = {}
+    for life in servers:
+        by_writer.setdefault((life.source.source_id, life.tag), []).append(life)
+    for life in filter(_is_repeat, servers):
+        source = life.source
+        line = min(life.last_line, source.repeats_lines or 0) + (source.repeats_offset or 0)
+        before = [
+            o for o in by_writer.get((source.repeats_source, life.tag), []) if o.first_line <= line
+        ]
+        if before:
+            yield before[-1], life
+
+
+def _rotations(lives: list[Life], servers: set[Life]) -> Iterator[tuple[Life, Life]]:
+    """A piece of a log that has no start-up goes on with the boot that the piece before ends in."""
+    streams: dict[tuple[str, str, str], list[Life]] = {}
+    for life in lives:
+        if life.period.first:
+            streams.setdefault((life.source.folder, life.source.stream, life.tag), []).append(life)
+    for stream in streams.values():
+        stream.sort(key=lambda life: (life.period.first, life.period.last, life.first_line))
+        for earlier, later in pairwise(stream):
+            if earlier in servers and not later.started and later.source is not earlier.source:
+                # An overwritten log is a restart, unless the text goes on at once (copytruncate).
+                if earlier.source.path == later.source.path and not earlier.period.near(
+                    later.period, 30
+                ):
+                    continue
+                servers.add(later)
+                yield earlier, later
+
+
+def _nodes(servers: list[Life]) -> list[tuple[Life, Life]]:
+    """Pairs that may be nodes of one launch, the likeliest first."""
+    launches: dict[tuple[object, ...], list[Life]] = {}
+    for life in _originals(servers):
+        d = life.deployment
+        if d.launch_address and (d.nnodes or 1) > 1:
+            launches.setdefault((d.launch_address, d.nnodes, d.model, d.role), []).append(life)
+    pairs = []
+    for launch in launches.values():
+        for one, other in combinations(launch, 2):
+            apart = _starts_apart(one, other)
+            if (
+                one.deployment.node_rank != other.deployment.node_rank
+                and apart <= _NODES_START_WITHIN_S
+            ):
+                pairs.append((-proximity(one, other), apart, one, other))
+    return [(one, other) for *_, one, other in sorted(pairs, key=lambda pair: pair[:2])]
+
+
+def _starts_apart(one: Life, other: Life) -> float:
+    if not (one.period.first and other.period.first):
+        return _NODES_START_WITHIN_S if one.source.folder == other.source.folder else float("inf")
+    seconds = (one.period.first - other.period.first).total_seconds()
+    if one.clock.utc_offset_s is not None and other.clock.utc_offset_s is not None:
+        seconds -= one.clock.utc_offset_s - other.clock.utc_offset_s
+    return abs(seconds)
+
+
+def _headless_nodes(servers: list[Life], groups: Groups[Life]) -> Iterator[tuple[Life, Life]]:
+    """An excerpt without rank 0 is no server by itself: it joins the nearest with other ranks."""
+    for life in servers:
+        if life.started or not life.ranks or any(not re.search("[1-9]", r) for r in life.ranks):
+            continue
+        mine = groups.of(life)
+        if any(other.started for other in mine):
+            continue
+        depth = life.source.path.count("/")
+        candidates = [
+            other
+            for other in servers
+            if other.ranks
+            and other.engine == life.engine
+            and other.period.near(life.period, _SILENT_NODE_S)
+            and proximity(life, other) >= depth - 1
+            and not any(a.ranks & b.ranks for a in mine for b in groups.of(other))
+        ]
+        if candidates:
+            yield (
+                life,
+                max(
+                    candidates,
+                    key=lambda o: (proximity(life, o), -(o.period.gap_s(life.period) or 0)),
+                ),
+            )
+
+
+def _follow(boots: list[Boot], rest: list[Life]) -> None:
+    """Lines under another tag (a Ray worker, a launcher) belong to the one boot then running."""
+    in_source: dict[int, list[tuple[Life, Boot]]] = {}
+    for boot in boots:
+        for life in boot.lives:
+            in_source.setdefault(life.source.source_id, []).append((life, boot))
+    for life in rest:
+        near = sorted(in_source.get(life.source.source_id, []), key=lambda pair: pair[0].first_line)
+        for stretch in life.stretches if near else []:
+            latest = {o.tag: boot for o, boot in near if o.first_line <= stretch.line_no}
+            running = set(latest.values()) or {near[0][1]}
+            if len(running) == 1:
+                running.pop().followers.append((life, stretch))

@@ -1,0 +1,87 @@
+"""Names runs: after their folder, or after their file where a folder holds several."""
+
+import posixpath
+from collections import Counter
+from os.path import commonprefix
+
+from logscope.grouping.families import Run
+from logscope.grouping.paths import ancestors, common_folder
+from logscope_parsers.marks import Mark
+
+_SEPARATORS = "-_. "
+
+
+def find_homes(runs: list[Run], declared: set[str]) -> None:
+    """Give each family of boots its `home` and a first `name`."""
+    folders = {run: {source.folder for source in run.sources} for run in runs}
+    held = Counter(folder for mine in folders.values() for folder in mine)
+    beneath = Counter(
+        a for mine in folders.values() for a in {a for f in mine for a in ancestors(f)}
+    )
+    for run, mine in folders.items():
+        run.home = common_folder(mine)
+        stems = sorted({source.stem for source in run.sources if not source.repeats_source})
+        if len(mine) > 1:
+            whole = beneath[run.home] == 1
+            words = [posixpath.basename(folder) for folder in sorted(mine)]
+        else:
+            as_folder = len(stems) > 1 or any(source.root for source in run.sources)
+            whole = held[run.home] == 1 and (as_folder or run.home in declared)
+            words = stems or [run.sources[0].stem]
+        run.by_stem = not (whole and posixpath.basename(run.home))
+        if not run.fixed_name:
+            run.name = _shared_name(words) if run.by_stem else posixpath.basename(run.home)
+
+
+def _shared_name(words: list[str]) -> str:
+    """`before` for before-prefill and before-decode, or for prefill-before and decode-before."""
+    if len(words) == 1:
+        return words[0]
+    start = commonprefix(words)
+    end = commonprefix([word[::-1] for word in words])[::-1]
+    start = start[: max(0, *(start.rfind(mark) for mark in _SEPARATORS))]
+    end = end[min((end.index(mark) for mark in _SEPARATORS if mark in end), default=len(end)) :]
+    return start.strip(_SEPARATORS) or end.strip(_SEPARATORS) or words[0]
+
+
+def settle_names(runs: list[Run]) -> None:
+    """Apply run.toml's names; then names that collide gain their parent folders."""
+    firsts = [run for run in runs if run.earlier is None]
+    owners = Counter(note.source.source_id for run in firsts for note in run.notes)
+    for run in firsts:
+        for note in run.notes:
+            if (
+                (named := note.marked(Mark.NAME))
+                and not run.fixed_name
+                and owners[note.source.source_id] == 1
+            ):
+                run.name, run.home, run.by_stem = (
+                    named[-1].value or run.name,
+                    note.source.folder,
+                    False,
+                )
+    parents = {
+        run: [part for part in (run.home if run.by_stem else _outer(run)).split("/") if part]
+        for run in firsts
+        if not run.fixed_name
+    }
+    while True:
+        uses = Counter(run.name for run in firsts)
+        crowded = [run for run, above in parents.items() if uses[run.name] > 1 and above]
+        if not crowded:
+            break
+        for run in crowded:
+            run.name = f"{parents[run].pop()}/{run.name}"
+    taken: set[str] = set()
+    for run in sorted(runs, key=lambda run: (run.earlier is not None, not run.fixed_name)):
+        base = run.earlier.name if run.earlier else run.name
+        number = run.number
+        while (name := base if number == 1 else f"{base}#{number}") in taken:
+            number += 1
+        run.name = name
+        taken.add(name)
+
+
+def _outer(run: Run) -> str:
+    """The folder that a name gains first."""
+    return posixpath.dirname(run.home) if run.name == posixpath.basename(run.home) else run.home

@@ -1,0 +1,124 @@
+"""What grouping starts from: the stored rows that describe sources and boots."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
+# What logrotate, Docker, the kubelet and Python's handlers append to an older piece of a log.
+_ROTATION = re.compile(r"(\.\d{1,3}|[.-]\d{4}-?\d\d-?\d\d([-_T]?[\d-]+)?|\.old)$")
+_EXTENSION = re.compile(
+    r"\.(log|txt|out|err|md|env|jsonl?|csv|tsv|sse|sqlite|pt\.trace\.json|sh)$", re.IGNORECASE
+)
+
+
+@dataclass
+class Source:
+    """A row of `sources`."""
+
+    source_id: int
+    path: str
+    root: str | None
+    kind: str = "log"
+    format: str = "text"
+    size: int = 0
+    mtime_ns: int = 0
+    current: bool = True
+    head_digest: str = ""
+    digest: str = ""
+    text_bytes: int = 0
+    lines: int = 0
+    resume_line: int = 1
+    reversed: bool = False
+    first_ts: datetime | None = None
+    last_ts: datetime | None = None
+    repeats_source: int | None = None
+    repeats_offset: int | None = None
+    repeats_lines: int | None = None
+    parser_version: int = 0
+    masker_version: int = 0
+    error: str | None = None
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.path)
+
+    @property
+    def name(self) -> str:
+        """The file's name, less compression."""
+        return _COMPRESSED.sub("", posixpath.basename(self.path))
+
+    @property
+    def stream(self) -> str:
+        """The name that all rotated pieces of this log share."""
+        unrotated = _ROTATION.sub("", self.name)
+        name = unrotated if _EXTENSION.search(unrotated) else self.name
+        return "0.log" if re.fullmatch(r"\d\.log", name) and self._is_kubelet else name
+
+    @property
+    def stem(self) -> str:
+        return _EXTENSION.sub("", self.stream).replace("<stdin>", "stdin") or self.name
+
+    @property
+    def _is_kubelet(self) -> bool:
+        """Under `NAMESPACE_POD_UID/CONTAINER/`, 1.log is the restart after 0.log."""
+        return posixpath.basename(posixpath.dirname(self.folder)).count("_") == 2
+
+    def cite(self, line_no: int) -> int:
+        """The number of a stored line in the file itself."""
+        return self.lines + 1 - line_no if self.reversed else line_no
+
+
+class Choice(NamedTuple):
+    source_id: int
+    from_line: int
+    key: str | None
+    value: str
+
+
+class Stretch(NamedTuple):
+    source_id: int
+    tag: str
+    line_no: int
+    last_line: int
+    ts: datetime | None
+    last_ts: datetime | None
+    dated_ts: datetime | None
+    utc_offset_s: int | None
+    engine: str | None
+    role: str | None
+    ranks: list[str]
+    activity: int | None
+    records: int | None
+
+
+class MarkRow(NamedTuple):
+    source_id: int
+    tag: str
+    line_no: int
+    ts: datetime | None
+    rank: str | None
+    kind: str
+    value: str
+    engine: str | None
+
+
+class Setting(NamedTuple):
+    source_id: int
+    tag: str
+    line_no: int
+    key: str
+    value: str
+    origin: str
+
+
+class Records(NamedTuple):
+    """Stretches, marks and settings are in line order."""
+
+    sources: list[Source]
+    choices: list[Choice]
+    stretches: list[Stretch]
+    marks: list[MarkRow]
+    settings: list[Setting]

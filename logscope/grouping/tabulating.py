@@ -1,0 +1,186 @@
+"""Turns grouped runs into the rows of `runs`, `boots`, `configs` and `spans`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import xxhash
+
+from logscope.grouping.clocks import Period, covering
+from logscope.grouping.config import InForce, as_settings, logged_settings, resolve, side_settings
+from logscope.grouping.describing import describe, ready_time
+from logscope.grouping.families import Run
+from logscope.grouping.joining import Boot
+from logscope.grouping.lives import Life
+from logscope.grouping.records import Choice, Source
+from logscope.grouping.spanning import LineAt, Spanner, shift_s
+from logscope.runs.settings import comparable, is_identity
+from logscope_parsers.marks import Mark
+from logscope_parsers.settings.run_file import zone
+
+Rows = list[dict[str, Any]]
+
+
+@dataclass
+class Grouping:
+    runs: Rows = field(default_factory=list)
+    boots: Rows = field(default_factory=list)
+    configs: Rows = field(default_factory=list)
+    spans: Rows = field(default_factory=list)
+    recognised: set[int] = field(default_factory=set)  # sources in which anything was understood
+    runs_of: dict[int, dict[str, None]] = field(default_factory=dict)  # per source, in order
+
+
+class Tabulator:
+    def __init__(
+        self, sources: list[Source], chosen: Callable[[list[Life]], list[Choice]], line_at: LineAt
+    ) -> None:
+        self._sources = {source.source_id: source for source in sources}
+        self._chosen = chosen
+        self._line_at = line_at
+        self._result = Grouping()
+        self._spanned: set[tuple[int, str, int]] = set()  # stretches, by source, tag and line
+
+    def tabulate(self, runs: list[Run], lives: list[Life]) -> Grouping:
+        ordered = sorted(runs, key=_newest_last)
+        for position, run in enumerate(ordered):
+            self._add_run(run, position)
+        for run in ordered:
+            self._add_others(run.others + run.notes, Spanner(run, _utc_offset(run), self._line_at))
+        self._add_others(lives, Spanner(None, None, self._line_at))
+        return self._result
+
+    def _add_run(self, run: Run, position: int) -> None:
+        offset = _utc_offset(run)
+        spanner = Spanner(run, offset, self._line_at)
+        # What was chosen for the run's other files gives way to each boot's own history.
+        logged = {choice.key for choice in self._chosen(run.lives)}
+        shared = [c for c in self._chosen(run.others + run.notes) if c.key not in logged]
+        digests = set()
+        for boot in run.boots:
+            boot_id = len(self._result.boots) + 1
+            choices = shared + self._chosen(boot.lives)
+            config = resolve(
+                [*side_settings(run, boot), *logged_settings(boot), *as_settings(choices)]
+            )
+            row = describe(boot, config)
+            period, ready = _on_clock(boot.lives, offset), ready_time(boot)
+            self._result.boots.append(
+                row
+                | {
+                    "run": run.name,
+                    "boot_id": boot_id,
+                    "first_ts": period.first,
+                    "last_ts": period.last,
+                }
+                | {"epoch": boot.epoch, "last_epoch": boot.last_epoch or len(run.restarts) + 1}
+                | {"ready_ts": ready}
+            )
+            self._add_config(config, {"run": run.name, "boot_id": boot_id, "role": row["role"]})
+            self._result.spans += spanner.of_boot(boot, boot_id)
+            self._mark_spanned(boot)
+            digests.add(_digest(config))
+        if not run.boots:
+            config = resolve([*side_settings(run, None), *as_settings(shared)])
+            self._add_config(config, {"run": run.name})
+            digests.add(_digest(config))
+        period = _on_clock(run.lives or run.others, offset)
+        kinds = {life.source.kind for life in run.others if life.source.kind != "settings"}
+        self._result.runs.append(
+            {
+                "run": run.name,
+                "position": position,
+                "reason": run.reason,
+                "kinds": sorted((kinds - {"log"}) | {"server"} if run.boots else kinds),
+                "first_ts": period.first,
+                "last_ts": period.last,
+                "restarts": run.restarts,
+                "utc_offset_s": offset,
+                "baseline": _noted(run, Mark.BASELINE),
+                "aliases": sorted(
+                    {s.stem for s in run.sources}
+                    if any(s.repeats_source for s in run.sources)
+                    else []
+                ),
+                "config_digest": "+".join(sorted(digests)),
+            }
+        )
+        for life in run.lives + run.others + run.notes:
+            self._result.runs_of.setdefault(life.source.source_id, {})[run.name] = None
+
+    def _add_config(self, config: dict[str, InForce], owner: dict[str, Any]) -> None:
+        for key, (setting, overrides) in config.items():
+            source = self._sources[setting.source_id]
+            stated = setting.origin != "--set"
+            self._result.configs.append(
+                {
+                    **owner,
+                    "key": key,
+                    "value": setting.value,
+                    "origin": setting.origin,
+                    "path": source.path if stated else None,
+                    "line_no": source.cite(setting.line_no) if stated else None,
+                    "overrides": overrides,
+                }
+            )
+
+    def _mark_spanned(self, boot: Boot) -> None:
+        stretches = [s for life in boot.lives for s in life.stretches] + [
+            s for _, s in boot.followers
+        ]
+        self._spanned |= {stretch[:3] for stretch in stretches}
+
+    def _add_others(self, lives: list[Life], spanner: Spanner) -> None:
+        """Span the stretches that no boot has taken, joining those that are consecutive."""
+        for life in lives:
+            ranges: list[list[int]] = [[]]
+            for stretch in life.stretches:
+                if stretch[:3] in self._spanned:
+                    ranges.append([])
+                else:
+                    ranges[-1] += [stretch.line_no, stretch.last_line]
+                    self._spanned.add(stretch[:3])
+            for lines in filter(None, ranges):
+                self._result.spans += spanner.of_other(life, lines[0], lines[-1])
+
+
+def _noted(run: Run, kind: Mark) -> str | None:
+    values = [mark.value for note in run.notes for mark in note.marked(kind)]
+    return values[-1] if values else None
+
+
+def _utc_offset(run: Run) -> int | None:
+    """From run.toml; else from a wrapper's time beside the first server's."""
+    if name := _noted(run, Mark.TIMEZONE):
+        offset = zone(name).utcoffset(run.period.first or datetime(2000, 1, 1))
+        return int(offset.total_seconds()) if offset else 0
+    known = (life.clock.utc_offset_s for life in run.lives)
+    return next((offset for offset in known if offset is not None), None)
+
+
+def _on_clock(lives: list[Life], offset: int | None) -> Period:
+    periods = []
+    for life in lives:
+        shift = timedelta(seconds=shift_s(life, offset))
+        periods.append(Period(*(ts and ts + shift for ts in life.period)))
+    return covering(periods)
+
+
+def _newest_last(run: Run) -> tuple[object, ...]:
+    """A run is as new as its last launch. One with no time is as new as its file."""
+    sources = run.sources or [note.source for note in run.notes]
+    written = datetime.fromtimestamp(max(s.mtime_ns for s in sources) / 1e9, UTC).replace(
+        tzinfo=None
+    )
+    starts = [boot.period.first for boot in run.boots if boot.period.first]
+    start = max(starts, default=run.period.first or written)
+    first_line = min((life.first_line for life in run.lives + run.others), default=0)
+    return start, run.number, min(s.source_id for s in sources), first_line
+
+
+def _digest(config: dict[str, InForce]) -> str:
+    items = sorted(
+        (k, comparable(v.setting.value)) for k, v in config.items() if not is_identity(k)
+    )
+    return xxhash.xxh3_64_hexdigest(repr(items).encode()) if items else ""

@@ -1,0 +1,1 @@
+"""Ingest: finds inputs, tells what is new in them, parses that, and commits."""

@@ -1,0 +1,59 @@
+"""Parses an input that is not a text log."""
+
+from typing import Any
+
+import polars as pl
+
+from logscope.errors import debugging
+from logscope.grouping.records import Source
+from logscope.store.transaction import Transaction
+from logscope_parsers.errors import BadInput
+from logscope_parsers.formats import DocumentFormat
+from logscope_parsers.frames import conform
+from logscope_parsers.reading.document import Document
+from logscope_parsers.schemas import FACTS
+
+
+def parse_document(
+    document: Document, known: DocumentFormat, source: Source, transaction: Transaction
+) -> None:
+    """Add the document's rows, and one stretch for each tag. Set `lines` and `error` on `source`."""
+    summaries = []
+    try:
+        for name, frame in known.parse(document):
+            if frame.is_empty():
+                continue
+            frame = conform(FACTS[name], frame.with_columns(source_id=source.source_id))
+            transaction.add(name, frame)
+            summaries.append(_summary(frame))
+            source.lines += frame.height if name != "problems" else 0
+    except BadInput as error:
+        source.error = str(error)
+    except OSError:
+        raise  # the store's: reading an input raises BadInput
+    except Exception as error:  # a parser's fault must not cost the other files
+        if debugging():
+            raise
+        source.error = f"it could not be read as {known.name} ({type(error).__name__})"
+    if summaries:
+        transaction.add("stretches", conform(FACTS["stretches"], _stretches(summaries, source)))
+
+
+def _summary(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.group_by("tag", "rank").agg(
+        ts=pl.col("ts").min(), last_ts=pl.col("ts").max(), last_line=pl.col("line_no").max()
+    )
+
+
+def _stretches(summaries: list[pl.DataFrame], source: Source) -> pl.DataFrame:
+    fixed: dict[str, Any] = {"source_id": source.source_id, "line_no": 0, "records": source.lines}
+    return (
+        pl.concat(summaries)
+        .group_by("tag", maintain_order=True)
+        .agg(
+            pl.col("ts").min(),
+            pl.col("last_ts", "last_line").max(),
+            ranks=pl.col("rank").drop_nulls().unique().sort(),
+        )
+        .with_columns(**fixed)
+    )

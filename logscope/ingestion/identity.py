@@ -1,0 +1,172 @@
+"""Tells whether an input is new, unchanged, grown, renamed or a replacement."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import xxhash
+
+from logscope.grouping.records import Source
+from logscope.ingestion.inputs import STDIN, Input, Skipped
+from logscope_parsers.errors import BadInput
+from logscope_parsers.formats import DocumentFormat
+from logscope_parsers.reading.document import Document
+from logscope_parsers.registry import recognise
+from logscope_parsers.wrappers import read_text
+
+_HEAD_CHARS = 200
+_BINARY_SHARE = 0.1
+
+
+@dataclass
+class Job:
+    """An input that has to be parsed."""
+
+    input: Input
+    format: DocumentFormat | None  # None for a text log
+    head_digest: str
+    continues: Source | None = None  # the stored log that it starts with
+    replaces: Source | None = None  # the stored source that was at its path
+
+
+@dataclass
+class Plan:
+    jobs: list[Job]
+    unchanged: list[tuple[Input, Source]]
+    skipped: list[Skipped]
+
+
+class PrefixDigests:
+    """Takes the digests of a text's first bytes, at several lengths, as the text passes."""
+
+    def __init__(self, lengths: Iterable[int]) -> None:
+        self._due = sorted(set(lengths), reverse=True)
+        self._digests: dict[int, str] = {}
+
+    def watch(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        digest, position = xxhash.xxh3_128(), 0
+        for block in blocks:
+            while self._due and self._due[-1] <= position + len(block):
+                length, partial = self._due.pop(), digest.copy()
+                partial.update(block[: length - position])
+                self._digests[length] = partial.hexdigest()
+            if self._due:
+                digest.update(block)
+            position += len(block)
+            yield block
+
+    def read(self, document: Document) -> None:
+        try:
+            for _ in self.watch(read_text(document).blocks):
+                if not self._due:
+                    return
+        except BadInput:
+            return
+
+    def starts_with(self, source: Source) -> bool:
+        return self._digests.get(source.text_bytes) == source.digest
+
+
+def plan(found: Iterable[Input | Skipped], sources: list[Source]) -> Plan:
+    """Match all inputs before replacing any: a rotation moves text from one path to another."""
+    result = Plan([], [], [])
+    at_path = {s.path: s for s in sources if s.current and not s.path.startswith(STDIN)}
+    for item in found:
+        if isinstance(item, Skipped):
+            result.skipped.append(item)
+        elif (old := at_path.get(item.path)) and _is_unchanged(old, item.size, item.mtime_ns):
+            result.unchanged.append((item, old))
+        else:
+            try:
+                result.jobs.append(_examine(item))
+            except BadInput as error:
+                result.skipped.append(Skipped(item.path, str(error)))
+
+    logs = [job for job in result.jobs if job.format is None and job.input.tape is None]
+    for job in logs:
+        if (old := at_path.get(job.input.path)) and old.kind == "log":
+            job.continues = _longest_prefix(job.input.document, [old])
+    _match_moved(logs, sources, {old.source_id for _, old in result.unchanged})
+
+    continued = {job.continues.source_id for job in logs if job.continues}
+    for job in result.jobs:
+        if (old := at_path.get(job.input.path)) and old.source_id not in continued:
+            job.replaces = old
+    return result
+
+
+def file_digest(document: Document) -> str:
+    digest = xxhash.xxh3_128()
+    with document.raw() as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def is_gone(source: Source) -> bool:
+    """Whether a source's own path no longer exists, though it is a plain path."""
+    if not os.path.isabs(source.path):
+        return False
+    try:
+        os.stat(source.path)
+    except FileNotFoundError:
+        return True
+    except OSError:
+        pass
+    return False
+
+
+def _is_unchanged(source: Source, size: int, mtime_ns: int) -> bool:
+    return (source.size, source.mtime_ns) == (size, mtime_ns) and source.error is None
+
+
+def _examine(item: Input) -> Job:
+    document = item.document
+    if not document.head:
+        raise BadInput("it is empty")
+    known = recognise(document)
+    text = document.head_text.replace("\0", "")
+    if known is None:
+        odd = text.count("\ufffd") + sum(text.count(chr(c)) for c in (*range(1, 7), *range(14, 27)))
+        if odd > _BINARY_SHARE * len(text):
+            raise BadInput("it is binary, and in no format that logscope knows")
+    first_line = text[:_HEAD_CHARS].partition("\n")[0]
+    return Job(item, known, xxhash.xxh3_128_hexdigest(first_line.encode()))
+
+
+def _longest_prefix(document: Document, candidates: list[Source]) -> Source | None:
+    if not candidates:
+        return None
+    digests = PrefixDigests(source.text_bytes for source in candidates)
+    digests.read(document)
+    matching = filter(digests.starts_with, candidates)
+    return max(matching, key=lambda source: source.text_bytes, default=None)
+
+
+def _match_moved(logs: list[Job], sources: list[Source], unchanged: set[int]) -> None:
+    """Give each unmatched log the stored one that it starts with, if that has left its path."""
+    taken = unchanged | {job.continues.source_id for job in logs if job.continues}
+    by_head: dict[str, list[Source]] = {}
+    for source in sources:
+        if source.kind == "log" and source.text_bytes and source.source_id not in taken:
+            by_head.setdefault(source.head_digest, []).append(source)
+    by_id = {source.source_id: source for source in sources}
+
+    @cache
+    def has_left(source_id: int) -> bool:
+        source = by_id[source_id]
+        if not os.path.isfile(source.path):
+            return is_gone(source)
+        status = os.stat(source.path)
+        if source.current and _is_unchanged(source, status.st_size, status.st_mtime_ns):
+            return False
+        return _longest_prefix(Document(source.path), [source]) is None
+
+    for job in logs:
+        if job.continues is None:
+            free = (s for s in by_head.get(job.head_digest, []) if s.source_id not in taken)
+            moved = [source for source in free if has_left(source.source_id)]
+            if found := _longest_prefix(job.input.document, moved):
+                job.continues = found
+                taken.add(found.source_id)

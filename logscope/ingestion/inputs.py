@@ -1,0 +1,126 @@
+"""Finds the files to read."""
+
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+from logscope.store.folder import Folder
+from logscope_parsers.reading.document import Document
+
+STDIN = "<stdin>"
+_NOT_LOGS = {"__pycache__", "node_modules", "site-packages"}
+
+
+@dataclass
+class Input:
+    document: Document
+    root: str | None  # the folder that was given; None for a file given alone
+    size: int
+    mtime_ns: int
+    tape: "Tape | None" = None  # for a stream, which cannot be opened twice
+
+    @property
+    def path(self) -> str:
+        return self.document.path
+
+
+class Skipped(NamedTuple):
+    """A path that was not read, and why."""
+
+    path: str
+    reason: str
+
+
+class Tape:
+    """Lets a stream be read again from its start, from memory, while its kind is being told."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.stream = stream
+        self.recorded = bytearray()
+        self.recording = True
+
+    def play(self) -> IO[bytes]:
+        return io.BufferedReader(_Playback(self))
+
+
+class _Playback(io.RawIOBase):
+    def __init__(self, tape: Tape) -> None:
+        self._tape = tape
+        self._at = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        tape = self._tape
+        data = bytes(tape.recorded[self._at : self._at + len(buffer)])
+        if not data:
+            data = tape.stream.read(len(buffer))
+            if tape.recording:
+                tape.recorded += data
+        self._at += len(data)
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def find_inputs(paths: Iterable[str], store: Folder) -> Iterator[Input | Skipped]:
+    """Every file under `paths`, once each, in a fixed order."""
+    seen: set[tuple[int, int]] = set()
+    if os.path.isdir(str(store)):
+        seen.add(_identity(os.stat(str(store))))
+    for given in paths:
+        if given == "-":
+            yield _stream(sys.stdin.buffer)
+            continue
+        path = os.path.abspath(os.path.expanduser(given))
+        nothing = True
+        for found in _walk(path, path if os.path.isdir(path) else None, seen):
+            nothing = False
+            yield found
+        if nothing and os.path.isdir(path):
+            yield Skipped(path, "the folder holds no files to read")
+
+
+def _stream(stream: IO[bytes]) -> Input:
+    tape = Tape(stream)
+    return Input(Document(STDIN, tape.play), None, 0, 0, tape)
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def _walk(path: str, root: str | None, seen: set[tuple[int, int]]) -> Iterator[Input | Skipped]:
+    try:
+        path.encode()
+        status = os.stat(path)
+        if _identity(status) in seen:  # given twice, linked twice, or a loop of links
+            return
+        seen.add(_identity(status))
+        if stat.S_ISREG(status.st_mode):
+            yield Input(Document(path), root, status.st_size, status.st_mtime_ns)
+        elif stat.S_ISDIR(status.st_mode):
+            # Real files come first, so that a link such as latest.log does not name the run.
+            for entry in sorted(os.scandir(path), key=lambda e: (e.is_symlink(), e.name)):
+                if not _is_ignored(entry):
+                    yield from _walk(entry.path, root, seen)
+        elif stat.S_ISFIFO(status.st_mode) and root is None:
+            yield _stream(open(path, "rb"))  # noqa: SIM115 (read to its end by the ingest)
+        else:
+            yield Skipped(path, "it is not a regular file")
+    except UnicodeEncodeError:
+        yield Skipped(
+            os.fsencode(path).decode(errors="replace"), "its name is not UTF-8; rename it"
+        )
+    except OSError as error:
+        yield Skipped(path, error.strerror or str(error))
+
+
+def _is_ignored(entry: os.DirEntry[str]) -> bool:
+    hidden = entry.name.startswith(".") and not entry.name.lower().startswith(".env")
+    is_store = all(os.path.exists(os.path.join(entry.path, f)) for f in ("manifest.json", "lock"))
+    return hidden or is_store or entry.name in _NOT_LOGS

@@ -1,0 +1,191 @@
+"""Brings the jobs of a plan into a transaction, and keeps the list of sources true."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from logscope.grouping.records import Source
+from logscope.ingestion.documents import parse_document
+from logscope.ingestion.identity import Job, PrefixDigests, file_digest, is_gone
+from logscope.ingestion.inputs import STDIN, Skipped
+from logscope.ingestion.logs import parse_logs
+from logscope.store.transaction import Transaction
+from logscope_parsers import versions
+from logscope_parsers.errors import BadInput
+from logscope_parsers.reading.pieces import Cutter, Piece
+from logscope_parsers.schemas.logs import STRETCHES
+from logscope_parsers.wrappers import read_text
+
+
+@dataclass
+class Arrival:
+    """What became of one input."""
+
+    source: Source
+    status: str
+    old_lines: int = 0
+
+
+class Intake:
+    def __init__(self, transaction: Transaction, sources: list[Source]) -> None:
+        self._transaction = transaction
+        self.sources = {source.source_id: source for source in sources}
+        self.arrivals: list[Arrival] = []
+        self.changed: dict[int, int] = {}  # source to the line from which its facts are new or gone
+        self.successors: dict[int, int] = {}  # a dropped source to the one that took its place
+        self.skipped: list[Skipped] = []
+        self.warnings: list[str] = []
+        self._streams = [s for s in sources if s.path.startswith(STDIN)]
+        self._stream_digests: dict[int, PrefixDigests] = {}
+        self._stream_paths: set[str] = set()
+        self._by_digest = {s.digest: s for s in sources if s.kind != "log"}
+
+    def take(self, jobs: list[Job], advance: Callable[[int], None]) -> None:
+        work = [(job, self._source(job)) for job in jobs]
+        self._transaction.drop({s.source_id: s.resume_line for job, s in work if job.continues})
+        pieces = (p for job, source in work if not job.format for p in self._pieces(job, source))
+        failures = parse_logs(pieces, self._transaction, advance)
+        for job, source in work:
+            if job.format:
+                parse_document(job.input.document, job.format, source, self._transaction)
+                advance(job.input.size)
+            elif source.source_id in failures:
+                source.error, source.resume_line = failures[source.source_id], 1
+        self._set_times([source for _, source in work])
+        dropped = [old for job, source in work for old in self._settle(job, source)]
+        for source in dropped:
+            self.sources.pop(source.source_id, None)
+            self.changed[source.source_id] = 0
+        self._transaction.drop({source.source_id: 0 for source in dropped})
+
+    def _source(self, job: Job) -> Source:
+        item = job.input
+        if job.continues:
+            source = replace(job.continues, path=item.path, current=True, error=None)
+            source.root = item.root or source.root
+        else:
+            source = Source(self._transaction.new_source_id(), self._path(job), item.root)
+            source.root = item.root or (job.replaces.root if job.replaces else None)
+            source.parser_version, source.masker_version = versions.PARSERS, versions.MASKERS
+        source.size, source.mtime_ns = item.size, item.mtime_ns or time.time_ns()
+        source.head_digest = job.head_digest
+        if job.format:
+            source.kind, source.format = job.format.kind, job.format.name
+            try:
+                source.digest = file_digest(item.document)
+            except BadInput as error:
+                source.error = str(error)
+        self.changed[source.source_id] = source.resume_line if job.continues else 0
+        return source
+
+    def _path(self, job: Job) -> str:
+        if not job.input.tape:
+            return job.input.path
+        taken = {source.path for source in self.sources.values()} | self._stream_paths
+        names = (
+            f"{STDIN}-{number}" if number > 1 else STDIN for number in range(1, len(taken) + 2)
+        )
+        path = next(name for name in names if name not in taken)
+        self._stream_paths.add(path)
+        return path
+
+    def _pieces(self, job: Job, source: Source) -> Iterator[Piece]:
+        cutter = Cutter(source.source_id)
+        try:
+            text = read_text(job.input.document)
+        except BadInput as error:
+            source.error = str(error)
+            return
+        blocks = text.blocks
+        if tape := job.input.tape:
+            tape.recording = False
+            digests = PrefixDigests(stream.text_bytes for stream in self._streams)
+            self._stream_digests[source.source_id] = digests
+            blocks = digests.watch(blocks)
+        yield from (p for p in cutter.pieces(blocks) if p.first_line >= source.resume_line)
+        source.digest, source.text_bytes = cutter.digest, cutter.text_bytes
+        source.lines, source.resume_line = cutter.lines, cutter.resume_line
+        source.reversed, source.error = text.reversed, cutter.error
+
+    def _set_times(self, sources: list[Source]) -> None:
+        ranges = {source.source_id: (0, 1 << 62) for source in sources}
+        times: dict[int, list[datetime]] = {}
+        for row in self._transaction.facts().read(STRETCHES, ranges).iter_rows(named=True):
+            times.setdefault(row["source_id"], []).extend(filter(None, (row["ts"], row["last_ts"])))
+        for source in sources:
+            known = times.get(source.source_id, [])
+            source.first_ts, source.last_ts = min(known, default=None), max(known, default=None)
+
+    def _settle(self, job: Job, source: Source) -> Iterator[Source]:
+        """Enter a parsed source in the list; yield the sources that have to go."""
+        if not source.lines and not job.continues:
+            self.skipped.append(Skipped(source.path, source.error or "it holds no records"))
+            yield source
+            return
+        if old := job.continues:
+            status = "moved" if old.path != source.path else "grown"
+            same = status == "grown" and (old.digest, old.size) == (source.digest, source.size)
+            arrival = Arrival(source, "unchanged" if same else status, old.lines)
+        elif old := self._forerunner(job, source):
+            if job.input.tape and (old.digest, old.lines) == (source.digest, source.lines):
+                self.arrivals.append(Arrival(old, "unchanged", old.lines))
+                yield source
+                return
+            arrival = self._succeed(old, source, is_stream=bool(job.input.tape))
+            if old.source_id in self.successors:
+                yield old
+        else:
+            arrival = Arrival(source, "new")
+        if job.continues and job.replaces:  # rotation pushed an older piece off this path
+            job.replaces.current = False
+        self.sources[source.source_id] = source
+        self.arrivals.append(arrival)
+
+    def _forerunner(self, job: Job, source: Source) -> Source | None:
+        """The stored source that a new one stands in for."""
+        if job.input.tape:
+            digests = self._stream_digests.get(source.source_id)
+            earlier = (
+                stream
+                for stream in self._streams
+                if stream.source_id in self.sources
+                and (stream.digest == source.digest or (digests and digests.starts_with(stream)))
+                and (stream.text_bytes or stream.kind != "log")
+            )
+            return max(earlier, key=lambda stream: stream.text_bytes, default=None)
+        if job.replaces:
+            return job.replaces
+        moved = self._by_digest.get(source.digest)
+        return self._by_digest.pop(source.digest) if moved and is_gone(moved) else None
+
+    def _succeed(self, old: Source, new: Source, is_stream: bool) -> Arrival:
+        same = old.digest == new.digest
+        if not (same or is_stream) and _is_earlier_piece(old, new):
+            old.current = False
+            self.warnings.append(
+                f"{new.path}: it was overwritten; its earlier content stays stored."
+            )
+            return Arrival(new, "replaced")
+        self.successors[old.source_id] = new.source_id
+        if is_stream:
+            new.path = old.path
+            return Arrival(new, "grown", old.lines)
+        if same:
+            return Arrival(new, "unchanged" if old.path == new.path else "moved", new.lines)
+        if new.kind != "settings":
+            self.warnings.append(
+                f"{new.path}: it changed, and covers the same time; its earlier content is dropped."
+            )
+        return Arrival(new, "replaced")
+
+
+def _is_earlier_piece(old: Source, new: Source) -> bool:
+    """A restart with `> server.log` must not erase the baseline; an edited file replaces itself."""
+    if not (old.first_ts and old.last_ts):
+        return False
+    if not (new.first_ts and new.last_ts):
+        return old.kind == "log"  # the new boot has printed no time yet
+    return old.first_ts != new.first_ts and (
+        old.last_ts <= new.first_ts or new.last_ts <= old.first_ts
+    )

@@ -1,0 +1,96 @@
+"""The rows that folds work on: a range of lines of one or many sources, sorted into lanes."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import polars as pl
+
+from logscope.rollups.rollup import GAP_S
+
+SEGMENT_LINES = 1 << 19
+_PLACE = ("source_id", "line_no", "ts", "tag", "rank")
+READS = {
+    "decode_batches": (
+        *_PLACE,
+        "batch_size",
+        "cuda_graph",
+        "throughput",
+        "tokens",
+        "queued",
+        "accept_length",
+        "weight",
+    ),
+    "prefill_batches": (*_PLACE, "new_tokens", "running", "queued"),
+    "engine_stats": (*_PLACE, "running", "queued", "throughput", "prompt_throughput"),
+}
+_STEADY_SIZE = 0.1
+
+
+class Segment:
+    """Each frame has a `lane`, is sorted by lane and line, and holds only the segment's lines."""
+
+    def __init__(self, start: int, rows: Mapping[str, pl.DataFrame]) -> None:
+        """`rows` have a `span` number, and begin a little ahead of line `start`."""
+        self.start = start
+        self._rows = {name: _in_lanes(frame) for name, frame in rows.items()}
+        self._own = pl.col("line_no") >= start
+
+    @cached_property
+    def decode(self) -> pl.DataFrame:
+        """Decode lines, each with what the lane's previous one says about it.
+
+        `timed`: its throughput covers no idle time. `steady`: it covers decode steps of about this
+        size and mode only, so it measures their speed.
+        """
+        size, flag = pl.col("batch_size"), pl.col("cuda_graph")
+        lines = self._rows["decode_batches"]
+        prefills = self._rows["prefill_batches"].select("lane", prefill_line="line_no")
+        lines = lines.join_asof(
+            prefills, left_on="line_no", right_on="prefill_line", by="lane", check_sortedness=False
+        )
+        follows = pl.col("lane") == pl.col("lane").shift()
+        gap = (pl.col("ts") - pl.col("ts").shift()).dt.total_milliseconds()
+        lines = lines.with_columns(
+            pl.col("weight").fill_null(1),
+            previous_size=pl.when(follows).then(size.shift()),
+            previous_flag=pl.when(follows).then(flag.shift()),
+            timed=(
+                follows & gap.is_between(0, GAP_S * 1000) & (pl.col("throughput") > 0) & (size > 0)
+            ).fill_null(False),
+        )
+        steady = (
+            pl.col("timed")
+            & flag.eq_missing(pl.col("previous_flag"))
+            & ((size - pl.col("previous_size")).abs() <= _STEADY_SIZE * size)
+            & (pl.col("prefill_line").fill_null(0) < pl.col("line_no").shift())
+        )
+        return lines.with_columns(steady=steady.fill_null(False)).filter(self._own)
+
+    @cached_property
+    def prefill(self) -> pl.DataFrame:
+        return self._rows["prefill_batches"].filter(self._own)
+
+    @cached_property
+    def stats(self) -> pl.DataFrame:
+        return self._rows["engine_stats"].filter(self._own)
+
+
+def _in_lanes(frame: pl.DataFrame) -> pl.DataFrame:
+    writer = (pl.col("tag").hash(1) ^ pl.col("rank").hash(2)) % (1 << 40)
+    frame = frame.with_columns(lane=pl.col("span").cast(pl.UInt64) * (1 << 40) + writer)
+    return (
+        frame if frame.get_column("lane").is_sorted() else frame.sort("lane", maintain_order=True)
+    )
+
+
+def summed(frame: pl.DataFrame, *keys: str | pl.Expr, **values: pl.Expr) -> pl.DataFrame:
+    """One row per lane and key, with its place and the given aggregates."""
+    sums = (
+        frame.with_row_index("at")
+        .group_by("lane", *keys)
+        .agg(first=pl.col("at").min(), last=pl.col("at").max(), **values)
+        .sort("first")
+    )
+    first = frame.select(_PLACE)[sums.get_column("first")]
+    last = frame.select(last_line="line_no", last_ts="ts")[sums.get_column("last")]
+    return sums.hstack(first).hstack(last)

@@ -1,0 +1,84 @@
+"""Batch size, throughput and queue over time, with the extremes kept so that spikes show."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from logscope.rollups.rollup import Rollup, rollup_table
+from logscope_parsers.schemas.table import Column
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from logscope.rollups.segment import Segment
+
+_BUCKETS = 512  # at most, per lane and segment; widths are powers of two of a second
+_MEASURES = {
+    "size": "requests running",
+    "throughput": "tokens a second",
+    "queued": "requests waiting",
+}
+
+
+def _fold(segment: Segment) -> pl.DataFrame:
+    import polars as pl
+
+    from logscope.rollups.segment import summed
+
+    def buckets(
+        lines: pl.DataFrame, kind: str, eager: pl.Expr, **measures: pl.Expr
+    ) -> pl.DataFrame:
+        second = pl.col("ts").dt.epoch("s")
+        needed = (second.max() - second.min() + 1).over("lane") / _BUCKETS
+        width = (2 ** needed.log(2).ceil().clip(lower_bound=0)).cast(pl.Int64)
+        lines = lines.drop_nulls("ts").with_columns(
+            width_s=width, eager=eager, **{k: v.cast(pl.Float64) for k, v in measures.items()}
+        )
+        return summed(
+            lines,
+            (second // pl.col("width_s")).alias("bucket"),
+            width_s=pl.col("width_s").first(),
+            samples=pl.len(),
+            eager=pl.col("eager").sum(),
+            **{
+                f"{name}_{how}": getattr(pl.col(name), how)()
+                for name in measures
+                for how in ("min", "max", "sum")
+            },
+        ).with_columns(kind=pl.lit(kind))
+
+    column, never = pl.col, pl.lit(False)
+    rates = {"throughput": column("throughput"), "queued": column("queued")}
+    frames = [
+        buckets(
+            segment.decode, "decode", ~column("cuda_graph"), size=column("batch_size"), **rates
+        ),
+        buckets(segment.stats, "stats", never, size=column("running"), **rates),
+        buckets(
+            segment.prefill,
+            "prefill",
+            never,
+            new_tokens=column("new_tokens"),
+            queued=column("queued"),
+        ),
+    ]
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+TIMELINE = Rollup(
+    rollup_table(
+        "timeline_rollup",
+        "lane, kind of line and time bucket",
+        Column("kind", "text", "decode, prefill or stats."),
+        Column("width_s", "int64", "The bucket's width."),
+        Column("samples", "int64", "Lines."),
+        Column("eager", "int64", "Decode lines that ran eagerly."),
+        *(
+            Column(f"{name}_{how}", "float", f"The {how} of {what}.")
+            for name, what in _MEASURES.items()
+            for how in ("min", "max", "sum")
+        ),
+        Column("new_tokens_sum", "float", "Prompt tokens computed."),
+    ),
+    _fold,
+)

@@ -1,0 +1,1 @@
+"""Runs as readers see them: the catalogue, arms, config and default choices."""

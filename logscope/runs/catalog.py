@@ -1,0 +1,223 @@
+"""The runs and boots of a store, and arms: the runs that a user names for one side."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from logscope.errors import LogscopeError, unknown
+from logscope.evidence import Evidence
+from logscope.runs.settings import PREFILL, Config, Value, comparable, is_identity
+from logscope.store.snapshot import Selection, Snapshot
+from logscope.wording import count, listing
+
+
+class Boot(NamedTuple):
+    """A row of `boots`, where the columns are documented."""
+
+    run: str
+    boot_id: int
+    epoch: int
+    last_epoch: int
+    engine: str
+    role: str | None
+    model: str | None
+    first_ts: datetime | None
+    last_ts: datetime | None
+    ready_ts: datetime | None
+    started: bool
+    ambiguous: bool
+    path: str
+    line_no: int
+    tp_size: int | None
+    dp_size: int | None
+    pp_size: int | None
+    ep_size: int | None
+    world_size: int | None
+    nnodes: int | None
+    nodes: list[int]
+    ranks: list[str]
+    dp_attention: bool | None
+    graph_mode: str | None
+    configured_graph_mode: str | None
+    graphs_off_by: str | None
+    mode_path: str
+    mode_line_no: int
+    prefill_graphs: bool | None
+    captured_sizes: list[int] | None
+    captured_max_bs: int | None
+    captured_path: str
+    captured_line_no: int
+    capture_unfinished: bool
+    padding: bool | None
+    stray_eager: str | None
+    tokens_per_request: int | None
+    max_running: int | None
+    watchdog_timeout_s: float | None
+    ceiling_flag: str | None
+    replay_advice: str | None
+
+    def start(self, note: str = "start-up") -> Evidence:
+        return Evidence(self.path, self.line_no, note)
+
+
+class Run(NamedTuple):
+    """A row of `runs`."""
+
+    run: str
+    position: int
+    reason: str
+    kinds: list[str]
+    first_ts: datetime | None
+    last_ts: datetime | None
+    restarts: list[datetime]
+    utc_offset_s: int | None
+    baseline: str | None
+    aliases: list[str]
+    config_digest: str
+
+    @property
+    def epochs(self) -> int:
+        return len(self.restarts) + 1
+
+
+class Arm(NamedTuple):
+    """One side of a comparison: only the runs named, never others that share their config."""
+
+    selections: tuple[Selection, ...]
+    runs: tuple[Run, ...]
+    boots: tuple[Boot, ...]
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.selections))
+
+    @property
+    def kinds(self) -> set[str]:
+        return {kind for run in self.runs for kind in run.kinds}
+
+    @property
+    def models(self) -> set[str]:
+        """The models' names without their folders, which differ between machines."""
+        return {_model_name(boot.model) for boot in self.boots if boot.model}
+
+    @property
+    def last_boots(self) -> list[Boot]:
+        """The boots that were running at the end of each selection."""
+        ends = {
+            (s.run, s.epoch or run.epochs)
+            for s, run in zip(self.selections, self.runs, strict=True)
+        }
+        return [
+            boot
+            for boot in self.boots
+            if any(
+                boot.run == run and boot.epoch <= epoch <= boot.last_epoch for run, epoch in ends
+            )
+        ]
+
+    def holds(self, run: str, epoch: int | None) -> bool:
+        return any(s.run == run and s.epoch in (None, epoch) for s in self.selections)
+
+    def differs_in_model(self, other: "Arm") -> bool:
+        """Whether the two are known to serve different models."""
+        return bool(self.models and other.models and not self.models & other.models)
+
+
+def _model_name(model: str) -> str:
+    cached = re.search(r"models--[^/]*--([^/]+)", model)  # a Hugging Face cache path
+    return (cached[1] if cached else model.rstrip("/").rpartition("/")[2]).lower()
+
+
+class Catalog:
+    """Get it with `catalog(store)`."""
+
+    def __init__(self, store: Snapshot) -> None:
+        self._store = store
+        runs = store.rows(f"SELECT {', '.join(Run._fields)} FROM runs ORDER BY position")
+        self.runs = {row.run: Run(*row) for row in runs}  # oldest first
+        self._boots: dict[str, list[Boot]] = {}
+        for row in store.rows(f"SELECT {', '.join(Boot._fields)} FROM boots ORDER BY boot_id"):
+            self._boots.setdefault(row.run, []).append(Boot(*row))
+
+    def select(self, name: str) -> Selection:
+        """`NAME` or `NAME@n`."""
+        if name in self.runs:
+            return Selection(name)
+        base, at, epoch = name.rpartition("@")
+        if at and epoch.isdecimal():
+            run = self.runs[self.select(base).run]
+            if len(epoch) > 9 or not 1 <= int(epoch) <= run.epochs:
+                restarts = count(run.epochs - 1, "restart")
+                valid = listing(f"{run.run}@{n}" for n in range(1, run.epochs + 1))
+                raise LogscopeError(
+                    f"There is no {name!r}: that run has {restarts}, so only {valid}."
+                )
+            return Selection(run.run, int(epoch))
+        aliased = [run.run for run in self.runs.values() if name in run.aliases]
+        if len(aliased) == 1:
+            return Selection(aliased[0])
+        raise unknown("run", name, self.runs)
+
+    def arm(self, names: str | Iterable[str | Selection]) -> Arm:
+        chosen = [names] if isinstance(names, str) else names
+        selections = tuple(
+            dict.fromkeys(self.select(n) if isinstance(n, str) else n for n in chosen)
+        )
+        boots = {
+            boot.boot_id: boot
+            for run, epoch in selections
+            for boot in self._boots.get(run, [])
+            if epoch is None or boot.epoch <= epoch <= boot.last_epoch
+        }
+        return Arm(selections, tuple(self.runs[s.run] for s in selections), tuple(boots.values()))
+
+    def each(self, names: Iterable[str] = ()) -> list[Arm]:
+        """An arm for each run named; with no names, for every run, oldest first."""
+        return [self.arm(name) for name in list(names) or self.runs]
+
+    def config(self, arm: Arm) -> Config:
+        """The settings that the arm's boots agree on. Where its prefill side differs from its
+        decode side, that value is under `prefill.KEY`."""
+        stated = self._store.cached(_configs)
+        owners = [(boot.run, boot.boot_id) for boot in arm.boots if boot.role != "prefill"]
+        bootless = [(run.run, None) for run in arm.runs if run.run not in self._boots]
+        main = _agreed([stated.get(owner, {}) for owner in (*owners, *bootless)])
+        side = _agreed(
+            [stated.get((b.run, b.boot_id), {}) for b in arm.boots if b.role == "prefill"]
+        )
+        differing = {
+            PREFILL + key: value
+            for key, value in side.items()
+            if main and (key not in main or comparable(main[key].text) != comparable(value.text))
+        }
+        return (main or side) | differing
+
+
+def _agreed(configs: list[dict[str, Value]]) -> dict[str, Value]:
+    """Where boots disagree, the value names all of theirs, and so equals none."""
+    if len(configs) == 1:
+        return configs[0]
+    values: dict[str, dict[str, Value]] = {}
+    for config in configs:
+        for key, value in config.items():
+            values.setdefault(key, {})[comparable(value.text)] = value
+    return {
+        key: last._replace(text=" or ".join(sorted(seen)))
+        if others and not is_identity(key)
+        else last
+        for key, seen in values.items()
+        for *others, last in [seen.values()]
+    }
+
+
+def _configs(store: Snapshot) -> dict[tuple[str, int | None], dict[str, Value]]:
+    configs: dict[tuple[str, int | None], dict[str, Value]] = {}
+    for run, boot_id, key, value, origin in store.rows(
+        "SELECT run, boot_id, key, value, origin FROM configs"
+    ):
+        configs.setdefault((run, boot_id), {})[key] = Value(value, origin)
+    return configs
+
+
+def catalog(store: Snapshot) -> Catalog:
+    return store.whole.cached(Catalog)

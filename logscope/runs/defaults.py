@@ -1,0 +1,76 @@
+"""Which run is judged, and against which, when the user does not say."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from logscope.errors import LogscopeError
+from logscope.runs.catalog import Arm, Catalog, Run
+from logscope.runs.settings import differences
+from logscope.store.snapshot import Selection
+
+Merit = Callable[[Arm], float]
+
+
+def newest(catalog: Catalog, kinds: Collection[str]) -> Run | None:
+    """The newest run that holds any of these kinds of source."""
+    holding = (run for run in reversed(catalog.runs.values()) if set(run.kinds) & set(kinds))
+    return next(holding, None)
+
+
+def replicas(catalog: Catalog, run: Run) -> list[Run]:
+    """The run, and those of its config that overlap it in time; newest first."""
+    return [
+        other
+        for other in reversed(catalog.runs.values())
+        if other == run or _are_replicas(run, other)
+    ]
+
+
+def _are_replicas(one: Run, other: Run) -> bool:
+    if not (one.first_ts and one.last_ts and other.first_ts and other.last_ts):
+        return False
+    servers = "server" in one.kinds and "server" in other.kinds
+    overlap = one.first_ts < other.last_ts and other.first_ts < one.last_ts
+    return servers and overlap and one.config_digest == other.config_digest
+
+
+def stated_baseline(catalog: Catalog, arm: Arm) -> Arm | None:
+    """The baseline that run.toml names."""
+    names = {run.baseline for run in arm.runs if run.baseline}
+    try:
+        return catalog.arm(sorted(names)) if names else None
+    except LogscopeError as error:
+        raise LogscopeError(
+            f"The run.toml of {arm} names a baseline that is not in the store. {error} "
+            "Ingest it, or give --baseline."
+        ) from None
+
+
+def earlier_arms(catalog: Catalog, arm: Arm, kinds: Collection[str]) -> list[Arm]:
+    """What could be the arm's baseline, oldest first: earlier runs, then its own earlier epochs."""
+    first = min(arm.runs, key=lambda run: run.position)
+    found = [
+        catalog.arm(run.run)
+        for run in catalog.runs.values()
+        if run.position < first.position
+        and set(run.kinds) & set(kinds)
+        and not _are_replicas(run, first)
+    ]
+    epoch = min(s.epoch or 1 for s in arm.selections if s.run == first.run)
+    found += [catalog.arm([Selection(first.run, earlier)]) for earlier in range(1, epoch)]
+    return [other for other in found if not other.differs_in_model(arm)]
+
+
+def best_baseline(
+    catalog: Catalog, arm: Arm, candidates: list[Arm], merits: Iterable[Merit]
+) -> Arm | None:
+    """Narrow by each merit in turn, then by fewest config differences; then take the newest."""
+
+    def closeness(other: Arm) -> float:
+        return -len(differences(catalog.config(other), catalog.config(arm)))
+
+    for merit in (*merits, closeness):
+        if len(candidates) > 1:
+            scores = [merit(candidate) for candidate in candidates]
+            best = max(scores)
+            candidates = [c for c, score in zip(candidates, scores, strict=True) if score == best]
+    return candidates[-1] if candidates else None

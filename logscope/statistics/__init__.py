@@ -1,0 +1,1 @@
+"""Bounds and tests, as pure functions. scipy is too slow to import, so it only checks these."""

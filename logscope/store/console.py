@@ -1,0 +1,50 @@
+"""SQL that a user typed. It can read the store's tables, and no other file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from logscope.errors import LogscopeError
+from logscope.store.snapshot import Snapshot
+from logscope.store.tables import TABLES
+from logscope.store.views import literal
+
+_QUERIES = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+
+
+@contextmanager
+def user_query(store: Snapshot, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
+    """The query's result, to be fetched inside the block, where a mistake is a `LogscopeError`."""
+    sealed = Snapshot(store.folder, store.manifest)  # a database of its own: the locks are global
+    try:
+        statements = sealed.connection.extract_statements(sql)
+        if (
+            len(statements) != 1
+            or statements[0].type not in _QUERIES
+            or _analyses(sql, statements[0])
+        ):
+            raise LogscopeError(
+                "Give one query. The store is read-only, so nothing else is allowed."
+            )
+        lowered = sql.lower()
+        browsing = any(word in lowered for word in ("show", "information_schema", "duckdb_"))
+        sealed.define(
+            name for name, t in TABLES.items() if name in lowered or (browsing and t.public)
+        )
+        sealed.connection.execute(
+            f"""SET allowed_directories = [{literal(store.folder.locate("data") + "/")}];
+                SET temp_directory = ''; SET enable_external_access = false;
+                SET python_enable_replacements = false; SET lock_configuration = true"""
+        )
+        with sealed.explained():
+            yield sealed.relation(sql)
+    except duckdb.Error as error:
+        tables = ", ".join(name for name, table in TABLES.items() if table.public)
+        hint = f"\nThe tables are: {tables}." if "Table with name" in str(error) else ""
+        raise LogscopeError(f"{error}{hint}") from None
+
+
+def _analyses(sql: str, statement: duckdb.Statement) -> bool:
+    """EXPLAIN ANALYZE runs its statement, whatever that is."""
+    return statement.type == duckdb.StatementType.EXPLAIN and "analy" in sql.lower()

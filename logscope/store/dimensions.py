@@ -1,0 +1,183 @@
+"""The tables that say what the facts belong to. Each is rewritten whole by a commit."""
+
+from logscope_parsers.schemas.table import Column, Table
+
+_SOURCE = Column("source_id", "int32", "The input file. Ids are never reused.")
+_RUN = Column("run", "text", "The run's name.")
+_BOOT = Column("boot_id", "int32", "The boot; valid until the next ingest.")
+_TIMES = (Column("first_ts", "time", "The first time."), Column("last_ts", "time", "The last."))
+_LINES = (
+    Column("first_line", "int64", "The first line."),
+    Column("last_line", "int64", "The last."),
+)
+_RESTARTS = Column("restarts", "times", "When the run's second and later epochs begin.")
+
+
+def _cited(prefix: str, what: str) -> tuple[Column, Column]:
+    return (
+        Column(f"{prefix}path", "text", f"The file that holds {what}."),
+        Column(f"{prefix}line_no", "int64", "Its line."),
+    )
+
+
+SOURCES = Table(
+    "sources",
+    "input file",
+    (
+        _SOURCE,
+        Column("path", "text", "Its absolute path, or `<stdin>`."),
+        Column("root", "text", "The folder that was ingested; null for a file given alone."),
+        Column("kind", "text", "log, dump, trace, responses, benchmark, settings or probe."),
+        Column("format", "text", "The format that it was read as."),
+        Column("size", "int64", "Bytes on disk."),
+        Column("mtime_ns", "int64", "Its modification time."),
+        Column("current", "bool", "False once other text has replaced it at that path."),
+        Column("head_digest", "text", "XXH3-128 of the start of its first line."),
+        Column("digest", "text", "XXH3-128 of a log's text up to its last LF, or of a file."),
+        Column("text_bytes", "int64", "The length of that text."),
+        Column("lines", "int64", "Lines of a log; rows of any other file."),
+        Column("resume_line", "int64", "Where parsing starts again if the log grows."),
+        Column("reversed", "bool", "The file is newest first; stored lines are oldest first."),
+        *_TIMES,
+        Column("repeats_source", "int32", "The source that already holds its first lines."),
+        Column("repeats_offset", "int64", "Its line n is that source's line n + offset."),
+        Column("repeats_lines", "int64", "How many of its lines are repeats."),
+        Column("parser_version", "int32", "The parsers that read it."),
+        Column("masker_version", "int32", "The rules that masked it."),
+        Column("error", "text", "Why it could not be read to its end."),
+    ),
+    "dimension",
+)
+
+PARTS = Table(
+    "parts",
+    "fact file and source",
+    (
+        Column("table_name", "text", "The fact table."),
+        Column("path", "text", "The file, relative to the store."),
+        Column("crc32", "int64", "Its checksum."),
+        Column("size", "int64", "Its bytes."),
+        _SOURCE,
+        Column("rows", "int64", "The source's rows in it."),
+        *_LINES,
+        *_TIMES,
+    ),
+    "dimension",
+    public=False,
+)
+
+CHOICES = Table(
+    "choices",
+    "`--run` or `--set` given for a source, oldest first",
+    (
+        _SOURCE,
+        Column("from_line", "int64", "The first line that was new when it was given."),
+        Column("key", "text", "The setting; null for `--run`."),
+        Column("value", "text", "The value, or the run's name."),
+    ),
+    "dimension",
+    public=False,
+)
+
+SPANS = Table(
+    "spans",
+    "range of lines of one source and tag; they tile each source",
+    (
+        _SOURCE,
+        Column("tag", "text", "The writer."),
+        *_LINES,
+        Column("path", "text", "The source's path."),
+        _RUN,
+        _BOOT,
+        Column("epoch", "int32", "The n of `NAME@n`; null where each row's time decides."),
+        _RESTARTS,
+        Column("phase", "text", "warm-up, serving or unknown."),
+        Column("anchor", "time", "A time near these lines, which lends them its year."),
+        Column("shift_s", "int32", "What to add to a time to put it on the run's clock."),
+        Column("mirror", "int64", "For a newest-first file: its number of lines, plus one."),
+        Column("duplicate", "bool", "Another source holds these lines, so views leave them out."),
+    ),
+    "dimension",
+    public=False,
+)
+
+BOOTS = Table(
+    "boots",
+    "life of one server, on all its nodes",
+    (
+        _RUN,
+        _BOOT,
+        Column("epoch", "int32", "The n of the `NAME@n` in which it started."),
+        Column("last_epoch", "int32", "The last one before it was restarted."),
+        Column("engine", "text", "sglang, vllm or trtllm."),
+        Column("role", "text", "unified, prefill or decode; null if unknown."),
+        Column("model", "text", "The model's path or name."),
+        *_TIMES,
+        Column("ready_ts", "time", "When it said that it was ready."),
+        Column("started", "bool", "Its start-up is in the logs; false for an excerpt."),
+        Column("ambiguous", "bool", "Its lines cannot be told from another server's."),
+        *_cited("", "its first start-up line, or else its first line"),
+        Column("tp_size", "int32", "Tensor-parallel size. Here and below, null is unknown."),
+        Column("dp_size", "int32", "Data-parallel size."),
+        Column("pp_size", "int32", "Pipeline-parallel size."),
+        Column("ep_size", "int32", "Expert-parallel size."),
+        Column("world_size", "int32", "Ranks in all."),
+        Column("nnodes", "int32", "Nodes in all."),
+        Column("nodes", "ints", "The nodes whose start-up is in the logs."),
+        Column("ranks", "texts", "The rank labels seen."),
+        Column("dp_attention", "bool", "Whether DP attention is on."),
+        Column("graph_mode", "text", "Decode graphs in force: full, piecewise or off."),
+        Column("configured_graph_mode", "text", "The same, before any downgrade at start-up."),
+        Column("graphs_off_by", "text", "The setting that turned graphs off."),
+        *_cited("mode_", "the last word on the graph mode"),
+        Column("prefill_graphs", "bool", "Whether prefill runs in graphs."),
+        Column("captured_sizes", "ints", "The batch sizes captured for decode, in requests."),
+        Column("captured_max_bs", "int32", "The largest of them."),
+        *_cited("captured_", "that list"),
+        Column("capture_unfinished", "bool", "Capture began, and is not seen to end."),
+        Column("padding", "bool", "Whether a batch is padded up to a captured size."),
+        Column("stray_eager", "text", "Why single steps may rightly run eagerly, if they may."),
+        Column("tokens_per_request", "int32", "In a decode step: 1 + draft tokens."),
+        Column("max_running", "int32", "The most requests that it admits."),
+        Column("watchdog_timeout_s", "float", "Its watchdog's timeout."),
+        Column("ceiling_flag", "text", "The flag that sets the largest captured size."),
+        Column("replay_advice", "text", "How to make this engine show graph replays."),
+    ),
+    "dimension",
+)
+
+RUNS = Table(
+    "runs",
+    "experiment, with its boots, traces, dumps and responses",
+    (
+        _RUN,
+        Column("position", "int32", "Its place in time: 0 is the oldest."),
+        Column("reason", "text", "Why these files are one run."),
+        Column("kinds", "texts", "The kinds of source that it holds; `server` is a server log."),
+        *_TIMES,
+        _RESTARTS,
+        Column("utc_offset_s", "int32", "Its clock less UTC; null if unknown, and taken as 0."),
+        Column("baseline", "text", "The baseline that its run.toml names."),
+        Column("aliases", "texts", "Names of files that only repeat its logs."),
+        Column("config_digest", "text", "Equal for runs of one config, ports and seeds aside."),
+    ),
+    "dimension",
+)
+
+CONFIGS = Table(
+    "configs",
+    "setting in force for a boot, or for a run that has no boot",
+    (
+        _RUN,
+        _BOOT,
+        Column("role", "text", "The boot's role."),
+        Column("key", "text", "An argument's snake_case name, or a variable's name."),
+        Column("value", "text", "The value, as text."),
+        Column("origin", "text", "arguments, launch, log, env-file, env, run.toml or --set."),
+        *_cited("", "the setting"),
+        Column("overrides", "text", "Other values that were stated for it, with their origins."),
+    ),
+    "dimension",
+)
+
+DIMENSIONS = (RUNS, BOOTS, CONFIGS, SOURCES, PARTS, CHOICES, SPANS)

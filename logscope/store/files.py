@@ -1,0 +1,121 @@
+"""Reads and writes the store's Parquet files as polars frames."""
+
+import uuid
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from logscope.store.folder import Folder
+from logscope.store.manifest import Manifest, read_checked
+from logscope_parsers.frames import conform, schema
+from logscope_parsers.schemas.table import Table
+
+# Columns that seldom repeat: a dictionary or statistics on them cost time and save nothing.
+_FREE_TEXT = {"text", "message", "extra"}
+
+
+def write_file(folder: Folder, table: Table, frame: pl.DataFrame) -> dict[str, Any]:
+    """Write a new file of `table`; give its `path`, `crc32` and `size`."""
+    rising = [c.name for c in table.columns if c.type in ("line", "time")]
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        frame.to_arrow(),
+        sink,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=[name for name in table.names if name not in {*rising, *_FREE_TEXT}],
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        write_statistics=[
+            name for name in ("source_id", "line_no", "ts", "kind") if name in table.names
+        ],
+        store_schema=False,
+    )
+    content = memoryview(sink.getvalue())
+    path = f"data/{table.name}/{uuid.uuid4().hex}.parquet"
+    folder.write(path, content)
+    return {"path": path, "crc32": zlib.crc32(content), "size": len(content)}
+
+
+def write_part(folder: Folder, table: Table, frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """Write a new fact file; give its rows of `parts`."""
+    file = write_file(folder, table, frame) | {"table_name": table.name}
+    ranges = {
+        "rows": pl.len(),
+        "first_line": pl.col("line_no").min(),
+        "last_line": pl.col("line_no").max(),
+        "first_ts": pl.col("ts").min(),
+        "last_ts": pl.col("ts").max(),
+    }
+    return [file | row for row in frame.group_by("source_id").agg(**ranges).to_dicts()]
+
+
+def read_file(
+    folder: Folder, table: Table, file: dict[str, Any], columns: Sequence[str] | None = None
+) -> pl.DataFrame:
+    """A checked file, with today's columns: all, or those named."""
+    content = pq.ParquetFile(pa.BufferReader(read_checked(folder, file["path"], file["crc32"])))
+    frame = pl.DataFrame(content.read(columns, use_threads=False))
+    wanted = (
+        table.columns if columns is None else tuple(c for c in table.columns if c.name in columns)
+    )
+    return conform(table._replace(columns=wanted), frame)
+
+
+def read_listed(folder: Folder, manifest: Manifest, table: Table) -> pl.DataFrame:
+    """A whole dimension or rollup."""
+    frames = [read_file(folder, table, file) for file in manifest.files(table.name)]
+    return pl.concat(frames) if frames else pl.DataFrame(schema=schema(table))
+
+
+class Facts:
+    """Reads fact files by source and line."""
+
+    def __init__(self, folder: Folder, parts: list[dict[str, Any]]) -> None:
+        self._folder = folder
+        self._parts: dict[tuple[str, int], list[dict[str, Any]]] = {}
+        self.sources: set[int] = set()
+        for part in sorted(parts, key=lambda part: part["first_line"]):
+            self._parts.setdefault((part["table_name"], part["source_id"]), []).append(part)
+            self.sources.add(part["source_id"])
+
+    def parts(self, table: Table, source_id: int) -> list[dict[str, Any]]:
+        return self._parts.get((table.name, source_id), [])
+
+    def read_part(self, table: Table, part: dict[str, Any], columns: Sequence[str]) -> pl.DataFrame:
+        return read_file(self._folder, table, part, columns)
+
+    def read(
+        self,
+        table: Table,
+        ranges: dict[int, tuple[int, int]] | None = None,
+        columns: Sequence[str] | None = None,
+    ) -> pl.DataFrame:
+        """Rows in line order: all, or for each source in `ranges` those from one line to another."""
+        ranges = dict.fromkeys(self.sources, (0, 1 << 62)) if ranges is None else ranges
+        files = {
+            part["path"]: part
+            for source, (first, last) in sorted(ranges.items())
+            for part in self.parts(table, source)
+            if part["first_line"] <= last and part["last_line"] >= first
+        }
+        if not files:
+            return pl.DataFrame(schema=schema(table)).select(columns or table.names)
+        frame = pl.concat(read_file(self._folder, table, file, columns) for file in files.values())
+        first, last = (
+            pl.col("source_id").replace_strict(
+                {source: ends[end] for source, ends in ranges.items()}, default=None
+            )
+            for end in (0, 1)
+        )
+        frame = frame.filter(pl.col("line_no").is_between(first, last))
+        order = frame.select(line_key()).to_series()
+        return frame if order.is_sorted() else frame.sort(line_key(), maintain_order=True)
+
+
+def line_key(line: str = "line_no") -> pl.Expr:
+    """One number that orders rows by source and line."""
+    return pl.col("source_id").cast(pl.Int64) * (1 << 40) + pl.col(line)

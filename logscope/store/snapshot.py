@@ -1,0 +1,197 @@
+"""Reads one generation of the store through DuckDB. It takes no lock and writes nothing.
+
+Start-up is the whole cost of a verdict, so nothing here imports polars or pyarrow until a frame
+is asked for, and a view is made only when a query names its table.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import namedtuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, TypeVarTuple, cast
+
+import duckdb
+
+from logscope.errors import LogscopeError
+from logscope.queries import load
+from logscope.store import views
+from logscope.store.folder import Folder, StorePath, open_folder
+from logscope.store.manifest import REMEDY, Manifest, read_checked, read_manifest
+from logscope.store.tables import TABLES
+from logscope_parsers.schemas.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+_WORD = re.compile(r"\w+")
+_NOT_NAMES = re.compile(r"--.*|'[^']*'")
+
+
+class Selection(NamedTuple):
+    """A run, or one epoch of it: `NAME@2` is the time from its first restart to the next."""
+
+    run: str
+    epoch: int | None = None
+
+    def __str__(self) -> str:
+        return self.run if self.epoch is None else f"{self.run}@{self.epoch}"
+
+
+class StoreChanged(LogscopeError):
+    """A file of this generation is gone: a writer has moved on, or the store is damaged."""
+
+
+class Snapshot:
+    """The store as one manifest describes it. Use it from one thread at a time."""
+
+    def __init__(
+        self,
+        folder: Folder,
+        manifest: Manifest,
+        parent: Snapshot | None = None,
+        selections: Sequence[Selection] | None = None,
+    ) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.whole: Snapshot = parent or self
+        self._selections = selections
+        self._views: set[str] = set()
+        self._cache: dict[Any, Any] = {}
+        self.connection: duckdb.DuckDBPyConnection = (
+            parent.connection.cursor()
+            if parent
+            else duckdb.connect(config={"autoinstall_known_extensions": False})
+        )
+
+    def within(self, selections: Iterable[Selection]) -> Snapshot:
+        """The same store, with facts and rollups narrowed to these runs and their files."""
+        chosen = tuple(selections)
+        if chosen not in self.whole._cache:
+            self.whole._cache[chosen] = Snapshot(self.folder, self.manifest, self.whole, chosen)
+        return cast(Snapshot, self.whole._cache[chosen])
+
+    def cached(self, compute: Callable[[Snapshot, *Ts], T], *args: *Ts) -> T:
+        """`compute(self, *args)`, computed once."""
+        key = (compute, *args)
+        if key not in self._cache:
+            self._cache[key] = compute(self, *args)
+        return cast(T, self._cache[key])
+
+    def holds(self, table: str) -> bool:
+        """Whether any row was ever stored in this table. It costs no query."""
+        return table in self.manifest.tables
+
+    def query(self, name: str, **params: object) -> list[Any]:
+        """The rows of `queries/NAME.sql`, as named tuples."""
+        return self.rows(load(name), **params)
+
+    def rows(self, sql: str, **params: object) -> list[Any]:
+        """The rows of a query, as named tuples."""
+        with self.explained():
+            relation = self.relation(sql, **params)
+            row = namedtuple("row", relation.columns, rename=True)  # type: ignore[misc]
+            return list(map(row._make, relation.fetchall()))
+
+    def frame(self, sql: str, **params: object) -> pl.DataFrame:
+        with self.explained():
+            return cast("pl.DataFrame", self.relation(sql, **params).pl())
+
+    def relation(self, sql: str, **params: object) -> duckdb.DuckDBPyRelation:
+        self.define(set(_WORD.findall(_NOT_NAMES.sub("", sql).lower())) & TABLES.keys())
+        relation = self.connection.sql(sql, params=params or None)
+        if relation is None:
+            raise LogscopeError("That statement returns no rows; give a query.")
+        return relation
+
+    def define(self, names: Iterable[str]) -> None:
+        """Make the views of these tables."""
+        for name in names:
+            if name not in self._views:
+                with self.explained():
+                    self.connection.execute(
+                        f"CREATE TEMP VIEW {name} AS {self._view(TABLES[name])}"
+                    )
+                self._views.add(name)
+
+    def _view(self, table: Table) -> str:
+        if table.kind == "dimension":
+            return views.stored(table, self._listed(table))
+        self.define(["spans"])
+        relation = self._parts(table) if table.kind == "fact" else self._rollup(table)
+        return views.joined(table, relation, self._wanted())
+
+    def _listed(self, table: Table) -> str | None:
+        files = self.manifest.files(table.name)
+        if (table.name, "checked") not in self.whole._cache:
+            for file in files:
+                read_checked(self.folder, file["path"], file["crc32"])
+            self.whole._cache[table.name, "checked"] = True
+        return views.scan(self.folder.locate(file["path"]) for file in files)
+
+    def _parts(self, table: Table) -> str | None:
+        if not self.holds(table.name):
+            return None
+        rows = self.rows(
+            f"""SELECT path FROM parts WHERE table_name = {views.literal(table.name)}
+                AND source_id IN (SELECT source_id FROM spans WHERE {self._wanted(epochs=False)})
+                GROUP BY path ORDER BY min((source_id, first_line))"""
+        )
+        return views.scan(self.folder.locate(row.path) for row in rows)
+
+    def _rollup(self, table: Table) -> str | None:
+        if self.manifest.version(table.name) == table.version:
+            return self._listed(table)
+        # Another release wrote this store. The next ingest stores what is folded here.
+        from logscope.store.refold import fold_in_memory
+
+        self.connection.register(
+            f"folded_{table.name}", self.whole.cached(fold_in_memory)[table.name]
+        )
+        return f"folded_{table.name}"
+
+    def _wanted(self, epochs: bool = True) -> str:
+        if self._selections is None:
+            return "true"
+        whole = [views.literal(s.run) for s in self._selections if s.epoch is None or not epochs]
+        terms = [f"run IN ({', '.join(whole)})" if whole else "false"]
+        terms += [
+            f"(run = {views.literal(s.run)} AND epoch = {s.epoch})"
+            for s in self._selections
+            if epochs and s.epoch is not None
+        ]
+        return " OR ".join(terms)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise StoreChanged(f"{error.filename} is missing from the store. {REMEDY}") from None
+        except duckdb.Error as error:
+            first_line = str(error).partition("\n")[0]
+            if str(self.folder) in first_line or "thrift" in first_line.lower():
+                raise StoreChanged(f"The store cannot be read: {first_line}. {REMEDY}") from None
+            raise
+
+
+def open_snapshot(store: StorePath = None) -> Snapshot:
+    folder = open_folder(store)
+    manifest = read_manifest(folder)
+    if manifest is None or not manifest.tables:
+        raise LogscopeError(
+            f"There is no store at {folder}. Run `logscope ingest PATH` first, "
+            "or name one with --store."
+        )
+    return Snapshot(folder, manifest)
+
+
+def read(store: StorePath, ask: Callable[[Snapshot], T]) -> T:
+    """Ask the current generation; if a writer removes its files meanwhile, start again, once."""
+    try:
+        return ask(open_snapshot(store))
+    except StoreChanged:
+        return ask(open_snapshot(store))

@@ -1,0 +1,82 @@
+"""The SQL of each table's view: its files, joined to the spans that give run, path and clock."""
+
+import glob
+from collections.abc import Iterable
+
+from logscope_parsers.schemas import NO_YEAR
+from logscope_parsers.schemas.table import Column, ColumnType, Table
+
+SQL_TYPES: dict[ColumnType, str] = {
+    "bool": "BOOLEAN",
+    "int32": "INTEGER",
+    "int64": "BIGINT",
+    "line": "BIGINT",
+    "float": "DOUBLE",
+    "text": "VARCHAR",
+    "time": "TIMESTAMP",
+    "ints": "BIGINT[]",
+    "texts": "VARCHAR[]",
+    "times": "TIMESTAMP[]",
+}
+
+# What a view adds to every fact and rollup.
+JOINED = (
+    Column("run", "text", "The run's name."),
+    Column("path", "text", "The source's path."),
+    Column("boot_id", "int32", "The boot, if the row comes from a server log."),
+    Column("epoch", "int32", "The n of `NAME@n`: 1 until the run's first restart."),
+    Column("phase", "text", "warm-up, serving or unknown."),
+    Column("pos", "int64", "Order within the source: `line_no`, unless the file is newest first."),
+)
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def scan(files: Iterable[str]) -> str | None:
+    """The relation that reads these files; None if there are none."""
+    listed = ", ".join(literal(glob.escape(file)) for file in files)
+    return (
+        f"read_parquet([{listed}], union_by_name=true, hive_partitioning=false)" if listed else None
+    )
+
+
+def stored(table: Table, relation: str | None) -> str:
+    """The table as stored. A column that no file has is null."""
+    nulls = ", ".join(f'NULL::{SQL_TYPES[c.type]} AS "{c.name}"' for c in table.columns)
+    empty = f"SELECT {nulls} WHERE false"
+    return f"{empty} UNION ALL BY NAME FROM {relation}" if relation else empty
+
+
+def joined(table: Table, relation: str | None, wanted: str) -> str:
+    """A fact or rollup with its run. `wanted` is a condition on `run` and `epoch`."""
+    columns = ", ".join(f'{_value(column)} AS "{column.name}"' for column in table.columns)
+    by_time = f"1 + len(list_filter(s.restarts, lambda t: t <= {_time('f.ts')}))"
+    return f"""
+        FROM (
+            SELECT s.run, s.path, {columns}, s.boot_id,
+                coalesce(s.epoch, CASE WHEN f.ts IS NOT NULL THEN {by_time} END)::INTEGER AS epoch,
+                s.phase, f.line_no AS pos
+            FROM ({stored(table, relation)}) f
+            JOIN spans s ON f.source_id = s.source_id AND f.tag = s.tag
+                AND f.line_no BETWEEN s.first_line AND s.last_line
+            WHERE NOT s.duplicate
+        ) WHERE {wanted}"""
+
+
+def _value(column: Column) -> str:
+    name = f'f."{column.name}"'
+    if column.type == "line":
+        return f"coalesce(s.mirror - {name}, {name})"
+    return _time(name) if column.type == "time" and column.name != "wrapper_ts" else name
+
+
+def _time(name: str) -> str:
+    """A stored time on the run's clock. One without a year takes that which is nearest the anchor."""
+    years = f"round(date_diff('day', {name}, s.anchor) / 365.2425)::INTEGER"
+    dated = (
+        f"CASE WHEN {name} < TIMESTAMP '{NO_YEAR + 1}-01-01' AND {name} >= TIMESTAMP '{NO_YEAR}-01-01' "
+        f"THEN {name} + to_years({years}) ELSE {name} END"
+    )
+    return f"({dated} + to_seconds(s.shift_s))"
