@@ -1,0 +1,1 @@
+"""How often responses are corrupt, and which settings that needs."""

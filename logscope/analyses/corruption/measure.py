@@ -1,0 +1,32 @@
+"""The measure of a failure that is counted in trials, for the analysis against config."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from logscope.analyses.factors import Measure, Tally
+from logscope.statistics.bounds import lower, upper
+from logscope.statistics.rates import clean_trials, fisher
+from logscope.wording import count
+
+_lower = lru_cache(maxsize=64)(lower)
+
+
+def _least_rate(failing: Sequence[Tally]) -> float:
+    return _lower(sum(t.failures for t in failing), sum(t.exposure for t in failing))
+
+
+def _needed(failing: Sequence[Tally]) -> float:
+    return clean_trials(_least_rate(failing))
+
+
+def _is_clean(quiet: Tally, failing: Sequence[Tally]) -> bool:
+    if quiet.failures:
+        return upper(quiet.failures, quiet.exposure) <= _least_rate(failing)
+    return quiet.exposure >= _needed(failing)
+
+
+def _chance(failed: Tally, clean: Tally, failing: Sequence[Tally]) -> float:
+    return fisher(failed.failures, int(failed.exposure), clean.failures, int(clean.exposure))
+
+
+CORRUPTION = Measure("Corruption", _is_clean, _needed, _chance, lambda n: count(int(n), "trial"))

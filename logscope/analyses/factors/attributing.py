@@ -1,0 +1,211 @@
+"""Sorts the settings of a design into required, not required, confounded and never varied."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from logscope.analyses.factors.conjunctions import best_split, minimal_sets
+from logscope.analyses.factors.gathering import split
+from logscope.analyses.factors.values import (
+    PRESUMED_UNSET,
+    Attribution,
+    Condition,
+    Design,
+    Measure,
+    Pair,
+    Short,
+    Strength,
+    Suspect,
+    Tally,
+    Trial,
+)
+from logscope.runs.settings import UNSET
+from logscope.statistics.permutation import split_p_values
+
+
+class _Factor(NamedTuple):
+    """Keys that divide the runs alike. `labels` is 0 where they are unknown."""
+
+    keys: tuple[str, ...]
+    labels: tuple[int, ...]
+
+
+def attribute(design: Design, measure: Measure) -> Attribution:
+    """The design must have a run with failures."""
+    tallies = design.tallies
+    failing = [at for at, tally in enumerate(tallies) if tally.failures and not tally.stray]
+    failing = failing or [at for at, tally in enumerate(tallies) if tally.failures]
+    failed = [tallies[at] for at in failing]
+    quiet = sorted(set(range(len(tallies))) - set(failing))
+    clean = [at for at in quiet if measure.is_clean(tallies[at], failed)]
+    runs = _Runs(design, measure, failing, clean)
+
+    apart = [runs.apart(at) for at in range(len(failing), len(runs.tallies))]
+    unexplained = [tallies[at] for at, factors in zip(clean, apart, strict=True) if not factors]
+    broken = [{key for factor in factors for key in factor.keys} for factors in apart]
+    sets, more = minimal_sets(broken) if clean and not unexplained else ([], False)
+    cleared = [key for key in design.settings if len(runs.failing_values(key)) > 1]
+    shown = [key for key in cleared if len(runs.failing_values(key, presume=False)) > 1]
+    return Attribution(
+        measure=measure,
+        model=design.model,
+        failing=failed,
+        clean=[tallies[at] for at in clean],
+        short=[_short(design, runs, at) for at in quiet if at not in clean],
+        needed=measure.needed(failed),
+        suspects=runs.suspects(apart),
+        not_required=shown,
+        presumably_not_required=[key for key in cleared if key not in shown],
+        changes_rate=[key for key in runs.following_the_rate() if key in cleared],
+        confounded=[factor.keys for factor in runs.factors if len(factor.keys) > 1],
+        never_varied=[key for key, values in design.settings.items() if len(_known(values)) == 1],
+        identities=list(design.identities),
+        partly_logged=[key for key, values in runs.values.items() if None in values],
+        explanations=[tuple(map(runs.condition, keys)) for keys in sets],
+        more_explanations=more,
+        unexplained=unexplained,
+        trial=runs.trial(best_split(sets)) if len(sets) > 1 else None,
+    )
+
+
+def _plain(value: str | None) -> str | None:
+    return UNSET if value == PRESUMED_UNSET else value
+
+
+def _known(values: Iterable[str | None]) -> set[str | None]:
+    return set(map(_plain, set(values))) - {None}
+
+
+def _short(design: Design, runs: "_Runs", at: int) -> Short:
+    changes = (
+        Condition(key, value)
+        for key, values in design.settings.items()
+        if (value := values[at]) is not None
+        and len(shared := runs.failing_values(key)) == 1
+        and _plain(value) not in shared
+    )
+    return Short(design.tallies[at], tuple(changes))
+
+
+class _Runs:
+    """The runs that decide anything: the failing ones, and after them the clean ones."""
+
+    def __init__(
+        self, design: Design, measure: Measure, failing: list[int], clean: list[int]
+    ) -> None:
+        order = failing + clean
+        self.measure = measure
+        self.tallies = [design.tallies[at] for at in order]
+        self.failing = self.tallies[: len(failing)]
+        self.values = {key: [row[at] for at in order] for key, row in design.settings.items()}
+        self._in_failing = {key: set(row[: len(failing)]) for key, row in self.values.items()}
+        alike: dict[tuple[int, ...], list[str]] = {}
+        for key, values in self.values.items():
+            if len(_known(values)) > 1:
+                alike.setdefault(split(list(map(_plain, values))), []).append(key)
+        self.factors = [_Factor(tuple(keys), labels) for labels, keys in alike.items()]
+        # The factors at one value in all failing runs, and that value's label.
+        self.shared = {
+            factor: labels.pop()
+            for factor in self.factors
+            if len(labels := set(factor.labels[: len(failing)]) - {0}) == 1
+        }
+        self.p = self._permutation_p()
+
+    def failing_values(self, key: str, presume: bool = True) -> set[str | None]:
+        return _known(self._in_failing[key] - (set() if presume else {PRESUMED_UNSET}))
+
+    def condition(self, key: str) -> Condition:
+        stated = self._in_failing[key] - {None, PRESUMED_UNSET}
+        return Condition(key, next(iter(stated), None) or PRESUMED_UNSET)
+
+    def apart(self, at: int) -> list[_Factor]:
+        """The shared factors in which a run is known to differ from the failing ones."""
+        return [f for f, label in self.shared.items() if f.labels[at] not in (0, label)]
+
+    def following_the_rate(self) -> list[str]:
+        return [
+            key for factor, p in self.p.items() if p <= self.measure.alpha for key in factor.keys
+        ]
+
+    def _permutation_p(self) -> dict[_Factor, float]:
+        sides = [
+            (factor, [label == chosen for label in factor.labels])
+            for factor in self.factors
+            for chosen in _contrasts(factor, self.shared.get(factor))
+        ]
+        rates = [tally.failures / (tally.exposure or 1) for tally in self.tallies]
+        found = split_p_values([side for _, side in sides], rates, self.measure.alpha)
+        least: dict[_Factor, float] = {}
+        for (factor, _), p in zip(sides, found, strict=True):
+            least[factor] = min(p, least.get(factor, 1.0))
+        return least
+
+    def suspects(self, apart: Sequence[list[_Factor]]) -> list[Suspect]:
+        alone: dict[_Factor, list[int]] = {}
+        for at, factors in enumerate(apart, len(self.failing)):
+            if len(factors) == 1:
+                alone.setdefault(factors[0], []).append(at)
+        pairs = {factor: self._pairs(factor, clean) for factor, clean in alone.items()}
+        tests = sum(map(len, pairs.values()))
+        return [self._suspect(f, alone[f], pairs[f], tests) for f in self.factors if f in alone]
+
+    def _pairs(self, factor: _Factor, clean: list[int]) -> list[tuple[int, int]]:
+        """A failing and a clean run that are known to differ in this factor, and in no other."""
+        others = [other.labels for other in self.factors if other not in self.shared]
+        return [
+            (failed, at)
+            for failed in range(len(self.failing))
+            if factor.labels[failed]
+            for at in clean
+            if not any(row[failed] != row[at] and row[failed] and row[at] for row in others)
+        ]
+
+    def _suspect(
+        self, factor: _Factor, clean: list[int], pairs: list[tuple[int, int]], tests: int
+    ) -> Suspect:
+        def logged(at: int) -> bool:
+            return all(self.values[key][at] not in (None, PRESUMED_UNSET) for key in factor.keys)
+
+        def tested(failed: Tally, quiet: Tally) -> Pair:
+            return Pair(
+                failed, quiet, min(1, tests * self.measure.chance(failed, quiet, self.failing))
+            )
+
+        def best(among: Iterable[tuple[int, int]]) -> Pair | None:
+            found = (tested(self.tallies[one], self.tallies[other]) for one, other in among)
+            return min(found, key=lambda pair: pair.p, default=None)
+
+        presumed = [at for at in (*range(len(self.failing)), *clean) if not logged(at)]
+        sure = best(pair for pair in pairs if not set(pair) & set(presumed))
+        if self.p[factor] <= self.measure.alpha and not presumed:
+            strength = Strength.REPLICATED
+        elif sure and sure.p <= self.measure.alpha:
+            strength = Strength.UNREPLICATED
+        else:
+            strength = Strength.LEAD
+        return Suspect(
+            conditions=tuple(map(self.condition, factor.keys)),
+            strength=strength,
+            clean=tuple(self.tallies[at] for at in clean),
+            pair=sure or best(pairs),
+            p=self.p[factor],
+            presumed=tuple(self.tallies[at].run for at in presumed),
+        )
+
+    def trial(self, keys: Sequence[str]) -> Trial:
+        """The run that fails most readily, with these keys as in some clean run."""
+        base = max(self.failing, key=lambda tally: tally.failures / (tally.exposure or 1))
+        changes = (
+            Condition(
+                key, next(v for v in self.values[key] if v is not None and _plain(v) not in shared)
+            )
+            for key in keys
+            for shared in [self.failing_values(key)]
+        )
+        return Trial(base.run, tuple(changes))
+
+
+def _contrasts(factor: _Factor, failing: int | None) -> list[int]:
+    """The values to set against the rest: that of the failing runs, else each in turn."""
+    labels = sorted(set(factor.labels) - {0})
+    return [failing] if failing else labels[:1] if len(labels) == 2 else labels

@@ -1,0 +1,136 @@
+"""Turns runs into a design: their stated config, and what only their lines and clients show."""
+
+import re
+from collections.abc import Sequence
+
+from logscope.analyses.capture import LIGHTER, Capture, capture
+from logscope.analyses.factors.values import PRESUMED_UNSET, Design, Tally
+from logscope.runs.catalog import catalog
+from logscope.runs.settings import PREFILL, Config, align, is_identity
+from logscope.store.snapshot import Snapshot
+
+GRAPHS, CONCURRENCY = "cuda_graph", "concurrency"
+_GRAPH_SETTING = re.compile("graph|eager|compil")
+_BY_THE_USER = ("run.toml", "--set")
+
+Settings = dict[str, list[str | None]]
+
+
+def by_model(store: Snapshot, tallies: Sequence[Tally]) -> list[list[Tally]]:
+    """Runs of an unknown model join the others only if those are of one model."""
+    models = [_model(store, tally) for tally in tallies]
+    if len(set(models) - {None}) <= 1:
+        return [list(tallies)]
+    groups: dict[str | None, list[Tally]] = {}
+    for model, tally in zip(models, tallies, strict=True):
+        groups.setdefault(model, []).append(tally)
+    return list(groups.values())
+
+
+def _model(store: Snapshot, tally: Tally) -> str | None:
+    named = " and ".join(sorted(catalog(store).arm(tally.run).models))
+    return named or (tally.model and tally.model.rstrip("/").rpartition("/")[2].lower())
+
+
+def design(store: Snapshot, tallies: Sequence[Tally]) -> Design:
+    known = catalog(store)
+    arms = [known.arm(tally.run) for tally in tallies]
+    configs = [known.config(arm) for arm in arms]
+    aligned = align(configs)
+    settings = {key: values for key, values in aligned.items() if not is_identity(key)}
+    for key in _optional(configs) & settings.keys() - {CONCURRENCY}:
+        settings[key] = [PRESUMED_UNSET if value is None else value for value in settings[key]]
+    for key in [key for key in settings if key.startswith(PREFILL)]:
+        if split(settings[key]) == split(settings.get(key.removeprefix(PREFILL), [])):
+            del settings[key]  # one change, made on both sides
+    captures = [capture(store, arm) for arm in arms]
+    _add_graphs(settings, captures)
+    _add_concurrency(settings, tallies, captures)
+    models = {_model(store, tally) for tally in tallies} - {None}
+    identities = [key for key in aligned if is_identity(key)]
+    return Design(tallies, settings, identities, models.pop() if len(models) == 1 else None)
+
+
+def split(values: Sequence[str | None]) -> tuple[int, ...]:
+    """How the values divide the runs, whatever they are called. Unknown is 0."""
+    labels: dict[str | None, int] = {None: 0}
+    return tuple(labels.setdefault(value, len(labels)) for value in values)
+
+
+def _optional(configs: Sequence[Config]) -> set[str]:
+    """Keys that tend to be stated only where someone changed them."""
+    return {
+        key
+        for config in configs
+        for key, value in config.items()
+        if key.isupper() or value.origin in _BY_THE_USER
+    } - {key for config in configs for key, value in config.items() if value.origin == "arguments"}
+
+
+def _graphs_on(one: Capture) -> str | None:
+    flags = {row.cuda_graph for row in one.rows if not row.warm_up} - {None}
+    modes = {boot.graph_mode != "off" for boot in one.boots if boot.graph_mode}
+    return str(any(flags or modes)) if flags or modes else None
+
+
+def _add_graphs(settings: Settings, captures: Sequence[Capture]) -> None:
+    """Graph replay is one factor, however many settings turn it off, and even if none is logged.
+
+    It goes by the name of the setting that accounts for it, if there is one.
+    """
+    seen = [_graphs_on(one) for one in captures]
+    if not {"True", "False"} <= set(seen):
+        if any(seen):
+            settings.setdefault(GRAPHS, seen)
+        return
+
+    def is_switch(key: str) -> bool:
+        """It varies, and only where graphs are known to be off."""
+        values = settings[key]
+        elsewhere = {v for v, on in zip(values, seen, strict=True) if on != "False"} - {None}
+        return len(elsewhere) <= 1 < len(set(values) - {None})
+
+    switches = [key for key in settings if _GRAPH_SETTING.search(key) and is_switch(key)]
+    blamed = {boot.graphs_off_by for one in captures for boot in one.boots}
+    accounting = [key for key in switches if split(settings[key]) == split(seen)]
+    name = min(accounting, key=lambda key: (key not in blamed, len(key)), default=None)
+    for key in set(switches) - {name}:
+        del settings[key]
+    if name is None:
+        settings[GRAPHS] = seen
+
+
+def _add_concurrency(
+    settings: Settings, tallies: Sequence[Tally], captures: Sequence[Capture]
+) -> None:
+    """Load is a threshold, not a switch: all runs as busy as a failing one are alike in it."""
+    in_config = settings.get(CONCURRENCY) or [None] * len(tallies)
+    stated = [
+        tally.concurrency or (int(text) if text and text.isdecimal() else None)
+        for tally, text in zip(tallies, in_config, strict=True)
+    ]
+    failed = [bool(tally.failures) and not tally.stray for tally in tallies]
+    if not any(load for load, fails in zip(stated, failed, strict=True) if fails):
+        # A batch size is a noisy sample of the load: it tells only single requests from batches.
+        loads = [one.load for one in captures]
+        if any(loads):
+            settings.setdefault(CONCURRENCY, [_batching(load) for load in loads])
+        return
+    failing = {load for load, fails in zip(stated, failed, strict=True) if load and fails}
+    least = min(failing)
+    seen = [
+        load or (1 if one.load == 1 else None) for load, one in zip(stated, captures, strict=True)
+    ]
+    lighter = [bool(load and load < LIGHTER * least) for load in seen]
+    if len(failing) > 1 and not any(lighter):
+        settings[CONCURRENCY] = [str(load) if load else None for load in seen]
+        return
+    busy = str(least) if len(failing) == 1 else f"{least} or more"
+    settings[CONCURRENCY] = [
+        str(load) if light else busy if load else None
+        for load, light in zip(seen, lighter, strict=True)
+    ]
+
+
+def _batching(load: int | None) -> str | None:
+    return None if load is None else "1" if load == 1 else "above 1"
