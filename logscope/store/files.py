@@ -23,7 +23,7 @@ def write_file(folder: Folder, table: Table, frame: pl.DataFrame) -> dict[str, A
     rising = [c.name for c in table.columns if c.type in ("line", "time")]
     sink = pa.BufferOutputStream()
     pq.write_table(
-        frame.to_arrow(),
+        frame.to_arrow(compat_level=pl.CompatLevel.newest()),
         sink,
         compression="zstd",
         compression_level=1,

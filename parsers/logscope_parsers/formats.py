@@ -1,5 +1,6 @@
 """The ways to declare a format. Each declaration carries samples, which one test runs."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +15,7 @@ from logscope_parsers.reading.document import Document
 
 MATCH_TIMEOUT_S = 5.0
 MAX_MESSAGE_CHARS = 2000
+_BLOCK_RECORDS = 512
 # What the pipeline needs on a format's rows, beside the table's own columns.
 CARRIED: dict[str, pl.DataType] = {"row": pl.UInt32(), "engine": pl.String(), "role": pl.String()}
 
@@ -46,7 +48,7 @@ _PLACE = ("row", "source_id", "line_no", "item", "ts", "tag", "rank", "process",
 
 
 def records(frame: pl.DataFrame) -> Iterator[Record]:
-    return map(Record._make, frame.select(Record._fields).iter_rows())
+    return map(Record._make, frame[list(Record._fields)].iter_rows())
 
 
 class Context:
@@ -54,6 +56,7 @@ class Context:
 
     def __init__(self, load: Callable[[], pl.DataFrame]) -> None:
         self._load = load
+        self._blocks: dict[int, list[Record]] = {}
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -61,26 +64,33 @@ class Context:
         return self._load()
 
     @cached_property
-    def _records(self) -> list[Record]:
-        return list(records(self.frame))
-
-    @cached_property
-    def _index(self) -> dict[tuple[int, int], int]:
-        return {(record.row, record.item): at for at, record in enumerate(self._records)}
+    def _rows(self) -> list[int]:
+        return self.frame.get_column("row").to_list()
 
     def following(self, record: Record, limit: int) -> Iterator[Record]:
         """The same writer's records among the next `limit`."""
-        start = self._index[record.row, record.item] + 1
-        return self._same_writer(record, range(start, min(start + limit, len(self._records))))
+        start = self._position(record) + 1
+        return self._same_writer(record, range(start, min(start + limit, len(self._rows))))
 
     def preceding(self, record: Record, limit: int) -> Iterator[Record]:
         """The same writer's records among the previous `limit`, nearest first."""
-        start = self._index[record.row, record.item] - 1
+        start = self._position(record) - 1
         return self._same_writer(record, range(start, max(start - limit, -1), -1))
 
+    def _position(self, record: Record) -> int:
+        position = bisect_left(self._rows, record.row)
+        return position + record.item - self._at(position).item
+
+    def _at(self, position: int) -> Record:
+        """Records become Python objects a block at a time, since most are never looked at."""
+        block, offset = divmod(position, _BLOCK_RECORDS)
+        if block not in self._blocks:
+            rows = self.frame.slice(block * _BLOCK_RECORDS, _BLOCK_RECORDS)
+            self._blocks[block] = list(records(rows))
+        return self._blocks[block][offset]
+
     def _same_writer(self, record: Record, positions: range) -> Iterator[Record]:
-        for position in positions:
-            other = self._records[position]
+        for other in map(self._at, positions):
             if other.piece != record.piece:
                 return
             if other.tag == record.tag:

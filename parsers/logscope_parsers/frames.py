@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import polars as pl
@@ -35,20 +35,24 @@ def schema(table: Table) -> dict[str, pl.DataType]:
 
 def conform(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
     """Give `frame` exactly the table's columns: others are dropped, missing ones are null."""
-    present = set(frame.columns)
-    columns = []
+    if frame.is_empty():
+        return pl.DataFrame(schema=schema(table))
+    changes = _changes(table, tuple(frame.schema.items()))
+    return frame.lazy().with_columns(changes).select(table.names).collect(engine="in-memory")
+
+
+@lru_cache(maxsize=256)
+def _changes(table: Table, present: tuple[tuple[str, pl.DataType], ...]) -> list[pl.Expr]:
+    dtypes, changes = dict(present), []
     for name, dtype in schema(table).items():
         default = _DEFAULTS.get(name)
-        if name not in present:
-            columns.append(pl.repeat(default, frame.height, dtype=dtype, eager=True).alias(name))
-            continue
-        column = frame.get_column(name)
-        if column.dtype != dtype:
-            column = column.cast(dtype, strict=False)
-        if default is not None and column.has_nulls():
-            column = column.fill_null(default)
-        columns.append(column)
-    return pl.DataFrame(columns)
+        if name not in dtypes:
+            changes.append(pl.lit(default, dtype).alias(name))
+        elif default is not None:
+            changes.append(pl.col(name).cast(dtype, strict=False).fill_null(default))
+        elif dtypes[name] != dtype:
+            changes.append(pl.col(name).cast(dtype, strict=False))
+    return changes
 
 
 def from_rows(rows: Iterable[Row], **more: pl.DataType) -> Output:
