@@ -1,0 +1,26 @@
+"""Puts blocks on the page."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+import streamlit as st
+
+from logscope.render.charts.style import specification
+from logscope.render.review.blocks import Block, Chart
+from logscope.render.review.html import Html, tag
+from logscope_app import url
+
+
+def draw(blocks: Iterable[Block]) -> None:
+    for are_charts, group in groupby(blocks, lambda block: isinstance(block, Chart)):
+        if not are_charts:
+            st.html(str(tag("div", Html(url.address).blocks(group), kind="review")))
+            continue
+        for block in group:
+            assert isinstance(block, Chart)
+            _chart(block)
+
+
+def _chart(chart: Chart) -> None:
+    spec = specification(chart.draw, chart.rows)
+    st.vega_lite_chart(spec=spec, width="stretch", theme=None, alt=chart.description)

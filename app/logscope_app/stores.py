@@ -1,0 +1,39 @@
+"""One snapshot for all viewers, kept with its answers until an ingest commits."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import TypeVar, TypeVarTuple
+
+import streamlit as st
+
+from logscope.store.folder import open_folder
+from logscope.store.manifest import read_manifest
+from logscope.store.snapshot import Snapshot, StoreChanged, open_snapshot
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+
+
+def generation() -> bytes | None:
+    """It changes with every commit, and if the store is made anew. None for an empty store."""
+    manifest = read_manifest(open_folder(None))
+    return manifest.to_bytes() if manifest and manifest.tables else None
+
+
+@st.cache_resource(max_entries=1, show_spinner=False)
+def _shared(folder: str, generation: bytes | None) -> tuple[Snapshot, Lock]:
+    return open_snapshot(folder), Lock()
+
+
+def ask(question: Callable[[Snapshot, *Ts], T], *arguments: *Ts) -> T:
+    """A snapshot serves one thread at a time, and each viewer has a thread."""
+
+    def attempt() -> T:
+        store, lock = _shared(str(open_folder(None)), generation())
+        with lock:
+            return question(store, *arguments)
+
+    try:
+        return attempt()
+    except StoreChanged:
+        return attempt()

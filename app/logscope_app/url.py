@@ -1,0 +1,51 @@
+"""The URL holds the whole view, so a pasted link opens the same one. Widgets only mirror it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from logscope.evidence import Evidence
+from logscope.render.review.blocks import Link
+
+_KEPT = ("page", "run", "baseline")  # all else is one page's selection
+
+
+def get(name: str) -> str:
+    return st.query_params.get(name, "")
+
+
+def get_all(name: str) -> list[str]:
+    return st.query_params.get_all(name)
+
+
+def put(**values: str | list[str] | None) -> None:
+    """Change some parameters. An empty value removes one."""
+    _replace({**{name: get_all(name) for name in st.query_params}, **values})
+
+
+def go(**values: str | None) -> None:
+    """Open another view, leaving this page's selection behind."""
+    _replace(_view(values))
+
+
+def address(target: Evidence | Link) -> str:
+    if isinstance(target, Evidence):
+        target = Link("", {"page": "logs", "file": target.path, "line": str(target.line_no)})
+    return "?" + urlencode(_view(target.view), safe="/:@", errors="replace")
+
+
+def mirror(name: str, value: object, write: Callable[[Any], None]) -> dict[str, Any]:
+    """The arguments that make a widget show `value`, and hand what the user picks to `write`."""
+    st.session_state[name] = value
+    return {"key": name, "on_change": lambda: write(st.session_state[name])}
+
+
+def _view(changes: Mapping[str, str | None]) -> dict[str, str]:
+    wanted = {**{name: get(name) for name in _KEPT}, **changes}
+    return {name: value for name, value in wanted.items() if value}
+
+
+def _replace(values: Mapping[str, str | list[str] | None]) -> None:
+    st.query_params.from_dict({name: value for name, value in values.items() if value})

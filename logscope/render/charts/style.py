@@ -1,0 +1,67 @@
+"""What all charts share: colours, size, and the two forms in which they leave."""
+
+from collections.abc import Callable
+from typing import Any
+
+import altair as alt
+
+# Okabe and Ito's palette, which the colour-blind can tell apart. Each shows on white and on black.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = (
+    "#1f83c3",
+    "#d55e00",
+    "#009e73",
+    "#e69f00",
+    "#cc79a7",
+    "#56b4e9",
+)
+GREY = "#8a8f98"
+INK = "currentColor"  # the page's text colour, in either theme
+MOST_POINTS = 5000
+STATIC_WIDTH = 820
+
+Rows = list[dict[str, Any]]
+Drawing = Callable[[Rows], Any]
+
+_TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 13, "titleFontSize": 13}
+_CONFIG = {
+    "background": "transparent",
+    "font": "Source Sans, sans-serif",
+    "view": {"stroke": None, "continuousWidth": STATIC_WIDTH},
+    "axis": {
+        **_TEXT,
+        "titleFontWeight": "normal",
+        "gridColor": GREY,
+        "gridOpacity": 0.2,
+        "domainColor": GREY,
+        "tickColor": GREY,
+        "labelLimit": 260,
+    },
+    "legend": {**_TEXT, "orient": "top", "title": None, "labelLimit": 320, "columnPadding": 16},
+    "title": {"color": INK, "anchor": "start", "fontSize": 14, "fontWeight": 600, "limit": 700},
+    "text": {"color": INK, "fontSize": 13},
+}
+
+
+def base(rows: Rows) -> Any:
+    """A chart of these rows. As a plain mapping, Altair does not validate them one by one."""
+    return alt.Chart({"values": rows})
+
+
+def colours(field: str, by_value: dict[str, str], rows: Rows) -> Any:
+    """A colour for each value of the field, with only those that occur in the legend."""
+    present = {row.get(field) for row in rows}
+    shown = {value: colour for value, colour in by_value.items() if value in present}
+    scale = alt.Scale(domain=list(shown), range=list(shown.values()))
+    return alt.Color(f"{field}:N", scale=scale, title=None)
+
+
+def specification(draw: Drawing, rows: Rows) -> dict[str, Any]:
+    """Vega-Lite."""
+    fitted = {"type": "fit-x", "contains": "padding"}
+    return {**draw(rows).to_dict(validate=False), "config": _CONFIG, "autosize": fitted}
+
+
+def svg(draw: Drawing, rows: Rows) -> str:
+    import vl_convert
+
+    return vl_convert.vegalite_to_svg(specification(draw, rows), allowed_base_urls=[])

@@ -1,0 +1,105 @@
+"""What a review is made of. All text in a block is plain: whoever shows it escapes it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from logscope.evidence import Evidence
+from logscope.render.charts.style import Drawing, Rows
+
+
+class Tone(StrEnum):
+    GOOD = "good"
+    BAD = "bad"
+    UNSURE = "unsure"
+    PLAIN = "plain"
+
+
+class Marked(NamedTuple):
+    """Highlighted text."""
+
+    text: str
+
+
+class Private(NamedTuple):
+    """A prompt or a response, or a piece of one. Redaction replaces it whole."""
+
+    text: str
+    marked: bool = False
+
+
+class Badge(NamedTuple):
+    text: str
+    tone: Tone
+
+
+class Link(NamedTuple):
+    """To another view of the dashboard. In a report it is only its text."""
+
+    text: str
+    view: dict[str, str]
+
+
+Inline = str | Marked | Private | Badge | Link | Evidence
+Words = Inline | list[Inline]
+
+
+class Answer(NamedTuple):
+    """The sentence that a section opens with."""
+
+    words: Words
+    tone: Tone = Tone.PLAIN
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Paragraph(NamedTuple):
+    words: Words
+    quiet: bool = False
+
+
+class Quote(NamedTuple):
+    """Text as it was logged."""
+
+    words: Words
+
+
+class Card(NamedTuple):
+    """A verdict or a finding."""
+
+    badge: Badge
+    title: str
+    subject: str
+    sentences: Sequence[str]
+    quote: str = ""
+    parts: Sequence[tuple[str, Words]] = ()  # by label, such as Evidence and Next
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[Words | int | None]]
+    code: bool = False  # its cells are log text
+
+
+class Chart(NamedTuple):
+    description: str  # for those who cannot see it
+    draw: Drawing
+    rows: Rows
+
+
+class Folded(NamedTuple):
+    """Detail that is shown on request. It holds no chart."""
+
+    title: str
+    blocks: Sequence[Block]
+
+
+Block = Answer | Heading | Paragraph | Quote | Card | Table | Chart | Folded
+
+
+def joined(items: Sequence[Inline], separator: str = ", ") -> list[Inline]:
+    return [piece for item in items for piece in (separator, item)][1:]

@@ -1,0 +1,74 @@
+"""The run under review and its baseline, and the verdicts on them."""
+
+from typing import NamedTuple
+
+from logscope.checks.verdict import Outcome, Verdict
+from logscope.checks.verifying import Verification, verify
+from logscope.errors import LogscopeError
+from logscope.render.review.blocks import Badge, Card, Link, Tone, Words, joined
+from logscope.render.verdicts import subject
+from logscope.runs import defaults
+from logscope.runs.catalog import Arm, catalog
+from logscope.store.snapshot import Snapshot
+
+TONES = {Outcome.PASS: Tone.GOOD, Outcome.FAIL: Tone.BAD, Outcome.INCONCLUSIVE: Tone.UNSURE}
+_MOST_LINKS = 12
+
+
+class Focus(NamedTuple):
+    """With no baseline named, each check picks its own, as in `logscope verify`."""
+
+    run: str
+    baseline: str | None = None
+
+    def arm(self, store: Snapshot) -> Arm:
+        return catalog(store).arm(self.run)
+
+
+def choose(store: Snapshot, run: str | None, baseline: str | None) -> Focus:
+    """Check the names. The default is the newest run with a server log, else the newest."""
+    known = catalog(store)
+    if not known.runs:
+        raise LogscopeError("The store holds no run. Run `logscope ingest PATH` first.")
+    newest = defaults.newest(known, ["server"]) or next(reversed(known.runs.values()))
+    return Focus(str(known.select(run or newest.run)), baseline and str(known.select(baseline)))
+
+
+def verification(store: Snapshot, focus: Focus, *checks: str) -> Verification:
+    """With no checks named, those that apply; the worst verdict comes first."""
+    found = store.cached(_verify, focus, checks)
+    return found._replace(verdicts=sorted(found.verdicts, key=lambda v: -v.verdict.severity))
+
+
+def _verify(store: Snapshot, focus: Focus, checks: tuple[str, ...]) -> Verification:
+    return verify(store, checks, [focus.run], [focus.baseline] if focus.baseline else [])
+
+
+def baseline_of(store: Snapshot, verdict: Verdict) -> Arm | None:
+    return catalog(store).arm(verdict.baseline) if verdict.baseline else None
+
+
+def badge(verdict: Verdict) -> Badge:
+    return Badge(verdict.verdict.value, TONES[verdict.verdict])
+
+
+def card(verdict: Verdict, summary: bool = True) -> Card:
+    """Leave the summary out where the page has opened with it."""
+    return Card(
+        badge(verdict),
+        verdict.check,
+        subject(verdict),
+        [verdict.summary, *verdict.details] if summary else verdict.details,
+        parts=[
+            ("Assumes", "; ".join(verdict.assumptions)),
+            ("Evidence", joined(verdict.evidence)),
+            ("Next", verdict.next_step),
+        ],
+    )
+
+
+def run_links(lead: str, runs: list[str]) -> Words:
+    """Links that open this page on other runs; the newest, if there are many."""
+    links = [Link(run, {"run": run, "baseline": ""}) for run in runs[-_MOST_LINKS:]]
+    more = f" and {len(runs) - len(links):,} more" if len(runs) > len(links) else ""
+    return [lead, *joined(links), more, "."]

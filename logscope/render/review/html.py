@@ -1,0 +1,107 @@
+"""Blocks as HTML. `Markup.format` escapes all that is put into it."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from markupsafe import Markup
+
+from logscope.evidence import Evidence
+from logscope.render.charts.style import svg
+from logscope.render.escaping import printable, short_path
+from logscope.render.review import blocks as b
+
+_SIGNS = {b.Tone.GOOD: "✓ ", b.Tone.BAD: "✕ ", b.Tone.UNSURE: "? ", b.Tone.PLAIN: ""}
+
+
+def stylesheet() -> str:
+    return Path(__file__).with_name("review.css").read_text(encoding="utf-8")
+
+
+def tag(name: str, content: object, **attributes: object) -> Markup:
+    """`kind` is the class. Attributes that are empty are left out."""
+    stated = Markup().join(
+        Markup(' {}="{}"').format("class" if key == "kind" else key, printable(value))
+        for key, value in attributes.items()
+        if value
+    )
+    inner = content if isinstance(content, Markup) else printable(content)
+    return Markup("<{0}{1}>{2}</{0}>").format(name, stated, inner)
+
+
+class Html:
+    def __init__(self, address: Callable[[Evidence | b.Link], str | None]) -> None:
+        """`address` says where a link leads; None leaves it as text."""
+        self._address = address
+
+    def blocks(self, blocks: Iterable[b.Block]) -> Markup:
+        return Markup("\n").join(map(self._block, blocks))
+
+    def _block(self, block: b.Block) -> Markup:
+        match block:
+            case b.Answer(words, tone):
+                return tag("p", self._words(words), kind=f"answer {tone}")
+            case b.Heading(text):
+                return tag("h3", text)
+            case b.Paragraph(words, quiet):
+                return tag("p", self._words(words), kind=quiet and "quiet")
+            case b.Quote(words):
+                return tag("div", self._words(words), kind="quote")
+            case b.Card():
+                return self._card(block)
+            case b.Table():
+                return self._table(block)
+            case b.Chart(description, draw, rows):
+                return tag("figure", Markup(svg(draw, rows)), role="img", title=description)
+            case b.Folded(title, blocks):
+                return tag("details", tag("summary", title) + self.blocks(blocks))
+
+    def _card(self, card: b.Card) -> Markup:
+        head = (
+            self._words(card.badge) + tag("b", card.title) + tag("span", card.subject, kind="quiet")
+        )
+        body = [tag("div", head, kind="head"), *(tag("p", text) for text in card.sentences)]
+        if card.quote:
+            body.append(self._block(b.Quote(card.quote)))
+        if parts := [
+            tag("dt", k) + tag("dd", self._words(words)) for k, words in card.parts if words
+        ]:
+            body.append(tag("dl", Markup().join(parts)))
+        return tag("div", Markup().join(body), kind=f"card {card.badge.tone}")
+
+    def _table(self, table: b.Table) -> Markup:
+        numeric = {at for row in table.rows for at, v in enumerate(row) if isinstance(v, int)}
+
+        def line(name: str, cells: Iterable[b.Words | int | None]) -> Markup:
+            texts = (f"{v:,}" if isinstance(v, int) else v or "" for v in cells)
+            tagged = (
+                tag(name, self._words(text), kind=at in numeric and "number")
+                for at, text in enumerate(texts)
+            )
+            return tag("tr", Markup().join(tagged))
+
+        head = tag("thead", line("th", table.header)) if table.header else Markup()
+        body = tag("tbody", Markup().join(line("td", row) for row in table.rows))
+        return tag("div", tag("table", head + body, kind=table.code and "code"), kind="scroll")
+
+    def _words(self, words: b.Words) -> Markup:
+        match words:
+            case list():
+                return Markup().join(map(self._words, words))
+            case b.Marked(text) | b.Private(text, True):
+                return tag("mark", text)
+            case b.Private(text):
+                return self._words(text)
+            case b.Badge(text, tone):
+                return tag("span", _SIGNS[tone] + text, kind=f"badge {tone}")
+            case b.Link(text):
+                return self._link(text, words)
+            case Evidence(path, line_no, note):
+                link = self._link(f"{short_path(path)}:{line_no}", words)
+                return link + (f" ({printable(note)})" if note else "")
+            case _:
+                return Markup.escape(printable(words))
+
+    def _link(self, text: str, target: Evidence | b.Link) -> Markup:
+        address = self._address(target)
+        kind = isinstance(target, Evidence) and "place"
+        return tag("a" if address else "span", text, href=address, kind=kind)

@@ -1,0 +1,1 @@
+"""The sections of a review. Each is a function `(store, focus)` that yields blocks, answer first."""

@@ -1,0 +1,44 @@
+"""Do the same batch sizes still replay a graph?"""
+
+from collections.abc import Iterator
+
+from logscope.analyses.capture import Capture, capture
+from logscope.render.capture import findings
+from logscope.render.charts import capture as chart
+from logscope.render.review.blocks import Answer, Block, Chart, Folded, Paragraph, Table
+from logscope.render.review.focus import TONES, Focus, baseline_of, card, verification
+from logscope.store.snapshot import Snapshot
+from logscope.wording import duration
+
+_MOST_SIZES = 512
+
+
+def section(store: Snapshot, focus: Focus) -> Iterator[Block]:
+    [verdict] = verification(store, focus, "capture-preserved").verdicts
+    yield Answer(verdict.summary, TONES[verdict.verdict])
+    yield card(verdict, summary=False)
+    arms = {"Baseline": baseline_of(store, verdict), "Run": focus.arm(store)}
+    found = {f"{side} {arm}": capture(store, arm) for side, arm in arms.items() if arm}
+    if not any(one.sizes for one in found.values()):
+        yield Paragraph(
+            "There is nothing to draw. Collect a server log under load: SGLang's `Decode batch` "
+            "lines, or vLLM's with --cudagraph-metrics."
+        )
+        return
+    yield Chart("Captured and eager samples per batch size", chart.draw, chart.rows(found))
+    for title, one in found.items():
+        yield Paragraph(f"{title}: {' '.join(findings(one))}")
+    yield Folded("The counts per batch size", [_counts(list(found.values()))])
+
+
+def _counts(arms: list[Capture]) -> Table:
+    by_size = [{size.batch_size: size for size in one.sizes} for one in arms]
+    header = [f"{one.arm}: {what}" for one in arms for what in ("captured", "eager", "step")]
+    rows = []
+    for batch_size in sorted({size for sizes in by_size for size in sizes})[:_MOST_SIZES]:
+        row: list[int | str | None] = [batch_size]
+        for size in (sizes.get(batch_size) for sizes in by_size):
+            step = duration(size.step_s) if size and size.step_s else None
+            row += [size.captured, size.eager, step] if size else [None, None, "never seen"]
+        rows.append(row)
+    return Table(["batch size", *header], rows)
