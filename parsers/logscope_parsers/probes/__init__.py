@@ -1,5 +1,6 @@
 """The recordings of probes."""
 
 from logscope_parsers.formats import Formats
+from logscope_parsers.probes.recordings import RECORDING
 
-FORMATS = Formats()
+FORMATS = Formats(documents=(RECORDING,))
