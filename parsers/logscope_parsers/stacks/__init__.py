@@ -1,5 +1,8 @@
-"""Tracebacks and stack dumps."""
+"""Tracebacks, stack dumps, and what native code and launchers say when a process dies."""
 
 from logscope_parsers.formats import Formats
+from logscope_parsers.stacks import dumps, native, pyspy_json, tracebacks
 
-FORMATS = Formats()
+FORMATS = Formats(
+    text=(tracebacks.FORMAT, dumps.FORMAT, *native.FORMATS), documents=(pyspy_json.FORMAT,)
+)

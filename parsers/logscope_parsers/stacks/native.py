@@ -1,0 +1,141 @@
+"""What drivers, native libraries, shells and launchers print when something breaks.
+
+None of them uses the engine's logger, and each can start in mid-line after a progress bar.
+"""
+
+from collections.abc import Iterator
+
+import regex
+
+from logscope_parsers.event_kinds import Kind
+from logscope_parsers.formats import MAX_MESSAGE_CHARS, Context, EventFormat, LineFormat, Record
+from logscope_parsers.frames import Row
+
+# A library's own prefix or a progress bar; never an open string, where a prompt could be quoted.
+_LEAD = r"""[^'"]*?"""
+_GLOG = r"[0-9]{4}(?:[0-9]{4})? [0-9:.]{8,} +\w+ \S+:[0-9]+\] "
+
+
+def _event(name: str, kind: Kind, trigger: str, pattern: str, *samples: str) -> EventFormat:
+    return EventFormat(
+        name, kind.value, trigger, pattern, {text: {"kind": kind.value} for text in samples}
+    )
+
+
+def _terminate(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
+    """The text of the exception is on a later line."""
+    later = (other.message.strip() for other in context.following(record, 8))
+    what = next((text for text in later if text.startswith("what():")), "")
+    message = f"{match['words']} {what}".strip()[:MAX_MESSAGE_CHARS]
+    yield "events", {"kind": Kind.NATIVE_CRASH.value, "message": message}
+
+
+FORMATS = (
+    _event(
+        "rocm_fault",
+        Kind.GPU_FAULT,
+        "by GPU node-|HSA_STATUS_ERROR_",
+        _LEAD + r"(?:(?:Memory access fault|HW Exception) by GPU node-(?P<device>[0-9]+)"
+        r"|(?:with error|error code) ?: HSA_STATUS_ERROR_)",
+        "Memory access fault by GPU node-2 (Agent handle: 0x5a) on address 0x7f00. Reason: Unknown.",
+        ":0:rocdevice.cpp :2992: 17 us: Callback: Queue 0x7f aborting with error : "
+        "HSA_STATUS_ERROR_EXCEPTION: An HSAIL operation resulted in a hardware exception.",
+    ),
+    _event(
+        "cuda_fault",
+        Kind.GPU_FAULT,
+        r"\] Assertion `|illegal memory access|illegal instruction was|unspecified launch failure",
+        _LEAD + r"thread: \[[0-9,]+\] Assertion `"
+        # With any other lead, it is the text of an exception, and is read with that.
+        r"|(?:Failed[:,] |\[[^\]]*\] ?)*(?i:cuda|hip) (?:runtime )?(?i:error|failure)"
+        r".*(?:illegal memory access|illegal instruction|unspecified launch failure)",
+        "/src/Indexing.cu:12: gather: block: [4,0,0], thread: [7,0,0] Assertion `i < n` failed.",
+        "CUDA error: an illegal memory access was encountered",
+        "Failed: Cuda error /src/custom_all_reduce.cuh:43 'an illegal memory access was encountered'",
+    ),
+    _event(
+        "fatal_signal",
+        Kind.NATIVE_CRASH,
+        "Fatal Python error|Segmentation fault|Segfault encountered|Bus error|Caught signal "
+        r"|\*\*\* SIG|core dumped",
+        _LEAD + r"(?:Fatal Python error: (?P<signal>[A-Za-z ]+)|! Segfault encountered"
+        r"|Caught signal [0-9]+ \(|\*\*\* SIG(?:SEGV|ABRT|BUS|FPE|ILL)|\(core dumped\))"
+        r"|(?:Segmentation fault|Bus error)\b",
+        "Fatal Python error: Segmentation fault",
+        "[node1:41 :0:41] Caught signal 11 (Segmentation fault: address not mapped to object)",
+        "run.sh: line 3: 41 Aborted (core dumped) python3 -m sglang.launch_server",
+    ),
+    _event(
+        "heap_corruption",
+        Kind.NATIVE_CRASH,
+        r"double free|\(\): (?:invalid|corrupted|unaligned)|corrupted (?:size|double)",
+        r"double free or|corrupted (?:size vs|double-linked)|(?:free|malloc\w*|munmap_chunk)\(\): ",
+        "double free or corruption (!prev)",
+        "free(): invalid pointer",
+    ),
+    LineFormat(
+        name="uncaught_cpp_exception",
+        trigger="terminate called ",
+        pattern=_LEAD + r"(?P<words>terminate called (?:after throwing|without an active).*)",
+        build=_terminate,
+        samples={
+            "terminate called after throwing an instance of 'E'\n  what():  no room": {
+                "message": "terminate called after throwing an instance of 'E' what():  no room"
+            }
+        },
+    ),
+    _event(
+        "glog_fatal",
+        Kind.NATIVE_CRASH,
+        r"F[0-9]{4} [0-9]{2}:",
+        "F" + _GLOG,
+        "F0102 03:04:05.678901    41 transport.cpp:88] Check failed: ret == 0",
+    ),
+    _event(
+        "library_error",
+        Kind.ERROR,
+        r"E[0-9]{4} [0-9]{2}:|UCX  ERROR|non-zero status: |NVSHMEM ERROR|DeepEP timeout",
+        rf"E{_GLOG}|{_LEAD}(?:(?P<library>UCX|NVSHMEM) +ERROR|non-zero status: |DeepEP timeout)",
+        "E0102 03:04:05.678901    41 worker_pool.cpp:88] Worker: Process failed for slice",
+        "[1767323045.678901] [node1:41 :0] ib_iface.c:88  UCX  ERROR ibv_create_cq failed",
+        "/src/nvshmem/transport.cpp:88: non-zero status: 7 create QP failed",
+    ),
+    _event(
+        "killed",
+        Kind.PROCESS_DIED,
+        "Killed|oom[-_]kill",
+        rf"Killed\s*$|{_LEAD}(?:line [0-9]+: +(?P<pid>[0-9]+) Killed|of memory: Killed process"
+        r"|Detected [0-9]+ oom[-_]kill|Reason: +OOMKilled)",
+        "run.sh: line 3:    41 Killed                  python3 -m sglang.launch_server",
+        "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.",
+        "[812.5] Out of memory: Killed process 41 (sglang::schedul) total-vm:900kB",
+    ),
+    _event(
+        "launcher_saw_exit",
+        Kind.PROCESS_DIED,
+        r"failed \(exitcode: |died from signal",
+        _LEAD + r"(?:failed \(exitcode: (?P<exit_code>-?[0-9]+)\) local_rank"
+        r"|rank (?P<rank>[0-9]+) died from signal)",
+        "failed (exitcode: -6) local_rank: 1 (pid: 41) of binary: /usr/bin/python3",
+        "node1: rank 3 died from signal 9",
+    ),
+    _event(
+        "asked_to_stop",
+        Kind.SHUTDOWN,
+        r"KeyboardInterrupt|\^C|CANCELLED AT|  Shutting down|death signal",
+        r"KeyboardInterrupt\s*$|\^C|INFO: +Shutting down\s*$"
+        rf"|{_LEAD}(?:\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT|Received \S+ death signal)",
+        "KeyboardInterrupt",
+        "INFO:     Shutting down",
+        "slurmstepd: error: *** JOB 7 ON node1 CANCELLED AT 2026-01-02T03:04:05 ***",
+    ),
+    _event(
+        "pyspy_error",
+        Kind.DUMP_FAILED,
+        "Error: Failed to (?:get process|find|suspend|open)|Permission Denied: Try|py-spy: ",
+        r"Error: Failed to (?:get process executable|find (?:a )?python|(?:suspend|open) process)"
+        r"|Permission Denied: Try running again|\S*sh: (?:\S+ ){0,2}py-spy: (?:command )?not found",
+        "Error: Failed to get process executable name. Check that the process is running.",
+        "/bin/sh: 1: py-spy: not found",
+    ),
+)

@@ -1,0 +1,242 @@
+"""Python tracebacks: an `exception` event for each chain, and its frames.
+
+A failing server can write one for every request, so they are read by polars. Each writer's lines
+are put together first, which undoes the interleaving of ranks that repeat their prefix.
+"""
+
+from typing import ClassVar
+
+import polars as pl
+
+from logscope_parsers.event_kinds import Kind
+from logscope_parsers.formats import MAX_MESSAGE_CHARS, Context, Samples
+from logscope_parsers.frames import Output
+from logscope_parsers.stacks.nearby import nearby
+
+_START = "Traceback (most recent call last):"
+_FRAME = r'^\s*File "(?P<file>[^"]*)", line (?P<line>[0-9]{1,9})(?:, in (?P<function>.+))?$'
+_MODULES = r"(?:[A-Za-z_<][\w<>]*\.)*"
+_SURELY_RAISED = rf"^{_MODULES}(?:\w*(?:Error|Exception|Exit|Interrupt))(?::|$)"
+# Any class can be raised; straight after a frame, the shape of a name is enough.
+_MAYBE_RAISED = r"^(?:[A-Z][A-Za-z0-9_]*[a-z][A-Za-z0-9_]*|(?:\w+\.)+[A-Za-z]\w*)(?:: |:?$)"
+_ALONE = rf"^(?:\[rank[0-9]+\]: ?)?{_MODULES}\w+(?:Error|Exception): "
+_LINK = "^(?:During handling of the above exception|The above exception was the direct cause)"
+_GROUP_MARGIN = r"^\s+(?:[|+](?: |$)|\+-[-+ 0-9]+$)"
+_ALARM = r"(?i)error|exception|fail|fatal|^Process \S+:$"
+_MOST_STRAYS = 20  # other lines that may fall between the lines of a traceback
+_PLACE = ("row", "source_id", "line_no", "item", "ts", "tag", "rank", "process")
+
+_text = pl.col("message")
+
+
+class Tracebacks:
+    """Also reads an exception's line that stands alone, as in an excerpt or the output of grep."""
+
+    name = "traceback"
+    trigger = r"Traceback \(most recent|Error: |Exception: "
+    samples: ClassVar[Samples] = {
+        f"[2026-01-02 03:04:05 TP1] Scheduler hit an exception: {_START}\n"
+        '  File "/app/a.py", line 7, in step\n    x = y[k]\nKeyError: 3': {
+            "kind": "exception",
+            "rank": "TP1",
+            "message": "KeyError: 3",
+        },
+        f'{_START}\n  File "a.py", line 7, in f\n  File "b.py", line 9, in g\nqueue.Empty': {
+            "format": "traceback",
+            "depth": 0,
+            "function": "g",
+            "line": 9,
+        },
+        "torch.OutOfMemoryError: CUDA out of memory.": {"kind": "exception"},
+    }
+
+    def parse(self, hits: pl.DataFrame, context: Context) -> Output:
+        hits = hits.filter(_text.str.contains(_START, literal=True) | _text.str.contains(_ALONE))
+        if hits.is_empty():
+            return
+        lines = _blocks(_in_lanes(_classified(_unprefixed(nearby(hits, context)))))
+        yield "events", _alone(lines)
+        blocks = _chains(lines.filter("inside"))
+        if blocks.is_empty():
+            return
+        chains = _summed(blocks)
+        yield "events", _events(chains)
+        yield "stack_frames", _frames(lines.filter("inside", "frame"), blocks, chains)
+        cut = chains.filter(pl.col("raised").is_null()).select(_PLACE)
+        words = "this traceback is cut off before its exception"
+        yield "problems", cut.with_columns(kind=pl.lit("cut"), message=pl.lit(words))
+
+
+def _unprefixed(lines: pl.DataFrame) -> pl.DataFrame:
+    """Take off a prefix that no format knows, where a first line and its first frame share one."""
+    lead = pl.when(_text.str.ends_with(_START)).then(_text.str.strip_suffix(_START))
+    shared = (lead != "") & _text.shift(-1).str.slice(lead.str.len_chars()).str.contains(_FRAME)
+    shared &= ~_text.shift(-1).str.strip_chars_start().str.starts_with("File")
+    leads = lines.select(lead=pl.when(shared & ~lead.str.contains(_GROUP_MARGIN)).then(lead))
+    if leads.get_column("lead").is_null().all():
+        return lines
+    latest = pl.lit(leads.get_column("lead").forward_fill().backward_fill())
+    width = latest.str.len_chars()
+
+    def shape(text: pl.Expr) -> pl.Expr:
+        return text.str.strip_chars_end().str.replace_all("[0-9]", "0")
+
+    alike = shape(_text.str.slice(0, width)) == shape(latest)
+    return lines.with_columns(message=pl.when(alike).then(_text.str.slice(width)).otherwise(_text))
+
+
+def _classified(lines: pl.DataFrame) -> pl.DataFrame:
+    """Tracebacks repeat their lines, so each distinct one is looked at once."""
+    plain = _text.str.replace(_GROUP_MARGIN, "")
+    kinds = lines.select(_text.unique()).with_columns(
+        plain=plain,
+        margin=_text.str.contains(_GROUP_MARGIN),
+        start=_text.str.ends_with(_START),
+        frame=plain.str.contains(_FRAME),
+        indented=plain.str.contains(r"^\s"),
+        link=plain.str.contains(_LINK),
+        surely=plain.str.contains(_SURELY_RAISED),
+        maybe=plain.str.contains(_MAYBE_RAISED),
+    )
+    joined = lines.join(kinds, "message", maintain_order="left")
+    return joined.with_columns(message="plain").filter(_text != "")
+
+
+def _in_lanes(lines: pl.DataFrame) -> pl.DataFrame:
+    """Sorted by lane. A first line whose frames have no prefix joins the lane that they are in."""
+    stream = ("piece", "tag")
+    prefixed = pl.col("frame").shift(-1).over(*stream, "writer").fill_null(False)
+    writer = pl.when(pl.col("start") & ~prefixed).then(pl.lit("")).otherwise("writer")
+    # A logger that prints no prefix on the traceback has printed one on the line above.
+    bare = (pl.col("writer") == "") & pl.col("head").is_null()
+    above = {
+        f"above_{name}": pl.when(bare)
+        .then(pl.col(name).shift().over(stream))
+        .otherwise(pl.col(name).shift().over(*stream, "writer"))
+        for name in ("message", "line_no", "head", "rank", "process", "surely", "indented")
+    }
+    lines = lines.with_columns(**above, writer=writer).sort(*stream, "writer", maintain_order=True)
+    return lines.with_columns(lane=pl.struct(*stream, "writer").rle_id())
+
+
+def _blocks(lines: pl.DataFrame) -> pl.DataFrame:
+    """A block runs from a first line to the next. `inside` holds up to its exception, `raised`."""
+    start = pl.col("start")
+    opens = start | (pl.col("lane") != pl.col("lane").shift()).fill_null(True)
+    after_frame = (pl.col("indented") | pl.col("frame")).shift().fill_null(False)
+    lines = lines.with_columns(
+        block=opens.cum_sum(),
+        raised=~start & (pl.col("surely") | (pl.col("maybe") & after_frame)),
+        stray=~(start | pl.col("indented") | pl.col("frame")),
+        linked=(
+            pl.col("link").shift()
+            | (pl.col("margin") & pl.col("margin").shift() & (_text == _START))
+        ),
+        below=pl.when(pl.col("lane") == pl.col("lane").shift(-1)).then(_text.shift(-1)),
+    )
+
+    def earlier(flag: str) -> pl.Expr:
+        """How many lines of the block, ahead of this one, have the flag."""
+        before = pl.col(flag).cum_sum() - pl.col(flag).cast(pl.UInt32)
+        return before - pl.when(opens).then(before).forward_fill()
+
+    begun = pl.when(opens).then(start).forward_fill()
+    return lines.with_columns(
+        inside=begun & (earlier("raised") == 0) & (earlier("stray") <= _MOST_STRAYS)
+    )
+
+
+def _chains(inside: pl.DataFrame) -> pl.DataFrame:
+    """One row per block, with its exception, its header and the chain that it is part of."""
+    # Some exceptions begin their text on the next line.
+    whole = pl.when(_text.str.ends_with(":")).then(_text + " " + pl.col("below")).fill_null(_text)
+    ends = inside.filter("raised").select("block", exception=whole)
+    frames = inside.filter("frame").group_by("block").agg(where=_text.last())
+    starts = inside.filter("start")
+    lead = _text.str.strip_suffix(_START).str.replace(r"^(?:[A-Z]+:|Exception Group)\s*$", "")
+    lead = lead.str.strip_chars(": ")
+    introduced = (
+        _text.str.starts_with(_START)
+        & pl.col("above_message").str.contains(_ALARM)
+        & ~pl.col("above_surely")
+        & ~pl.col("above_indented")
+        & ~pl.col("linked").fill_null(False)
+        & (pl.col("head").is_null() | (pl.col("head") == pl.col("above_head")))
+    ).fill_null(False)
+
+    def from_above(name: str) -> pl.Expr:
+        return pl.when(introduced).then(f"above_{name}").fill_null(pl.col(name)).alias(name)
+
+    blocks = (
+        starts.with_columns(
+            *map(from_above, ("line_no", "rank", "process")),
+            header=pl.when(introduced).then("above_message").when(lead != "").then(lead),
+        )
+        .join(ends, "block", "left", maintain_order="left")
+        .join(frames, "block", "left", maintain_order="left")
+    )
+    same_lane = pl.col("lane") == pl.col("lane").shift()
+    # Ranks that write unprefixed lines at once mix their frames, and raise the same exception.
+    mixed = same_lane.shift(-1) & (pl.col("row").shift(-1) - pl.col("row") < 200)
+    shared = pl.when(mixed & (pl.col("ts").shift(-1).eq_missing(pl.col("ts"))))
+    exception = pl.col("exception")
+    return blocks.with_columns(
+        exception=exception.fill_null(shared.then(exception.backward_fill())),
+        chain=(~(pl.col("linked") & same_lane).fill_null(False)).cum_sum(),
+    ).filter(pl.any_horizontal(pl.col("exception", "where", "header").is_not_null()))
+
+
+def _summed(blocks: pl.DataFrame) -> pl.DataFrame:
+    exception = pl.col("exception")
+    return blocks.group_by("chain", maintain_order=True).agg(
+        pl.col(*_PLACE, "copies", "header").first(),
+        raised=exception.last(ignore_nulls=True),
+        first=exception.first(ignore_nulls=True),
+        where=pl.col("where").last(ignore_nulls=True),
+    )
+
+
+def _events(chains: pl.DataFrame) -> pl.DataFrame:
+    raised, first = pl.col("raised"), pl.col("first")
+    extra = pl.struct(
+        type=raised.str.extract("^[^:]+", 0),
+        header=pl.col("header").str.slice(0, 300),
+        first=pl.when(first != raised).then(first.str.slice(0, MAX_MESSAGE_CHARS)),
+        where=pl.col("where").str.strip_chars().str.slice(0, 300),
+    )
+    return chains.select(
+        *_PLACE,
+        "copies",
+        kind=pl.lit(Kind.EXCEPTION.value),
+        message=pl.coalesce(raised, "header", pl.lit(_START)).str.slice(0, MAX_MESSAGE_CHARS),
+        extra=extra.struct.json_encode(),
+    )
+
+
+def _alone(lines: pl.DataFrame) -> pl.DataFrame:
+    alone = lines.filter(~pl.col("inside"), "surely").filter(_text.str.contains(_ALONE))
+    return alone.select(
+        *_PLACE,
+        "copies",
+        kind=pl.lit(Kind.EXCEPTION.value),
+        message=_text.str.slice(0, MAX_MESSAGE_CHARS),
+        extra=pl.struct(type=_text.str.extract("^[^:]+", 0)).struct.json_encode(),
+    )
+
+
+def _frames(frames: pl.DataFrame, blocks: pl.DataFrame, chains: pl.DataFrame) -> pl.DataFrame:
+    parts = frames.select(_text.unique()).with_columns(parts=_text.str.extract_groups(_FRAME))
+    number = pl.int_range(pl.len()).over("chain")
+    owners = blocks.select(
+        "block", "chain", thread_no=number, main=number == pl.len().over("chain") - 1
+    ).join(chains.select("chain", *_PLACE), "chain")
+    return (
+        frames.select("block", "message", "copies")
+        .with_columns(depth=pl.int_range(pl.len()).reverse().over("block"))
+        .join(parts.unnest("parts"), "message", maintain_order="left")
+        .join(owners, "block", maintain_order="left")
+        .with_columns(format=pl.lit("traceback"), native=False)
+    )
+
+
+FORMAT = Tracebacks()
