@@ -10,7 +10,7 @@ from logscope.runs.catalog import Arm, Boot, catalog
 from logscope.store.snapshot import Snapshot
 
 # Where samples come from: the table that must hold rows, the query, and what a sample is called.
-# An arm uses the first that has any, for lines (1 step in 40) and steps must never be pooled.
+# An arm uses the first that shows a flag, for lines (1 step in 40) and steps must never be pooled.
 _ORIGINS = (
     ("decode_batches", "capture_samples", "sample"),
     ("graph_counts", "capture_table_samples", "step"),
@@ -151,14 +151,16 @@ def step_time(rows: Iterable[Samples]) -> float | None:
 
 
 def capture(store: Snapshot, arm: Arm) -> Capture:
+    flagless = []
     for table, query, unit in _ORIGINS:
         if store.holds(table):
             by_run = store.whole.cached(_by_run, query)
             runs = dict.fromkeys(selection.run for selection in arm.selections)
             rows = [row for run in runs for row in by_run.get(run, []) if arm.holds(run, row.epoch)]
-            if rows:
+            if any(row.cuda_graph is not None for row in rows):
                 return Capture(arm, rows, unit)
-    return Capture(arm, [], _ORIGINS[0][2])
+            flagless += [Capture(arm, rows, unit)] if rows else []
+    return flagless[0] if flagless else Capture(arm, [], _ORIGINS[0][2])
 
 
 def captures(store: Snapshot, runs: Sequence[str] = ()) -> list[Capture]:

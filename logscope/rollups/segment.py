@@ -21,7 +21,15 @@ READS = {
         "weight",
     ),
     "prefill_batches": (*_PLACE, "new_tokens", "running", "queued"),
-    "engine_stats": (*_PLACE, "running", "queued", "throughput", "prompt_throughput"),
+    "engine_stats": (
+        *_PLACE,
+        "running",
+        "queued",
+        "throughput",
+        "prompt_throughput",
+        "token_usage",
+    ),
+    "events": (*_PLACE, "kind", "message", "process", "copies", "extra"),
 }
 _STEADY_SIZE = 0.1
 
@@ -73,6 +81,10 @@ class Segment:
     @cached_property
     def stats(self) -> pl.DataFrame:
         return self._rows["engine_stats"].filter(self._own)
+
+    @cached_property
+    def events(self) -> pl.DataFrame:
+        return self._rows["events"].filter(self._own)
 
 
 def _in_lanes(frame: pl.DataFrame) -> pl.DataFrame:

@@ -53,6 +53,8 @@ def joined(table: Table, relation: str | None, wanted: str) -> str:
     """A fact or rollup with its run. `wanted` is a condition on `run` and `epoch`."""
     columns = ", ".join(f'{_value(column)} AS "{column.name}"' for column in table.columns)
     by_time = f"1 + len(list_filter(s.restarts, lambda t: t <= {_time('f.ts')}))"
+    key = ", ".join(f'f."{name}"' for name in table.identity)
+    once = f"QUALIFY row_number() OVER (PARTITION BY s.run, {key} ORDER BY f.source_id DESC) = 1"
     return f"""
         FROM (
             SELECT s.run, s.path, {columns}, s.boot_id,
@@ -61,7 +63,7 @@ def joined(table: Table, relation: str | None, wanted: str) -> str:
             FROM ({stored(table, relation)}) f
             JOIN spans s ON f.source_id = s.source_id AND f.tag = s.tag
                 AND f.line_no BETWEEN s.first_line AND s.last_line
-            WHERE NOT s.duplicate
+            WHERE NOT s.duplicate {once if table.identity else ""}
         ) WHERE {wanted}"""
 
 

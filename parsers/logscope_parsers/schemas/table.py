@@ -25,6 +25,7 @@ class Table(NamedTuple):
     kind: Literal["fact", "rollup", "dimension"] = "fact"
     public: bool = True
     version: int = 1
+    identity: tuple[str, ...] = ()  # rows of one run that agree in these are one record
 
     @property
     def names(self) -> list[str]:

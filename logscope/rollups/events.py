@@ -1,0 +1,66 @@
+"""Events that say the same, counted: a million retractions or tracebacks become a few rows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from logscope.rollups.rollup import Rollup, rollup_table
+from logscope_parsers.event_kinds import ROUTINE
+from logscope_parsers.schemas.table import Column
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from logscope.rollups.segment import Segment
+
+_BURST_GAP_S = 1800  # after a longer silence, the same words tell of another occasion
+_WORDINGS_KEPT = 50  # of the first and of the last, per lane and kind; the rest share a row
+
+
+def _fold(segment: Segment) -> pl.DataFrame:
+    import polars as pl
+
+    from logscope.rollups.segment import summed
+
+    events = segment.events
+    if events.is_empty():
+        return events
+    kind, message = pl.col("kind"), pl.col("message")
+    routine = kind.is_in([one.value for one in ROUTINE])
+    # Numbers, addresses and ids differ between repeats, so words that hold a digit are left out.
+    wording = pl.when(~routine).then(message).str.replace_all(r"[0-9A-Za-z]*[0-9][0-9A-Za-z]*", "")
+    events = events.with_columns(wording=wording.hash())
+    novel = pl.col("wording").is_first_distinct()
+    order = novel.cum_sum().over("lane", "kind")
+    events = events.with_columns(order=order, last=order.max().over("lane", "kind"))
+    order = pl.col("order").first().over("lane", "kind", "wording")
+    kept = (order <= _WORDINGS_KEPT) | (order > pl.col("last") - _WORDINGS_KEPT)
+    events = events.with_columns(wording=pl.when(kept).then("wording"))
+    silence = pl.col("ts").diff().dt.total_seconds().abs() > _BURST_GAP_S
+    burst = (silence.fill_null(False) & ~routine).cum_sum().over("lane", "kind", "wording")
+    return summed(
+        events.with_columns(burst=burst),
+        "kind",
+        "wording",
+        "burst",
+        events=pl.len(),
+        copies=pl.col("copies").sum(),
+        message=message.first(),
+        process=pl.col("process").first(),
+        extra=pl.col("extra").first(),
+    )
+
+
+EVENTS = Rollup(
+    rollup_table(
+        "event_rollup",
+        "lane, kind, wording and burst of events",
+        Column("kind", "text", "As in `events`."),
+        Column("events", "int64", "Records."),
+        Column("copies", "int64", "Lines that Ray folded into them."),
+        Column("message", "text", "The first record's."),
+        Column("process", "text", "The first record's."),
+        Column("extra", "text", "The first record's."),
+    ),
+    _fold,
+)
