@@ -9,7 +9,7 @@ from logscope_parsers.engines.quoting import is_quoted
 from logscope_parsers.prefixes import GLUED, READ, read_prefixes
 from logscope_parsers.reading import masking
 
-_SEAM = rf"\r|{GLUED}"
+_SEAM = rf"[\r\n]|{GLUED}"
 TRIGGER = f"{masking.TRIGGER}|{_SEAM}"
 MAX_RECORDS_PER_LINE = 10_000
 _SEAMS = regex.compile(_SEAM)
@@ -23,20 +23,12 @@ def mask(hits: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         if (masked := masking.mask(message)) != message:
             positions.append(at)
             rows.append(row)
-            texts.append(_rebuilt(text, message, masked))
+            texts.append(masking.rewritten(text, message, masked))
             messages.append(masked)
     changed = pl.DataFrame({"row": rows, "text": texts}, {"row": pl.UInt32, "text": pl.String})
     if positions:
         hits = hits.with_columns(hits.get_column("message").clone().scatter(positions, messages))
     return hits, changed
-
-
-def _rebuilt(text: str, message: str, masked: str) -> str:
-    """The line to store. Where colour or escapes hide the message in it, they are lost."""
-    for line in (text, regex.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)):
-        if message in line:
-            return line.replace(message, masked)
-    return masked
 
 
 def unglue(hits: pl.DataFrame) -> pl.DataFrame:
@@ -60,10 +52,10 @@ def _part(head: str | None, message: str) -> Iterator[str]:
     head, start = head or "", 0
     for count, seam in enumerate(_SEAMS.finditer(message)):
         before = message[start : seam.start()]
-        if count >= MAX_RECORDS_PER_LINE or (seam[0] != "\r" and is_quoted(before)):
+        if count >= MAX_RECORDS_PER_LINE or (seam[0] not in "\r\n" and is_quoted(before)):
             break
         if head or before:
             yield head + before
-        head, start = "", seam.end() if seam[0] == "\r" else seam.start()
+        head, start = "", seam.end() if seam[0] in "\r\n" else seam.start()
     if head or start == 0 or start < len(message):
         yield head + message[start:]

@@ -1,10 +1,15 @@
 """Masks secrets and prompt token ids. Nothing is stored or parsed before it has been masked."""
 
+import json
+from collections.abc import Callable
+from typing import Any
+
 import regex
 
 from logscope_parsers.reading.reprs import unquote, value_end
 
 MASK = "<masked>"
+COLOUR = r"(?:\x1b|#033)\[[0-9;?]*[A-Za-z]"  # syslog spells ESC as #033
 
 _WORDS = (
     r"api[-_]?key|passw(?:or)?d|secret|credentials?|(?:access|private|account|license)[-_]?key"
@@ -33,6 +38,9 @@ _BY_SHAPE = regex.compile(
 _ESCAPED_STRING = regex.compile(r'(\\++")(?:(?!\1).|(?<=\\)\1)*+(?:\1|$)')
 _FIELD_WORD = regex.compile(r"""(?:[^\s,)}\]'"]|[,)}\]]++(?![\s'"]|$))++""")
 _SHELL_WORD = regex.compile(r"""(?:[^\s'"]|['"](?![\s,)}\]]|$))++""")
+_TRIGGER = regex.compile(TRIGGER)
+_COLOUR = regex.compile(COLOUR)
+_MESSAGE_KEYS = {"log", "MESSAGE", "message", "@message", "msg", "line", "textPayload"}
 _HARMLESS = {"", "None", "null", "True", "False", "true", "false", "{}", "[]", "<redacted>", MASK}
 
 
@@ -54,6 +62,89 @@ def mask_setting(key: str, value: str) -> str:
     if value not in _HARMLESS and any(_SECRET_NAME.search(part) for part in key.split(".")):
         return MASK
     return mask(value)
+
+
+def is_suspect(text: str) -> bool:
+    return bool(_TRIGGER.search(text))
+
+
+def uncoloured(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+def mask_line(text: str) -> str:
+    """Mask a whole line. One that ends in a JSON object stays valid JSON."""
+    if (edited := _in_json(text, _mask_field)) is not None:
+        start = text.index('{"') if '{"' in text else text.index("{")
+        return mask(text[:start]) + edited[start:]
+    plain = uncoloured(text)
+    return text if (masked := mask(plain)) == plain else masked
+
+
+def rewritten(line: str, old: str, new: str) -> str:
+    """The line with `new` for its part `old`, which colour or JSON's escapes may hide.
+
+    If it cannot be found, the rest of the line is given up rather than a secret kept.
+    """
+    found = _replaced(line, old, new)
+    return new if found is None else found
+
+
+def spelled(value: object) -> str | None:
+    """The text of an array of bytes, which is how journald exports a line with colour."""
+    if isinstance(value, list) and value and all(type(v) is int and 0 <= v < 256 for v in value):
+        return bytes(value).decode(errors="replace")
+    return None
+
+
+def _mask_field(key: str, value: str) -> str:
+    return MASK if mask_setting(key, "x") == MASK and value not in _HARMLESS else mask_line(value)
+
+
+def _replaced(line: str, old: str, new: str) -> str | None:
+    # The message is a field with a name of its own; "stdout" must not pass for a fragment "t".
+    def edit(key: str, value: str) -> str:
+        found = _replaced(value, old, new) if key in _MESSAGE_KEYS else None
+        return value if found is None else found
+
+    for text in (line, uncoloured(line)):
+        if (bare := text.rstrip("\r\n")).endswith(old):
+            return bare.removesuffix(old) + new + text[len(bare) :]
+    if (edited := _in_json(line, edit)) not in (None, line):
+        return edited
+    return next((t.replace(old, new) for t in (line, uncoloured(line)) if old in t), None)
+
+
+def _in_json(text: str, edit: Callable[[str, str], str]) -> str | None:
+    """The text with each value of the JSON object that ends it edited; None if it has none."""
+    start = text.find('{"') if '{"' in text else text.find("{")
+    if start < 0 or not text.rstrip().endswith("}"):
+        return None
+    try:
+        before = json.loads(text[start:], object_pairs_hook=_without_repeats)
+        if (after := _walk("", before, edit)) == before:
+            return text
+        written = json.dumps(after, ensure_ascii=False, separators=(",", ":"))
+    except (ValueError, RecursionError):
+        return None
+    return text[:start] + written.encode(errors="replace").decode() + text[len(text.rstrip()) :]
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(values := dict(pairs)) < len(pairs):
+        raise ValueError("a repeated key would hide a value")
+    return values
+
+
+def _walk(key: str, value: Any, edit: Callable[[str, str], str]) -> Any:
+    text = value if isinstance(value, str) else spelled(value) if key == "MESSAGE" else None
+    if text is not None:
+        return value if (edited := edit(key, text)) == text else edited
+    if value and value is not True and edit(key, "x") == MASK:
+        return MASK
+    if isinstance(value, dict):
+        return {name: _walk(name, inner, edit) for name, inner in value.items()}
+    return [_walk(key, inner, edit) for inner in value] if isinstance(value, list) else value
 
 
 def _value(text: str, start: int, shell: bool) -> tuple[int, str]:

@@ -1,0 +1,76 @@
+"""Learns a prefix that no declaration knows, from the lines in which a log record follows it."""
+
+from collections import Counter
+
+import polars as pl
+import regex
+
+from logscope_parsers.engines.quoting import is_quoted
+from logscope_parsers.reading import masking
+from logscope_parsers.wrappers import evidence, known, stamps
+
+_TIME = f"{stamps.DATE}[T ]{stamps.CLOCK}{stamps.ZONE}?"
+_LEVEL = "(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|debug|info|warn(?:ing)?|error|std(?:out|err))"
+_WORD = "[A-Za-z0-9_./-]"
+_NUMBERED = f"{_WORD}*[0-9]{_WORD}*"
+_TOKENS = regex.compile(
+    rf"(?P<time>{_TIME})|(?P<level>\b{_LEVEL}\b)|(?P<word>{_WORD}++)|(?P<gap> ++(?!$))|.", regex.S
+)
+_NAMES = r"[A-Za-z][A-Za-z0-9_./-]*[0-9][A-Za-z0-9_./-]*"  # worker_0 names a writer; INFO does not
+MAX_PREFIX_CHARS = 300
+_SAMPLED = (pl.col("line_no") <= 16) | (pl.col("line_no") % 128 == 0)
+_MOST_SHAPES = 8
+_MOST_NAMES = 256
+_USUAL = 0.6
+
+
+def peel_custom(lines: pl.DataFrame) -> pl.DataFrame | None:
+    """The lines of those pieces that mostly start with one unknown prefix, without it."""
+    shapes = _shapes(lines.select("line_no", "body").filter(_SAMPLED).get_column("body"))
+    if not shapes:
+        return None
+    head = pl.col("head")
+    lines = lines.with_columns(head=pl.col("body").str.extract(f"^(?:{'|'.join(shapes)})", 0))
+    body = pl.col("body").str.strip_prefix(head)
+    proven = body.str.contains(f"^(?:{_record()})")
+    usual = (head.is_not_null().mean() > _USUAL) & (proven.sum() > 1)
+    lines = lines.filter(head.is_not_null() & usual.over("piece"))
+    if lines.is_empty():
+        return None
+    heads = lines.get_column("head")
+    names = stamps.per_value(heads.str.replace_all(_TIME, ""), _names)
+    return lines.with_columns(
+        *stamps.read_iso(heads.str.extract(_TIME, 0)),
+        body=body,
+        name=names if names.n_unique() <= min(_MOST_NAMES, 1 + len(names) // 2) else None,
+        exposed=head.str.contains(masking.TRIGGER),
+    ).drop("head")
+
+
+def _record() -> str:
+    return rf"{evidence.stamped()}|{evidence.RECORDS}|\([A-Za-z][^=()]* pid=[0-9]+[,)]|\[rank[0-9]+\]:"
+
+
+def _names(heads: pl.Series) -> pl.Series:
+    return heads.str.extract_all(_NAMES).list.join("/").replace("", None)
+
+
+def _shapes(sample: pl.Series) -> list[str]:
+    sample = sample.filter(~sample.str.contains(f"^(?:{evidence.logged()}|{known.RAY.whole})"))
+    sample = sample.str.slice(0, MAX_PREFIX_CHARS)
+    leads = sample.filter(sample.str.contains(_record())).str.replace(f"(?:{_record()}).*", "")
+    shapes = Counter(
+        "".join(map(_general, _TOKENS.finditer(lead)))
+        for lead in leads.head(2000)
+        if lead.strip() and "\r" not in lead and not is_quoted(lead)
+    )
+    common = (shape for shape, _ in shapes.most_common(_MOST_SHAPES))
+    return sorted(common, key=len, reverse=True)
+
+
+def _general(token: "regex.Match[str]") -> str:
+    if token.lastgroup == "word":
+        numbered = any(character.isdigit() for character in token[0])
+        return _NUMBERED if numbered else token[0].replace(".", r"\.")
+    general = {"time": _TIME, "level": _LEVEL, "gap": " +"}
+    return general.get(token.lastgroup or "") or rf"\x{{{ord(token[0]):X}}}"

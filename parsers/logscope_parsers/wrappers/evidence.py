@@ -1,0 +1,86 @@
+"""Tells a wrapper from text that only looks like one, by what follows it."""
+
+from functools import cache
+
+import polars as pl
+
+from logscope_parsers.wrappers import known, stamps
+from logscope_parsers.wrappers.envelopes import OPENING
+from logscope_parsers.wrappers.wrapper import Wrapper, without_groups
+
+SURE = "|".join(wrapper.whole for wrapper in known.SURE)
+# How lines start that have no time, and that only a server or its libraries write.
+RECORDS = r"(?:Decode|Prefill) batch[,. ]|Traceback \(most recent call last\)"
+_UNTIMED = (
+    rf"{RECORDS}|\([A-Za-z][^=]*=[0-9]+[ )]|\[rank[0-9]+\]:|\[{stamps.CLOCK}[] ]|INFO:  "
+    r"|[A-Za-z0-9_.-]+:[0-9]+:[0-9]+ \[[0-9]+\] |\[[EWI][0-9]{3,4} |\[TensorRT-LLM\]"
+    r"|Process [0-9]+: |Thread [0-9x]+"
+)
+
+
+@cache
+def stamped() -> str:
+    """An engine's prefix that holds a time."""
+    from logscope_parsers.prefixes import GLUED  # the registry imports this package
+
+    return GLUED
+
+
+@cache
+def logged() -> str:
+    """Any logger's prefix."""
+    from logscope_parsers.registry import PREFIXES
+
+    return "|".join(without_groups(prefix.pattern) for prefix in PREFIXES)
+
+
+def _any(*wrappers: Wrapper) -> str:
+    return "(?:" + "|".join(wrapper.proof or wrapper.whole for wrapper in wrappers) + ")"
+
+
+@cache
+def _then(kind: str | None) -> str:
+    line = f"{_any(*known.LABELS, *known.CLOCKS[:1])}*(?:{stamped()}|{_UNTIMED}|{SURE}|{OPENING})"
+    return {
+        "time": stamps.ISO.pattern,
+        "stamped": stamped(),
+        "line": line,
+        "paste": f"{_any(*known.PASTES, known.INDENT)}*{line}",
+    }[kind or "line"]
+
+
+@cache
+def gate() -> str:
+    """Matches at least one line of any text that has a known wrapper."""
+    kinds: dict[str | None, list[Wrapper]] = {}
+    for wrapper in known.DOUBTFUL:
+        kinds.setdefault(wrapper.then, []).append(wrapper)
+    proofs = "|".join(f"{_any(*wrappers)}(?:{_then(kind)})" for kind, wrappers in kinds.items())
+    return f"^(?:{SURE}|{OPENING}|{proofs})"
+
+
+def proven_heads(wrapper: Wrapper, lines: pl.DataFrame) -> pl.Series | None:
+    """The prefix of each line that truly has this doubtful wrapper; None if no line has it."""
+    body = lines.get_column("body")
+    heads = body.str.extract(f"^{wrapper.whole}", 0)
+    if heads.null_count() == len(heads):
+        return None
+    proven = body.str.strip_prefix(heads).str.contains(f"^(?:{_then(wrapper.then)})")
+    if wrapper.proof:
+        proven &= body.str.contains(f"^{wrapper.proof}")
+    if not proven.any():
+        return None
+    if proven.all(ignore_nulls=False):
+        return heads
+    writer = [name for name in ("piece", "tag") if name in lines.columns]
+    head, is_proven = pl.col("head"), pl.col("proven")
+    lines = lines.select(*writer, "body", head=heads, proven=proven.fill_null(False))
+    breaks = head.is_null() & ~pl.col("body").is_in(["", "--"])
+    lines = lines.with_columns(run=breaks.cum_sum().over(writer))
+    if wrapper is known.INDENT:  # what lies deeper than the log's own lines is their indentation
+        least = head.filter(is_proven).min().over(*writer, "run")
+        return lines.select(pl.when(pl.col("body").str.starts_with(least)).then(least)).to_series()
+    usual = (is_proven.any() & (head.is_not_null().mean() > 0.5)).over(writer)
+    return lines.select(
+        pl.when(usual | is_proven.any().over(*writer, "run")).then(head)
+    ).to_series()

@@ -1,0 +1,176 @@
+"""Takes the wrappers off each line, from the outside in."""
+
+from collections.abc import Iterator
+
+import polars as pl
+import regex
+
+from logscope_parsers.reading import masking
+from logscope_parsers.wrappers import evidence, known
+from logscope_parsers.wrappers.custom import peel_custom
+from logscope_parsers.wrappers.envelopes import OPENING, peel_envelopes
+from logscope_parsers.wrappers.fragments import Edit, join_fragments
+
+MAX_WRAPPERS = 12
+MAX_PREFIX_BYTES = 4096
+ADDED: dict[str, pl.DataType] = {
+    "wrapper_ts": pl.Datetime("us"),
+    "wrapper_utc": pl.Boolean(),  # false where the wrapper names no zone
+    "copies": pl.Int32(),
+    "weight": pl.Int64(),
+}
+_FOLDED = r" ?\[repeated ([0-9]{1,9})x across cluster\](?: \(Ray deduplicates .*)?\s*$"
+_HEADS = [(wrapper, regex.compile(wrapper.whole)) for wrapper in known.SURE]
+
+
+def unwrap(lines: pl.DataFrame) -> pl.DataFrame:
+    """Add `body` (the line without wrappers or colour), `tag` and the columns in `ADDED`.
+
+    A tag is the names of the server, then in brackets those of one of its processes. Secrets that
+    a search of the body alone would miss are masked here, in `text` too.
+    """
+    lines = lines.with_columns(body=_uncoloured(lines.get_column("text")))
+    wrapped = lines.select("row", "piece", "line_no", "body")
+    done: list[pl.DataFrame] = []
+    edits: list[Edit] = []
+    for depth in range(MAX_WRAPPERS):
+        layers = [_merged(layer) for layer in _outermost(wrapped) if layer.height]
+        if not layers:
+            done += [wrapped] * bool(depth)
+            break
+        peeled = _in_order(layers)
+        if depth and peeled.height < wrapped.height:
+            done.append(wrapped.join(peeled.select("row"), "row", "anti"))
+        if "partial" in peeled.columns and peeled.get_column("partial").any():
+            peeled, more = join_fragments(peeled)
+            edits += more
+        wrapped = peeled.drop("partial", "stream", strict=False)
+        if "final" in wrapped.columns:
+            done.append(wrapped.filter("final"))
+            wrapped = wrapped.filter(pl.col("final").is_null()).drop("final")
+    else:
+        done.append(wrapped)
+    lines = lines.with_columns(
+        tag=pl.lit(""), **{name: pl.lit(None, dtype) for name, dtype in ADDED.items()}
+    )
+    return _applied(lines, _finished(_in_order(done)), edits) if done else lines
+
+
+def _uncoloured(texts: pl.Series) -> pl.Series:
+    if texts.str.contains(r"\x1b\[|#033\[").any():
+        return texts.str.replace_all(masking.COLOUR, "")
+    return texts
+
+
+def _in_order(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed").sort("row")
+
+
+def _outermost(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """The lines that have a wrapper, without it, and with what it says."""
+    if lines.is_empty():
+        return
+    body, gate = lines.get_column("body"), evidence.gate()
+    if body.head(8).str.contains(gate).any() or body.str.contains(gate).any():
+        heads = body.str.extract(f"^(?:{evidence.SURE})", 0)
+        mine, lines = _parted(lines, heads)
+        yield from _peel_sure(mine)
+        if (opens := lines.get_column("body").str.contains(f"^{OPENING}")).any():
+            for layer in peel_envelopes(lines if opens.all() else lines.filter(opens)):
+                yield layer.with_columns(body=_uncoloured(layer.get_column("body")))
+            lines = lines.filter(~opens)
+        for wrapper in known.DOUBTFUL:
+            if lines.height and (proven := evidence.proven_heads(wrapper, lines)) is not None:
+                mine, lines = _parted(lines, proven)
+                yield from [wrapper.peel(mine)] if mine.height else []
+        if lines.height * 2 < len(body):
+            return
+    if (custom := peel_custom(lines)) is not None:
+        yield custom
+
+
+def _parted(lines: pl.DataFrame, heads: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The lines that have a head, with it, and the others."""
+    has = (heads.str.len_bytes() <= MAX_PREFIX_BYTES).fill_null(False)
+    headed = lines.with_columns(head=heads)
+    if has.all():
+        return headed, lines.clear()
+    return (headed.filter(has), lines.filter(~has)) if has.any() else (headed.clear(), lines)
+
+
+def _peel_sure(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """A text has few kinds of wrapper: the first line that is left tells which to try next."""
+    untried = list(_HEADS)
+    while lines.height:
+        heads = lines.get_column("head")
+        entry = next((entry for entry in untried if entry[1].fullmatch(heads[0])), None)
+        if entry is None:
+            return
+        untried.remove(entry)
+        mine = heads.str.contains(f"^{entry[0].whole}$")
+        if mine.all():
+            yield entry[0].peel(lines)
+            return
+        if mine.any():
+            yield entry[0].peel(lines.filter(mine))
+        lines = lines.filter(~mine)
+
+
+def _merged(layer: pl.DataFrame) -> pl.DataFrame:
+    """Add what one wrapper said to what those around it did."""
+    have = set(layer.columns)
+    columns: dict[str, pl.Expr] = {}
+    for said, kept in (("name", "tag"), ("part", "process")):
+        if said in have:
+            both = pl.coalesce(pl.concat_str(kept, said, separator=" "), kept, said)
+            columns[kept] = both if kept in have else pl.col(said).cast(pl.String)
+    if "time" in have:
+        columns |= {"wrapper_ts": pl.col("time"), "wrapper_utc": pl.col("utc")}
+        if "wrapper_ts" in have:  # the inner clock is nearer the writer, if its zone is known
+            inner = (pl.col("utc") & pl.col("time").is_not_null()) | pl.col("wrapper_ts").is_null()
+            for name in ("wrapper_ts", "wrapper_utc"):
+                columns[name] = pl.when(inner).then(columns[name]).otherwise(name)
+    if "exposed" in have:
+        columns["suspect"] = pl.any_horizontal(sorted(have & {"exposed", "suspect"}))
+    return layer.with_columns(**columns).drop(
+        "name", "part", "time", "utc", "exposed", strict=False
+    )
+
+
+def _finished(lines: pl.DataFrame) -> pl.DataFrame:
+    body = lines.get_column("body")
+    if "folds" in lines.columns and body.str.contains("x across cluster]", literal=True).any():
+        copies = body.str.extract(_FOLDED).cast(pl.Int32)
+        lines = lines.with_columns(body=body.str.replace(_FOLDED, ""), copies=copies)
+    tag = pl.lit("")
+    if "tag" in lines.columns:
+        tag = pl.lit(_per_name(lines.get_column("tag"))).fill_null("")
+    if "process" in lines.columns:
+        bracketed = pl.format("{} ({})", tag, "process").str.strip_prefix(" ")
+        tag = pl.coalesce(bracketed, tag)
+    return lines.with_columns(tag=tag)
+
+
+def _per_name(names: pl.Series) -> pl.Series:
+    """Brackets in a tag are kept for its process."""
+    if names.unique().str.contains(r"[()]| $").any():
+        return names.str.replace_all("[()]", "").str.strip_chars_end()
+    return names
+
+
+def _applied(lines: pl.DataFrame, peeled: pl.DataFrame, edits: list[Edit]) -> pl.DataFrame:
+    rows = peeled.get_column("row")
+    columns = peeled.select(name for name in ("body", "tag", *ADDED) if name in peeled.columns)
+    if peeled.height < lines.height:
+        columns = pl.DataFrame(lines[c.name].clone().scatter(rows, c) for c in columns)
+    lines = lines.with_columns(*columns)
+    if edits:
+        texts = lines.get_column("text")
+        edited = [masking.rewritten(texts[row], old, new) for row, old, new in edits]
+        lines = lines.with_columns(texts.clone().scatter([row for row, _, _ in edits], edited))
+    if "suspect" in peeled.columns and len(suspects := rows.filter(peeled.get_column("suspect"))):
+        lines = lines.with_columns(
+            column.clone().scatter(suspects, list(map(masking.mask_line, column.gather(suspects))))
+            for column in lines.select("text", "body", "tag")
+        )
+    return lines

@@ -1,0 +1,84 @@
+"""How a wrapper that stands ahead of a line is declared, and taken off."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+import regex
+
+from logscope_parsers.formats import Samples
+from logscope_parsers.reading import masking
+from logscope_parsers.wrappers.stamps import Stamp
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    """A prefix: an optional `stamp`, then `pattern`, a polars regex with no anchor.
+
+    Named groups say what it adds. `name` and `name_2` name the server (a pod, a service), and
+    `part` one process of it. `stream` and `partial` mark fragments. `count` is a number of lines.
+
+    A prefix that ordinary text can start with too has a `proof`. It is taken off only in a run of
+    lines of which one matches `proof` (else `pattern`) and goes on with `then`, a kind of evidence.
+    """
+
+    name: str
+    pattern: str
+    samples: Samples  # a line that ends in MSG, and what `unwrap` gives for it
+    stamp: Stamp | None = None
+    then: str | None = None
+    proof: str | None = None
+    kept: bool = False  # it is also the logger's prefix, and stays on the line
+    folds: bool = False  # it may end a line with a count of those that it left out
+
+    @cached_property
+    def whole(self) -> str:
+        """Stamp and pattern, without groups."""
+        stamp = self.stamp.pattern if self.stamp else ""
+        return f"{stamp}(?:{without_groups(self.pattern)})"
+
+    def peel(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """Take `head` off `body`, and add what it says."""
+        rest = lines.get_column("head")
+        body = lines.get_column("body")
+        said = [body if self.kept else body.str.strip_prefix(rest)]
+        if self.stamp:
+            stamps = rest.str.extract(f"^{self.stamp.pattern}", 0)
+            said.extend(self.stamp.read(stamps))
+            rest = rest.str.strip_prefix(stamps)
+        if "(?P<" in self.pattern:
+            distinct = rest.unique()
+            read = self._read(distinct)
+            if len(distinct) > 1:
+                said.extend(read[rest.cast(pl.Enum(distinct)).to_physical()])
+            else:
+                said += (column.new_from_index(0, len(rest)) for column in read)
+        flags = {"final": self.kept, "folds": self.folds}
+        return lines.drop("head").with_columns(*said, **{k: v for k, v in flags.items() if v})
+
+    def _read(self, heads: pl.Series) -> pl.DataFrame:
+        groups = heads.str.extract_groups(f"^(?:{self.pattern})$").struct.unnest()
+        columns = [pl.col(name) for name in ("part", "stream") if name in groups.columns]
+        if names := [name for name in ("name", "name_2") if name in groups.columns]:
+            name = pl.concat_str(names, separator="/", ignore_nulls=True)
+            columns.append(name.replace("", None).alias("name"))
+        if "partial" in groups.columns:
+            columns.append(pl.col("partial").is_not_null())
+        if "count" in groups.columns:
+            columns.append(pl.col("count").cast(pl.Int64).alias("weight"))
+        if (exposed := heads.str.contains(masking.TRIGGER)).any():
+            columns.append(pl.lit(exposed).alias("exposed"))
+        return groups.select(columns)
+
+
+def without_groups(pattern: str) -> str:
+    return regex.sub(r"\(\?P<\w+>", "(?:", pattern)
+
+
+def not_starting_with(*words: str) -> str:
+    """A regex, without look-ahead, for the first characters of a text that starts with no word."""
+    branches = []
+    for stem in sorted({word[:end] for word in words for end in range(len(word))}):
+        following = {word[len(stem)] for word in words if word.startswith(stem)}
+        branches.append(f"{stem}[^{''.join(sorted(following))}]")
+    return f"(?:{'|'.join(branches)})"
