@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from logscope_parsers.formats import Formats
 from logscope_parsers.reading.document import Document
+from logscope_parsers.wrappers.counts import recount
 from logscope_parsers.wrappers.known import DYNAMO_PREFIX
 from logscope_parsers.wrappers.peeling import unwrap
 
-__all__ = ["FORMATS", "Text", "read_text", "unwrap"]
+__all__ = ["FORMATS", "Text", "read_text", "recount", "unwrap"]
 
 FORMATS = Formats(prefixes=(DYNAMO_PREFIX,))
 

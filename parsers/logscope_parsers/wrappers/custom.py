@@ -48,7 +48,9 @@ def peel_custom(lines: pl.DataFrame) -> pl.DataFrame | None:
 
 
 def _record() -> str:
-    return rf"{evidence.stamped()}|{evidence.RECORDS}|\([A-Za-z][^=()]* pid=[0-9]+[,)]|\[rank[0-9]+\]:"
+    return (
+        rf"{evidence.stamped()}|{evidence.RECORDS}|\([A-Za-z][^=()]* pid=[0-9]+[,)]|\[rank[0-9]+\]:"
+    )
 
 
 def _names(heads: pl.Series) -> pl.Series:

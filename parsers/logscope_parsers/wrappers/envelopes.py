@@ -215,7 +215,7 @@ ENVELOPES = (
         r'"asctime" ?: ?"',
         ("message",),
         ("asctime",),
-        {'{"asctime":"2026-03-04 10:15:02,123456","message":"MSG"}': {"wrapper_ts": _FINE}},
+        {'{"asctime":"2026-03-04 10:15:02,123456","message":"MSG"}': {"local_ts": _FINE}},
         others=("levelname", "name", "processName", "process"),
         more=_python,
     ),

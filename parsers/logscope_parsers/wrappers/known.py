@@ -112,8 +112,8 @@ SURE = (
         "journald",
         _UNIT,
         {
-            "Mar 04 10:15:02 gpu1 vllm[4312]: MSG": {"wrapper_ts": _AT.replace(year=NO_YEAR)},
-            "Mar  4 10:15:02.123456 gpu1 env[1]: MSG": {"wrapper_ts": _FINE.replace(year=NO_YEAR)},
+            "Mar 04 10:15:02 gpu1 vllm[4312]: MSG": {"local_ts": _AT.replace(year=NO_YEAR)},
+            "Mar  4 10:15:02.123456 gpu1 env[1]: MSG": {"local_ts": _FINE.replace(year=NO_YEAR)},
             "3月 04 10:15:02 gpu1 start.sh[1]: MSG": {"tag": "gpu1/start.sh (1)"},
         },
         stamps.SYSLOG,
@@ -228,14 +228,14 @@ CLOCKS = (
     Wrapper(
         "clock",
         r"[ \t]",
-        {"2026-03-04 10:15:02.123456\tMSG": {"wrapper_ts": _FINE}},
+        {"2026-03-04 10:15:02.123456\tMSG": {"local_ts": _FINE}},
         stamps.SPACED,
         then="stamped",
     ),
     Wrapper(
         "bracketed_clock",
         " ",
-        {"[2026-03-04 10:15:02] MSG": {"wrapper_ts": _AT}},
+        {"[2026-03-04 10:15:02] MSG": {"local_ts": _AT}},
         stamps.BRACKETED,
         then="stamped",
     ),

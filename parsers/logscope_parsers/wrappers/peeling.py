@@ -1,11 +1,12 @@
 """Takes the wrappers off each line, from the outside in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 import regex
 
 from logscope_parsers.reading import masking
+from logscope_parsers.reading.pieces import Piece
 from logscope_parsers.wrappers import evidence, known
 from logscope_parsers.wrappers.custom import peel_custom
 from logscope_parsers.wrappers.envelopes import OPENING, peel_envelopes
@@ -14,8 +15,8 @@ from logscope_parsers.wrappers.fragments import Edit, join_fragments
 MAX_WRAPPERS = 12
 MAX_PREFIX_BYTES = 4096
 ADDED: dict[str, pl.DataType] = {
-    "wrapper_ts": pl.Datetime("us"),
-    "wrapper_utc": pl.Boolean(),  # false where the wrapper names no zone
+    "wrapper_ts": pl.Datetime("us"),  # in UTC
+    "local_ts": pl.Datetime("us"),  # of a wrapper that names no zone, and perhaps no year
     "copies": pl.Int32(),
     "weight": pl.Int64(),
 }
@@ -23,13 +24,17 @@ _FOLDED = r" ?\[repeated ([0-9]{1,9})x across cluster\](?: \(Ray deduplicates .*
 _HEADS = [(wrapper, regex.compile(wrapper.whole)) for wrapper in known.SURE]
 
 
-def unwrap(lines: pl.DataFrame) -> pl.DataFrame:
+def unwrap(lines: pl.DataFrame, pieces: Sequence[Piece] = ()) -> pl.DataFrame:
     """Add `body` (the line without wrappers or colour), `tag` and the columns in `ADDED`.
 
     A tag is the names of the server, then in brackets those of one of its processes. Secrets that
-    a search of the body alone would miss are masked here, in `text` too.
+    a search of the body alone would miss are masked here, in `text` too. The `pieces` that
+    the lines came from make the search for colour cheaper.
     """
-    lines = lines.with_columns(body=_uncoloured(lines.get_column("text")))
+    text = lines.get_column("text")
+    # Syslog spells ESC as #033, and does so from a server's first lines on.
+    plain = pieces and not any(b"\x1b" in p.data or b"#033[" in p.data[: 1 << 15] for p in pieces)
+    lines = lines.with_columns(body=text if plain else _uncoloured(text))
     wrapped = lines.select("row", "piece", "line_no", "body")
     done: list[pl.DataFrame] = []
     edits: list[Edit] = []
@@ -125,11 +130,11 @@ def _merged(layer: pl.DataFrame) -> pl.DataFrame:
             both = pl.coalesce(pl.concat_str(kept, said, separator=" "), kept, said)
             columns[kept] = both if kept in have else pl.col(said).cast(pl.String)
     if "time" in have:
-        columns |= {"wrapper_ts": pl.col("time"), "wrapper_utc": pl.col("utc")}
-        if "wrapper_ts" in have:  # the inner clock is nearer the writer, if its zone is known
-            inner = (pl.col("utc") & pl.col("time").is_not_null()) | pl.col("wrapper_ts").is_null()
-            for name in ("wrapper_ts", "wrapper_utc"):
-                columns[name] = pl.when(inner).then(columns[name]).otherwise(name)
+        utc = layer.get_column("utc")
+        for name, mine in (("wrapper_ts", utc), ("local_ts", ~utc)):
+            if mine.any():  # the inner clock is nearer the writer
+                time = pl.col("time") if mine.all() else pl.when(mine).then("time")
+                columns[name] = pl.coalesce(time, name) if name in have else time
     if "exposed" in have:
         columns["suspect"] = pl.any_horizontal(sorted(have & {"exposed", "suspect"}))
     return layer.with_columns(**columns).drop(
