@@ -12,21 +12,65 @@ if TYPE_CHECKING:
 
     from logscope.rollups.segment import Segment
 
-BAND_RATIO = 1.1
+# Bands are 10% wide, and one ends at each power of two, where captured sizes usually end too.
+BANDS_PER_DOUBLING = 7
 # Blocks for the jackknife are made of whole buckets. A long log has segments enough for that.
 _BUCKETS_IN_FIRST_SEGMENT = 30
 _BUCKETS_IN_LATER_SEGMENTS = 5
+_STEADY_SIZE = 0.1
+_LONGEST_WINDOW_S = 60
+
+
+def band_sizes(band: int) -> tuple[int, int]:
+    """The smallest and the largest batch size of a band."""
+    below, top = (int(2 ** (edge / BANDS_PER_DOUBLING)) for edge in (band - 1, band))
+    return below + 1, top
 
 
 def _fold(segment: Segment) -> pl.DataFrame:
+    import polars as pl
+
+    steps = segment.decode.filter("timed").with_columns(windowed=False)
+    sums = _summed(steps, segment)
+    if segment.stats.is_empty():
+        return sums
+    return pl.concat([sums, _summed(_windows(segment.stats), segment)], how="diagonal_relaxed")
+
+
+def _windows(stats: pl.DataFrame) -> pl.DataFrame:
+    """Periodic lines as decode lines, where as many requests ran at both ends of the window.
+
+    They give the pool's usage in place of its tokens, which orders contexts equally well.
+    """
+    import polars as pl
+
+    size = pl.col("running")
+    gap = (pl.col("ts") - pl.col("ts").shift()).dt.total_seconds()
+    held = (
+        (pl.col("lane") == pl.col("lane").shift())
+        & gap.is_between(0, _LONGEST_WINDOW_S)
+        & ((size - size.shift()).abs() <= _STEADY_SIZE * size)
+    )
+    return stats.filter(held, size > 0, pl.col("throughput") > 0).with_columns(
+        batch_size=size,
+        tokens=pl.col("token_usage")
+        if "token_usage" in stats.columns
+        else pl.lit(None, pl.Float64),
+        steady=pl.col("prompt_throughput").eq_missing(0),
+        accept_length=pl.lit(None, pl.Float64),
+        windowed=True,
+    )
+
+
+def _summed(lines: pl.DataFrame, segment: Segment) -> pl.DataFrame:
     import polars as pl
 
     from logscope.rollups.segment import summed
 
     buckets = _BUCKETS_IN_LATER_SEGMENTS if segment.start else _BUCKETS_IN_FIRST_SEGMENT
     size = pl.col("batch_size")
-    lines = segment.decode.filter("timed").with_columns(
-        band=size.log(BAND_RATIO).floor().cast(pl.Int32),
+    lines = lines.filter(pl.col("throughput").is_finite()).with_columns(
+        band=(size.log(2) * BANDS_PER_DOUBLING - 1e-9).ceil().cast(pl.Int32),
         context=(pl.col("tokens") / size).log(2).round().cast(pl.Int32, strict=False),
         bucket=segment.start + (pl.int_range(pl.len()) * buckets // pl.len()).over("lane"),
         log_rate=(pl.col("throughput") / size).log(),
@@ -37,6 +81,7 @@ def _fold(segment: Segment) -> pl.DataFrame:
         "band",
         "context",
         "steady",
+        windowed=pl.col("windowed").first(),
         samples=pl.len(),
         size_sum=size.cast(pl.Int64).sum(),
         log_rate=pl.col("log_rate").sum(),
@@ -50,14 +95,16 @@ SPEED = Rollup(
         "speed_rollup",
         "lane, bucket, size band, context and steadiness, of decode lines that follow no gap",
         Column("bucket", "int64", "Rises along the lane; a bucket's lines are consecutive."),
-        Column("band", "int32", "floor(log(batch size) / log(1.1))."),
+        Column("band", "int32", "ceil(7 log2(batch size))."),
         Column("context", "int32", "round(log2(tokens per request)); null if not logged."),
         Column("steady", "bool", "The line before has like size and flag, and no prefill between."),
+        Column("windowed", "bool", "They are periodic stats lines, not decode lines."),
         Column("samples", "int64", "Lines."),
         Column("size_sum", "int64", "Their sum of batch sizes."),
         Column("log_rate", "float", "Their sum of ln(throughput / batch size)."),
         Column("accept_samples", "int64", "Lines with a speculative accept length."),
         Column("accept_sum", "float", "Its sum."),
+        version=2,
     ),
     _fold,
 )

@@ -1,0 +1,115 @@
+"""How fast a run generated tokens, and how that compares with a baseline."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from math import exp
+from typing import Any, NamedTuple
+
+from logscope.analyses.throughput.comparison import BENCHMARK, DECODE_LINES, STATS_LINES, Comparison
+from logscope.analyses.throughput.lines import compare_lines
+from logscope.analyses.throughput.results import by_workload, compare_results, results
+from logscope.runs import defaults
+from logscope.runs.catalog import Arm, catalog
+from logscope.statistics.bounds import ALPHA
+from logscope.store.snapshot import Snapshot
+
+COLUMNS = {"run": str, "basis": str, "batch_size": int, "samples": int, "tokens_per_s": float}
+
+
+class Speed(NamedTuple):
+    """One rank's speed in a band of batch sizes, or a whole server's under one workload."""
+
+    basis: str
+    batch_size: int | None  # the band's mean, or the benchmark's concurrency
+    samples: int
+    tokens_per_s: float
+    workload: str = ""
+
+
+class Throughput(NamedTuple):
+    arm: Arm
+    speeds: list[Speed]
+    baseline: Arm | None
+    comparisons: list[Comparison]
+
+
+def speeds(store: Snapshot, arm: Arm) -> list[Speed]:
+    """From its lines, by rising batch size; then from its benchmark results."""
+    measured = [
+        Speed(
+            BENCHMARK,
+            group[0].max_concurrency,
+            len(group),
+            sum(result.throughput for result in group) / len(group),
+            group[0].workload,
+        )
+        for group in by_workload(results(store, arm))
+    ]
+    return _logged(store, arm) + measured
+
+
+def _logged(store: Snapshot, arm: Arm) -> list[Speed]:
+    if not (store.holds("decode_batches") or store.holds("engine_stats")):
+        return []
+    by_run = store.whole.cached(_bands)
+    runs = dict.fromkeys(selection.run for selection in arm.selections)
+    rows = [row for run in runs for row in by_run.get(run, []) if arm.holds(run, row.epoch)]
+    rows = sorted([row for row in rows if not row.windowed] or rows, key=lambda row: row.band)
+    return [_band(list(band)) for _, band in groupby(rows, lambda row: row.band)]
+
+
+def _band(rows: list[Any]) -> Speed:
+    """The geometric mean of its steady lines, or else of all that follow no gap."""
+    rows = [row for row in rows if row.steady] or rows
+    samples = sum(row.samples for row in rows)
+    size = sum(row.size_sum for row in rows) / samples
+    rate = size * exp(sum(row.log_rate for row in rows) / samples)
+    return Speed(STATS_LINES if rows[0].windowed else DECODE_LINES, round(size), samples, rate)
+
+
+def _bands(store: Snapshot) -> dict[str, list[Any]]:
+    return {run: list(rows) for run, rows in groupby(store.query("speed_bands"), lambda r: r.run)}
+
+
+def compare(
+    store: Snapshot, run: Arm, baseline: Arm, sigma: float | None = None, alpha: float = ALPHA
+) -> list[Comparison]:
+    """On every basis that both arms have. `sigma` is the run-to-run noise, if it is known."""
+    logged = _logged(store, run) and _logged(store, baseline)
+    lines = compare_lines(store, run, baseline, sigma, alpha) if logged else None
+    return [*([lines] if lines else []), *compare_results(store, run, baseline, sigma, alpha)]
+
+
+def throughputs(
+    store: Snapshot, runs: Sequence[str] = (), baselines: Sequence[str] = ()
+) -> list[Throughput]:
+    """One for each run named; with no names, for each that shows a speed.
+
+    Each is compared with `baselines`. A run that is named is else compared with the baseline in
+    its run.toml.
+    """
+    known = catalog(store)
+    named = known.arm(baselines) if baselines else None
+    found = []
+    for arm in known.each(runs):
+        baseline = named or (defaults.stated_baseline(known, arm) if runs else None)
+        if baseline and any(baseline.holds(*selection) for selection in arm.selections):
+            baseline = None
+        comparisons = compare(store, arm, baseline) if baseline else []
+        found.append(Throughput(arm, speeds(store, arm), baseline, comparisons))
+    return [one for one in found if runs or one.speeds] or found
+
+
+def records(found: Iterable[Throughput]) -> list[dict[str, Any]]:
+    """The public form: one row per run and size band or workload."""
+    return [
+        {
+            "run": str(one.arm),
+            "basis": speed.basis,
+            "batch_size": speed.batch_size,
+            "samples": speed.samples,
+            "tokens_per_s": round(speed.tokens_per_s, 2),
+        }
+        for one in found
+        for speed in one.speeds
+    ]

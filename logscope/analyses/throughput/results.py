@@ -1,0 +1,215 @@
+"""Compares benchmark results, workload by workload."""
+
+from collections.abc import Iterable
+from math import log
+from typing import NamedTuple
+
+from logscope.analyses.throughput.comparison import (
+    BENCHMARK,
+    RUNS_TO_MEASURE_NOISE,
+    Comparison,
+    Obstacle,
+    noise_assumption,
+    other_models,
+)
+from logscope.evidence import Evidence
+from logscope.runs.catalog import Arm, _model_name
+from logscope.statistics import speed
+from logscope.store.snapshot import Snapshot
+from logscope.wording import count, listing
+
+_LIKE_PROMPTS = 1.1
+_LIKE_ANSWERS = 1.35  # their length is the model's choice
+_KEEPS_UP = 1.15  # a server that serves about the offered rate shows nothing of its capacity
+_SLOWEST = 1e-9  # tokens a second, in place of none at all
+
+
+class Result(NamedTuple):
+    """A row of `benchmarks`."""
+
+    run: str
+    epoch: int | None
+    path: str
+    line_no: int
+    model: str | None
+    dataset: str | None
+    max_concurrency: int | None
+    request_rate: float | None
+    duration_s: float | None
+    completed: int | None
+    failed: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    throughput: float
+
+    @property
+    def workload(self) -> str:
+        parts = (
+            self.max_concurrency and f"concurrency {self.max_concurrency}",
+            self.request_rate and f"{self.request_rate:g} requests/s",
+            self.dataset,
+            (prompt := self._each(self.input_tokens)) and f"{prompt:,.0f} tokens in",
+            (answer := self._each(self.output_tokens)) and f"{answer:,.0f} out",
+        )
+        return ", ".join(str(part) for part in parts if part) or "no stated workload"
+
+    @property
+    def paced(self) -> bool:
+        """Whether the client's pace, not the server, set its throughput."""
+        if not (self.request_rate and self.completed and self.duration_s):
+            return False
+        return _near(self.completed / self.duration_s, self.request_rate, _KEEPS_UP)
+
+    def like(self, other: "Result") -> bool:
+        """Whether nothing shows the two workloads to differ."""
+        limited = self.max_concurrency or self.request_rate
+        return (
+            (self.max_concurrency, self.request_rate) == (other.max_concurrency, other.request_rate)
+            and (self.dataset == other.dataset or None in (self.dataset, other.dataset))
+            and (bool(limited) or _near(self.completed, other.completed, _LIKE_ANSWERS))
+            and _near(self._each(self.input_tokens), other._each(other.input_tokens), _LIKE_PROMPTS)
+            and _near(
+                self._each(self.output_tokens), other._each(other.output_tokens), _LIKE_ANSWERS
+            )
+        )
+
+    def _each(self, tokens: int | None) -> float | None:
+        return tokens / self.completed if tokens and self.completed else None
+
+
+def _near(one: float | None, other: float | None, ratio: float) -> bool:
+    return not one or not other or max(one, other) <= ratio * min(one, other)
+
+
+def results(store: Snapshot, arm: Arm) -> list[Result]:
+    if not store.holds("benchmarks"):
+        return []
+    by_run = store.whole.cached(_by_run)
+    runs = dict.fromkeys(selection.run for selection in arm.selections)
+    found = [row for run in runs for row in by_run.get(run, []) if arm.holds(run, row.epoch)]
+    return _distinct(found)
+
+
+def _by_run(store: Snapshot) -> dict[str, list[Result]]:
+    by_run: dict[str, list[Result]] = {}
+    for row in store.query("benchmark_results"):
+        by_run.setdefault(row.run, []).append(Result(*row))
+    return by_run
+
+
+def _distinct(found: list[Result]) -> list[Result]:
+    """A result that was both printed and saved, or was copied, is one measurement."""
+    first: dict[object, Result] = {}
+    for one in sorted(found, key=lambda one: one.dataset is None and one.model is None):
+        duration = one.duration_s and round(one.duration_s, 2)
+        first.setdefault((one.run, round(one.throughput, 2), duration, one.output_tokens), one)
+    return list(first.values())
+
+
+def by_workload(found: Iterable[Result]) -> list[list[Result]]:
+    groups: dict[object, list[list[Result]]] = {}
+    for result in found:
+        loads = groups.setdefault((result.max_concurrency, result.request_rate), [])
+        if group := next((group for group in loads if group[0].like(result)), None):
+            group.append(result)
+        else:
+            loads.append([result])
+    return [group for loads in groups.values() for group in loads]
+
+
+def compare_results(
+    store: Snapshot, run: Arm, baseline: Arm, sigma: float | None, alpha: float
+) -> list[Comparison]:
+    """One for each workload that both arms ran; none unless both have results."""
+    before, after = results(store, baseline), results(store, run)
+    if not before or not after:
+        return []
+    models = [{_model_name(one.model) for one in found if one.model} for found in (before, after)]
+    unlike = other_models(baseline.models or models[0], run.models or models[1])
+    pairs = [
+        (old, new)
+        for new in by_workload(after)
+        if (old := [result for result in before if result.like(new[0])])
+    ]
+    if unlike or not pairs:
+        obstacle = unlike or _other_workloads(before, after)
+        return [Comparison(BENCHMARK, obstacle=obstacle, evidence=_cited(before, after))]
+    # Any one workload can fail the run, so they share the error rate.
+    return [_compare(old, new, sigma, alpha / len(pairs)) for old, new in pairs]
+
+
+def _compare(
+    before: list[Result], after: list[Result], sigma: float | None, alpha: float
+) -> Comparison:
+    repeated = min(len(before), len(after)) >= RUNS_TO_MEASURE_NOISE
+    by_run = [_by_launch(arm) for arm in (before, after)]
+    launches = min(map(len, by_run)) >= RUNS_TO_MEASURE_NOISE
+    old, new = by_run if launches else [[_log(one) for one in arm] for arm in (before, after)]
+    obstacle = None
+    if repeated:
+        change = speed.welch(old, new, alpha)
+    else:
+        change = speed.totals(old, new, speed.ASSUMED_SIGMA if sigma is None else sigma, alpha)
+        if sigma is None:
+            obstacle = Obstacle(
+                f"{count(len(after), 'total')} against {len(before)} cannot show how much runs vary.",
+                "Run the benchmark three times a side, or give --sigma if you know the noise.",
+            )
+    rates = (f"{sum(one.throughput for one in arm) / len(arm):,.1f}" for arm in (after, before))
+    return Comparison(
+        BENCHMARK,
+        f"{' against '.join(rates)} tok/s in {len(after)} and {len(before)} benchmark results "
+        f"({after[0].workload})",
+        change,
+        obstacle,
+        _doubt(before, after),
+        (
+            *(() if obstacle else noise_assumption(change)),
+            *(("repeats vary as much as launches do",) if repeated and not launches else ()),
+        ),
+        _cited(before, after),
+    )
+
+
+def _log(result: Result) -> float:
+    return log(max(result.throughput, _SLOWEST))
+
+
+def _by_launch(found: list[Result]) -> list[float]:
+    """Each run's mean logarithm of throughput."""
+    logs: dict[str, list[float]] = {}
+    for result in found:
+        logs.setdefault(result.run, []).append(_log(result))
+    return [sum(values) / len(values) for values in logs.values()]
+
+
+def _doubt(before: list[Result], after: list[Result]) -> Obstacle | None:
+    old, new = (sum(one.failed or 0 for one in arm) for arm in (before, after))
+    if new / len(after) > old / len(before):
+        return Obstacle(
+            f"{count(new, 'request')} failed, against {old:,} before, so the work was not the same.",
+            "Find why they failed with `logscope diagnose`, then benchmark again.",
+        )
+    if not all(one.throughput for one in before):
+        return Obstacle("A baseline result served nothing.", "Benchmark the baseline again.")
+    if all(one.paced for one in before + after):
+        return Obstacle(
+            "Both servers kept up with the offered rate, which hides any loss of capacity.",
+            "Benchmark both with --request-rate inf and a fixed --max-concurrency.",
+        )
+    return None
+
+
+def _other_workloads(before: list[Result], after: list[Result]) -> Obstacle:
+    old, new = (listing((f"({g[0].workload})" for g in by_workload(x)), 2) for x in (before, after))
+    return Obstacle(
+        f"The benchmarks ran different workloads: {new} against {old}.",
+        "Run the same benchmark command against both, three times each.",
+    )
+
+
+def _cited(before: list[Result], after: list[Result]) -> tuple[Evidence, ...]:
+    return (
+        Evidence(after[0].path, after[0].line_no, "result"),
+        Evidence(before[0].path, before[0].line_no, "the baseline's"),
+    )

@@ -1,0 +1,155 @@
+"""throughput-preserved: is the run no slower than its baseline, within a margin?
+
+docs/throughput.md gives the whole rule.
+"""
+
+from typing import Any
+
+from logscope.analyses.throughput import compare, speeds
+from logscope.analyses.throughput.comparison import BENCHMARK, Comparison
+from logscope.checks.check import Case, Check
+from logscope.checks.more_load import more_load
+from logscope.checks.verdict import Outcome, Verdict
+from logscope.render.throughput import change_sentence
+from logscope.runs.catalog import catalog
+from logscope.runs.settings import changes
+from logscope.wording import command, listing
+
+_MOST_OTHERS = 3
+_BENCHMARK_BOTH = "Benchmark both sides three times with one command, and ingest the results."
+
+
+def _judge(case: Case) -> Verdict:
+    limits = case.thresholds
+    found = []
+    if case.baseline:
+        found = compare(case.store, case.run, case.baseline, limits.sigma, limits.alpha)
+    if not found:
+        return _nothing_to_compare(case)
+    outcome, main = _decide(found, limits.margin)
+    others = [one for one in found if one is not main and one.change]
+    return case.verdict(
+        outcome,
+        _summary(outcome, main, limits.margin),
+        details=[
+            _noise_limit(outcome, main, limits.margin),
+            *(f"Also: {change_sentence(one)}" for one in others[:_MOST_OTHERS]),
+            _changed(case) if outcome == Outcome.FAIL else None,
+        ],
+        evidence=main.evidence,
+        next_step=_next_step(case, outcome, main),
+        assumptions=() if main.obstacle else main.assumptions,
+        numbers=_numbers(main, limits.margin),
+    )
+
+
+def _decide(found: list[Comparison], margin: float) -> tuple[Outcome, Comparison]:
+    """The outcome, and the comparison that it rests on."""
+
+    def estimate(one: Comparison) -> float:
+        return one.change.estimate if one.change else float("inf")
+
+    if failing := [one for one in found if one.fails(margin)]:
+        return Outcome.FAIL, min(failing, key=estimate)
+    unsettled = [one for one in found if not one.holds(margin)]
+    measured = [one for one in found if one.basis == BENCHMARK]
+    if measured and not any(one in unsettled for one in measured):
+        return Outcome.PASS, min(measured, key=estimate)
+    # Lines show decode speed alone, so they cannot outvote a benchmark that points to a loss.
+    if against := [one for one in unsettled if one in measured and estimate(one) < -margin]:
+        return Outcome.INCONCLUSIVE, min(against, key=estimate)
+    if found[0].basis != BENCHMARK and found[0].holds(margin):
+        return Outcome.PASS, found[0]
+    return Outcome.INCONCLUSIVE, min(
+        unsettled, key=lambda one: (not one.change, bool(one.obstacle))
+    )
+
+
+def _summary(outcome: Outcome, main: Comparison, margin: float) -> str:
+    allowed = f"{margin * 100:.3g}%"
+    lead = {
+        Outcome.PASS: f"Throughput is preserved within {allowed}: ",
+        Outcome.FAIL: f"Throughput fell by more than {allowed}: ",
+        Outcome.INCONCLUSIVE: f"A loss of {allowed} is neither shown nor ruled out: ",
+    }[outcome]
+    return (lead if main.change else "") + change_sentence(main)
+
+
+def _noise_limit(outcome: Outcome, main: Comparison, margin: float) -> str | None:
+    change = main.change
+    bare_totals = main.basis == BENCHMARK and not main.doubt
+    if not change or ((main.obstacle or main.doubt) and not bare_totals):
+        return None
+    if (limit := change.sigma_limit(margin)) is None:
+        return None
+    if outcome != Outcome.INCONCLUSIVE:
+        return f"The verdict holds while run-to-run noise is below {limit:.2%}."
+    would = "pass" if change.estimate > -margin else "fail"
+    return f"It would {would} if run-to-run noise is below {limit:.2%}."
+
+
+def _next_step(case: Case, outcome: Outcome, main: Comparison) -> str:
+    if outcome == Outcome.PASS:
+        return ""
+    if outcome == Outcome.FAIL:
+        return f"See whether graphs were lost with `{command('capture')}`, then undo one change at a time."
+    if reservation := main.obstacle or main.doubt:
+        return reservation.remedy
+    change = main.change
+    if change and change.per_sigma and not change.sigma_limit(case.thresholds.margin):
+        return f"{more_load(case.store, case.run)} Hold the load steady, on the baseline too."
+    if change and change.per_sigma:
+        return "Measure three runs a side, and name them all with --run and --baseline."
+    return "Measure more runs a side: the interval narrows with each."
+
+
+def _nothing_to_compare(case: Case) -> Verdict:
+    if not speeds(case.store, case.run):
+        summary = "This run shows no speed: it has no benchmark result, and no line under load."
+        step = f"{more_load(case.store, case.run)} Or ingest benchmark results."
+    elif not case.baseline:
+        summary = "There is no baseline to compare with."
+        step = "Ingest a log or benchmark results from before the change, or give --baseline."
+    elif not speeds(case.store, case.baseline):
+        summary = "The baseline shows no speed: it has no benchmark result, and no line under load."
+        step = "Name another with --baseline, or put it under load and ingest it again."
+    else:
+        summary = "The two runs show their speed in different ways, which cannot be compared."
+        step = _BENCHMARK_BOTH
+    return case.verdict(Outcome.INCONCLUSIVE, summary, next_step=step)
+
+
+def _changed(case: Case) -> str | None:
+    known = catalog(case.store)
+    found = changes(known.config(case.baseline), known.config(case.run)) if case.baseline else []
+    return f"Changed: {listing(map(str, found), most=3)}." if found else None
+
+
+def _numbers(main: Comparison, margin: float) -> dict[str, Any]:
+    change = main.change
+    bounded = None if main.obstacle else change
+    return {
+        "basis": main.basis,
+        "change": change and change.estimate,
+        "low": bounded and bounded.low,
+        "high": bounded and bounded.high,
+        "sigma": bounded.sigma if bounded and bounded.per_sigma else None,
+        "sigma_limit": change and change.sigma_limit(margin),
+    }
+
+
+def _skip(case: Case) -> str | None:
+    if not case.baseline:
+        return "it needs a baseline"
+    if not speeds(case.store, case.run):
+        return "it needs lines under load, or benchmark results"
+    return None
+
+
+CHECK = Check(
+    question="Is the run no slower than its baseline, within a margin?",
+    reads=("server", "benchmark", "log"),
+    judge=_judge,
+    skip=_skip,
+    merit=lambda store, arm: 0 if speeds(store, arm) else None,
+)

@@ -1,0 +1,180 @@
+import json
+import re
+
+import pytest
+
+from tools.samples.sglang import ServerLog
+
+SIZES = [size for size in (8, 16, 32) for _ in range(30)]
+
+
+def server(path, day, slower=1.0, sizes=SIZES, **args):
+    log = ServerLog(f"2026-01-{day:02} 10:00:00", seed=day, **args)
+    log.step_s, log.request_s = log.step_s * slower, log.request_s * slower
+    return log.boot().decode(sizes).write(path / "server.log")
+
+
+def bench(path, *rates, **stated):
+    path.mkdir(parents=True, exist_ok=True)
+    usual = {"backend": "sglang", "max_concurrency": 32, "completed": 100, "duration": 60}
+    rows = (json.dumps(usual | stated | {"output_throughput": rate}) + "\n" for rate in rates)
+    with (path / "bench.jsonl").open("a") as file:
+        file.writelines(rows)
+
+
+@pytest.fixture
+def logs(tmp_path):
+    return tmp_path / "logs"
+
+
+@pytest.fixture
+def verify(cli, logs):
+    def run(*words):
+        assert cli("ingest", logs).code == 0
+        sides = () if "--run" in words else ("--run", "new", "--baseline", "old")
+        return cli("verify", "throughput-preserved", *sides, *words, "--format", "json").json[0]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("slower", "outcome"), [(1, "PASS"), (0.8, "PASS"), (1.05, "INCONCLUSIVE"), (1.12, "FAIL")]
+)
+def test_decode_lines(logs, verify, slower, outcome):
+    server(logs / "old", 1)
+    server(logs / "new", 2, slower)
+    verdict = verify()
+    assert verdict["verdict"] == outcome
+    assert verdict["numbers"]["change"] == pytest.approx(1 / slower - 1, abs=0.006)
+    assert "run-to-run noise of 1%" in verdict["assumptions"]
+
+
+def test_lost_capture_is_a_cost(logs, verify):
+    server(logs / "old", 1)
+    server(logs / "new", 2, disable_cuda_graph=True)
+    verdict = verify()
+    assert verdict["verdict"] == "FAIL"
+    assert "disable_cuda_graph False -> True" in verdict["details"][-1]
+
+
+def test_unsteady_lines_serve_when_no_others_do(logs, verify):
+    server(logs / "old", 1, sizes=[8, 16] * 30)
+    server(logs / "new", 2, sizes=[8, 16] * 30)
+    verdict = verify()
+    assert verdict["verdict"] == "PASS"
+    assert "steady" not in verdict["summary"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"sizes": [2] * 90}, "Too few lines match"),
+        ({"sizes": [8] * 20}, "Too few lines match"),
+        ({"sizes": []}, "shows no speed"),
+        ({"model_path": "/models/other"}, "models differ"),
+        ({"dp_size": 2}, "dp_size differs"),
+    ],
+)
+def test_unlike_runs_are_not_judged(logs, verify, changes, reason):
+    server(logs / "old", 1)
+    server(logs / "new", 2, 2.0, **changes)
+    verdict = verify()
+    assert verdict["verdict"] == "INCONCLUSIVE"
+    assert reason in verdict["summary"]
+
+
+def test_another_accept_length_is_not_judged(logs, verify):
+    for name, day, accept in (("old", 1, 3.0), ("new", 2, 2.5)):
+        path = server(logs / name, day, 3 / accept)
+        path.write_text(
+            path.read_text().replace("cuda graph:", f"accept len: {accept}, cuda graph:")
+        )
+    verdict = verify()
+    assert verdict["verdict"] == "INCONCLUSIVE"
+    assert "2.50 against 3.00" in verdict["summary"]
+
+
+def test_three_runs_a_side_assume_no_noise(logs, verify):
+    words = []
+    for day, slower in enumerate((1, 1.01, 0.99, 1.005, 1, 0.99), 1):
+        server(logs / f"r{day}", day, slower)
+        words += ["--baseline" if day <= 3 else "--run", f"r{day}"]
+    verdict = verify(*words)
+    assert (verdict["verdict"], verdict["numbers"]["sigma"]) == ("PASS", None)
+
+
+def test_two_totals_need_sigma(logs, verify):
+    bench(logs / "old", 2_060_061 / 600)
+    bench(logs / "new", 2_066_577 / 600)
+    verdict = verify()
+    assert verdict["verdict"] == "INCONCLUSIVE"
+    assert verdict["details"] == ["It would pass if run-to-run noise is below 2.34%."]
+    assert verify("--sigma", "0.02")["verdict"] == "PASS"
+    assert verify("--sigma", "0.03")["verdict"] == "INCONCLUSIVE"
+
+
+def test_three_results_a_side(logs, verify):
+    bench(logs / "old", 560, 566, 555)
+    bench(logs / "new", 558, 563, 561)
+    verdict = verify()
+    assert verdict["verdict"] == "PASS"
+    assert "(-1.4% to +1.6%)" in verdict["summary"]
+
+
+def test_copies_of_one_result_are_not_repeats(logs, verify):
+    bench(logs / "old", 560, 560, 560)
+    bench(logs / "new", 561, 561, 561)
+    assert verify()["verdict"] == "INCONCLUSIVE"
+
+
+def test_one_slow_workload_fails_a_sweep(logs, verify):
+    for name, top in (("old", 900), ("new", 700)):
+        bench(logs / name, 100, 101, 102, max_concurrency=1)
+        bench(logs / name, top, top + 2, top + 5, max_concurrency=64)
+    verdict = verify()
+    assert verdict["verdict"] == "FAIL"
+    assert "concurrency 64" in verdict["summary"]
+
+
+@pytest.mark.parametrize(
+    ("both", "changes", "reason"),
+    [
+        ({}, {"max_concurrency": 64}, "different workloads"),
+        ({"total_input_tokens": 9000}, {"total_input_tokens": 900}, "different workloads"),
+        ({"model_id": "a"}, {"model_id": "b"}, "models differ"),
+        ({}, {"failed": 30}, "90 requests failed"),
+        ({"request_rate": 1.7}, {}, "kept up"),
+    ],
+)
+def test_results_that_cannot_pass(logs, verify, both, changes, reason):
+    bench(logs / "old", 560, 566, 555, **both)
+    bench(logs / "new", 558, 563, 561, **both | changes)
+    verdict = verify()
+    assert verdict["verdict"] == "INCONCLUSIVE"
+    assert reason in verdict["summary"]
+
+
+@pytest.mark.parametrize(("rate", "outcome"), [(561, "PASS"), (400, "INCONCLUSIVE")])
+def test_lines_do_not_outvote_a_slow_benchmark(logs, verify, rate, outcome):
+    server(logs / "old", 1)
+    server(logs / "new", 2)
+    bench(logs / "old", 560)
+    bench(logs / "new", rate)
+    assert verify()["verdict"] == outcome
+
+
+def test_the_command_shows_speeds_and_the_change(cli, logs):
+    server(logs / "old", 1)
+    server(logs / "new", 2, 1.25)
+    cli("ingest", logs)
+    rows = cli("throughput", "--run", "old", "--format", "json").json
+    assert [row["batch_size"] for row in rows] == [8, 16, 32]
+    assert rows[-1]["tokens_per_s"] == pytest.approx(32 / 0.0184, rel=0.01)
+    said = re.search(r"Against old: (\S+)% \(", cli("throughput", "--baseline", "old").out)
+    assert float(said[1]) == pytest.approx(-20, abs=0.5)
+
+
+def test_more_time_just_above_the_ceiling_is_load_not_slowness(logs, verify):
+    server(logs / "old", 1, sizes=[32] * 60 + [33] * 10)
+    server(logs / "new", 2, sizes=[32] * 30 + [33] * 40)
+    assert verify()["verdict"] == "PASS"
