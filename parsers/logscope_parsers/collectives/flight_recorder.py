@@ -1,0 +1,127 @@
+"""PyTorch's Flight Recorder: one dump for each rank, as a pickle or as JSON."""
+
+import gc
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+from pathlib import PurePosixPath
+from typing import Any
+
+import msgspec
+import regex
+
+from logscope_parsers.collectives import pickles
+from logscope_parsers.collectives.dump import Dump, tables
+from logscope_parsers.errors import BadInput
+from logscope_parsers.formats import DocumentFormat
+from logscope_parsers.frames import Output
+from logscope_parsers.reading.document import Document
+
+MAX_BYTES = 256 << 20  # 2,000 entries with their frames take a few MB
+_RANK_IN_NAME = (r"(?i)rank[-_=]?([0-9]{1,6})(?![0-9])", r"(?<![0-9])([0-9]{1,6})(?:\.[a-z]+)*$")
+_PICKLE = regex.compile(rb"\x80[\x02-\x05]|c[\w.]+\n[\w.]+\n(?:p0\n)?\(")
+_JSON_KEY = regex.compile(r'"(?:pg_config|pg_status|collective_seq_id|profiling_name)"\s*:')
+_JSON_START = regex.compile(
+    r'\s*\{\s*"(?:comm_lib_version|entries|nccl_comm_state|nccl_version|pg_config|pg_status|version)"'
+)
+
+
+def _rank(document: Document) -> int:
+    """It is only in the file's name, or else in its folder's."""
+    folder = PurePosixPath(document.path).parent.name
+    tries = [(pattern, document.name) for pattern in _RANK_IN_NAME] + [(_RANK_IN_NAME[0], folder)]
+    for pattern, name in tries:
+        if found := regex.findall(pattern, name):
+            return int(found[-1])
+    raise BadInput("a Flight Recorder dump has its rank only in its name: end that with _RANK")
+
+
+@contextmanager
+def _gc_paused() -> Iterator[None]:
+    """A dump is many small containers with no cycles: collecting would double its cost."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _typed(value: object) -> Dump:
+    if isinstance(value, list):  # the earliest form
+        value = {"entries": value}
+    if not isinstance(value, dict) or not value.keys() & {"entries", "pg_config", "pg_status"}:
+        raise BadInput("it is a pickle, but no Flight Recorder dump")
+    try:
+        return msgspec.convert(value, Dump, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"it is no valid Flight Recorder dump ({error})") from None
+
+
+def _salvaged(fragments: list[object]) -> Dump:
+    """The keys and whole entries that precede the damage."""
+    keys = {
+        key: value
+        for key, value in pairwise(fragments)
+        if key in ("pg_config", "pg_status") and isinstance(value, dict)
+    }
+    listed = (item for part in fragments for item in (part if isinstance(part, list) else [part]))
+    entries = [item for item in listed if isinstance(item, dict) and "profiling_name" in item]
+    return _typed(keys | {"entries": entries})
+
+
+def _with_cut(document: Document, dump: Dump, cut: BadInput | None) -> Output:
+    if dump.entries or dump.pg_config or not cut:
+        yield from tables(dump, _rank(document))
+    if cut:
+        raise cut
+
+
+def _parse_pickle(document: Document) -> Output:
+    with document.open() as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise BadInput(f"it is larger than the {MAX_BYTES >> 20} MiB allowed for a dump")
+    try:
+        with _gc_paused():
+            frames = list(_with_cut(document, _typed(pickles.load(data)), None))
+    except pickles.Damaged as cut:
+        return _with_cut(document, _salvaged(pickles.fragments(data)), cut)
+    return iter(frames)
+
+
+def _json_fragments(text: str) -> Iterator[Any]:
+    """The whole entries of a cut dump."""
+    decoder, gap = json.JSONDecoder(), regex.compile(r"[\s,]*")
+    if start := regex.search(r'"entries"\s*:\s*\[\s*', text):
+        at = start.end()
+        with suppress(ValueError, RecursionError):
+            while True:
+                entry, at = decoder.raw_decode(text, at)
+                yield entry
+                at += len(gap.findall(text, at, at + 200)[0])
+
+
+def _parse_json(document: Document) -> Output:
+    text = document.text(MAX_BYTES)
+    try:
+        return _with_cut(document, msgspec.json.decode(text, type=Dump, strict=False), None)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"it is no valid Flight Recorder dump ({error})") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        cut = BadInput(f"the JSON is cut short or damaged ({error})")
+        return _with_cut(document, _salvaged(list(_json_fragments(text))), cut)
+
+
+def _is_pickle(document: Document) -> bool:
+    return bool(_PICKLE.match(document.head))
+
+
+def _is_json(document: Document) -> bool:
+    return bool(_JSON_START.match(document.head_text) and _JSON_KEY.search(document.head_text))
+
+
+PICKLE = DocumentFormat("flight-recorder", "dump", _is_pickle, _parse_pickle)
+JSON = DocumentFormat("flight-recorder-json", "dump", _is_json, _parse_json)
