@@ -1,0 +1,96 @@
+"""One step of a trace, laid out in a lane for each stream."""
+
+from typing import Any, NamedTuple
+
+from logscope.analyses.streams.ordering import ordering
+from logscope.analyses.streams.traces import Step, Trace, steps_by_trace
+from logscope.store.snapshot import Selection, Snapshot
+
+HOST = "host"
+MOST_SPANS = 5000  # of each kind
+
+
+class Span(NamedTuple):
+    """Times are from the step's start."""
+
+    lane: str
+    kind: str  # kernel, copy, graph, collective, sync or range
+    name: str
+    start_ms: float
+    end_ms: float
+    line_no: int
+    note: str = ""  # of a sync: what it waits for or, of the device's, what it orders
+    thread: int | None = None
+
+
+class Wait(NamedTuple):
+    """A stream was told to wait for an event."""
+
+    lane: str  # the host's, where the trace does not say which stream
+    on_lane: str | None
+    at_ms: float
+    line_no: int
+
+
+class StepView(NamedTuple):
+    trace: Trace
+    step: Step
+    spans: list[Span]
+    waits: list[Wait]
+    left_out: int
+
+    @property
+    def lanes(self) -> list[str]:
+        """The host's, then the streams' as they first work."""
+        used = (item.lane for items in (self.spans, self.waits) for item in items)
+        return list(dict.fromkeys([HOST, *used]))
+
+    @property
+    def syncs(self) -> list[Span]:
+        return [span for span in self.spans if span.kind == "sync"]
+
+
+def steps(store: Snapshot, trace: Trace) -> list[Step]:
+    """A trace with no step ranges is one step."""
+    found = _scope(store, trace).cached(steps_by_trace).get(trace.key)
+    return found or [Step(0, "the whole trace", trace.start_ns or 0, (trace.end_ns or 0) + 1)]
+
+
+def step_view(store: Snapshot, trace: Trace, step: Step) -> StepView:
+    """The work that the step issued, which may run on after the step has ended."""
+    scope = _scope(store, trace)
+    rows = scope.query(
+        "trace_step_view",
+        source=trace.source_id,
+        pid=trace.pid,
+        start=step.start_ns,
+        stop=step.end_ns,
+        most=MOST_SPANS,
+    )
+    drains = any(row.kind == "sync" and row.stream is None for row in rows)
+    effects = ordering(scope, trace).effects if drains else {}
+    several = len({row.device for row in rows if row.stream is not None}) > 1
+
+    def lane(row: Any, stream: int | None) -> str:
+        return HOST if stream is None else f"{f'GPU {row.device} ' * several}stream {stream}"
+
+    view = StepView(trace, step, [], [], rows[0].of - len(rows) if rows else 0)
+    for row in rows:
+        start, end = ((ns - step.start_ns) / 1e6 for ns in (row.start_ns, row.end_ns))
+        own = lane(row, row.stream)
+        on = None if row.on_stream is None else lane(row, row.on_stream)
+        if row.kind == "wait":
+            view.waits.append(Wait(own, on, start, row.line_no))
+            continue
+        note = ""
+        if row.kind == "sync":
+            awaited = on or (None if own == HOST else own)
+            own, note = HOST, str(effects.get(row.correlation, f"for {awaited}" if awaited else ""))
+        view.spans.append(
+            Span(own, row.kind, row.name or "", start, end, row.line_no, note, row.thread)
+        )
+    return view
+
+
+def _scope(store: Snapshot, trace: Trace) -> Snapshot:
+    return store.within([Selection(trace.run)])

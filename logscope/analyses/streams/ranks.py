@@ -1,0 +1,37 @@
+"""Time in collective kernels, and the rank that the others wait for."""
+
+from typing import NamedTuple
+
+from logscope.analyses.streams.traces import Trace, by_trace
+from logscope.store.snapshot import Snapshot
+
+_OF_THE_WAITING = 0.67  # the share that one rank must cause, to be called late
+_OF_THE_TIME = 0.2  # and the share of the time in collectives that this must be
+
+
+class Collectives(NamedTuple):
+    """Of one process: a row of `trace_collectives.sql`, then one of `trace_late_ranks.sql`."""
+
+    kernels: int
+    busy_ns: int
+    matched: int = 0
+    ranks: int = 1
+    last: int = 0
+    caused_ns: int = 0
+    waited_ns: int = 0
+    longest_ns: int = 0
+
+    @property
+    def is_late(self) -> bool:
+        least = max(_OF_THE_WAITING * self.waited_ns, _OF_THE_TIME * self.longest_ns)
+        return self.caused_ns > least
+
+
+def collectives(store: Snapshot, trace: Trace) -> Collectives | None:
+    if not store.holds("gpu_collectives"):
+        return None
+    totals = store.cached(by_trace, "trace_collectives")
+    if trace.key not in totals:
+        return None
+    shared = store.cached(by_trace, "trace_late_ranks").get(trace.key) if len(totals) > 1 else None
+    return Collectives(*totals[trace.key][0][2:], *(shared[0][2:] if shared else ()))

@@ -1,0 +1,110 @@
+"""The traced processes of an arm, and their steps. Nothing here grows with a trace's size."""
+
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from logscope.evidence import Evidence
+from logscope.runs.catalog import Arm
+from logscope.store.snapshot import Snapshot
+
+Key = tuple[int, int]  # a source and a process in it
+
+
+class Trace(NamedTuple):
+    """One process in one trace file: a row of `queries/traces.sql`."""
+
+    run: str
+    epoch: int | None
+    path: str
+    source_id: int
+    pid: int
+    rank: str | None
+    profiler: str
+    start_ns: int | None
+    end_ns: int | None
+    gpu_rows: int
+    launches: int
+    names_streams: bool
+    names_events: bool
+    graph_level: bool
+    longest_ns: int
+    null_streams: list[int]
+    blocking_streams: list[int]
+    steps: int
+    family: str | None
+    modes: list[str]
+    error: str | None
+    shares_file: bool
+
+    @property
+    def key(self) -> Key:
+        return self.source_id, self.pid
+
+    @property
+    def label(self) -> str:
+        name = PurePosixPath(self.path).name
+        return f"{name} (pid {self.pid})" if self.shares_file else name
+
+    @property
+    def recording(self) -> tuple[str, bool, bool, bool]:
+        """How it was recorded. Traces that differ in this may be of the very same program."""
+        return self.profiler, self.names_streams, self.names_events, self.graph_level
+
+    def at(self, line_no: int, note: str) -> Evidence:
+        return Evidence(self.path, line_no, note)
+
+
+class Step(NamedTuple):
+    number: int
+    name: str
+    start_ns: int
+    end_ns: int
+    batch_size: int | None = None
+    cuda_graph: bool | None = None
+    mode: str | None = None
+    line_no: int = 1
+
+
+def traces(store: Snapshot, arm: Arm) -> list[Trace]:
+    by_run = store.whole.cached(_by_run)
+    runs = dict.fromkeys(selection.run for selection in arm.selections)
+    return [one for run in runs for one in by_run.get(run, []) if arm.holds(run, one.epoch)]
+
+
+def counterpart(trace: Trace, others: Iterable[Trace]) -> Trace | None:
+    """The one of `others` that is the fairest to compare with."""
+
+    def likeness(other: Trace) -> tuple[bool, ...]:
+        return (
+            bool(other.gpu_rows),
+            other.family == trace.family,
+            bool(set(other.modes) & set(trace.modes)),
+            not other.error,
+            other.rank == trace.rank,
+            other.modes == trace.modes,
+            other.profiler == trace.profiler,
+            other.recording == trace.recording,
+        )
+
+    return max(others, key=likeness, default=None)
+
+
+def steps_by_trace(store: Snapshot) -> dict[Key, list[Step]]:
+    rows = by_trace(store, "trace_steps")
+    return {key: [Step(*row[2:]) for row in own] for key, own in rows.items()}
+
+
+def by_trace(store: Snapshot, query: str) -> dict[Key, list[Any]]:
+    """The rows of a query that starts with `source_id` and `pid`."""
+    found: dict[Key, list[Any]] = {}
+    for row in store.query(query):
+        found.setdefault((row.source_id, row.pid), []).append(row)
+    return found
+
+
+def _by_run(store: Snapshot) -> dict[str, list[Trace]]:
+    by_run: dict[str, list[Trace]] = {}
+    for row in store.query("traces") if store.holds("traces") else []:
+        by_run.setdefault(row.run, []).append(Trace(*row))
+    return by_run
