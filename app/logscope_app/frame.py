@@ -60,7 +60,7 @@ def _bar(page: str, names: list[str], focus: Focus | None) -> None:
                 "page", page if page in PAGES else None, lambda to: url.go(page=to, run=run)
             ),
         )
-        options = list(dict.fromkeys([*names, *filter(None, (run, baseline))]))
+        options = url.offered(names, run, baseline)
         st.selectbox(
             "Run", options, **url.mirror("run", run, lambda to: url.go(run=to, baseline=None))
         )

@@ -6,6 +6,8 @@ from typing import TypeVar, TypeVarTuple
 
 import streamlit as st
 
+from logscope.render.review.blocks import Block
+from logscope.render.review.focus import Focus, Section
 from logscope.store.folder import open_folder
 from logscope.store.manifest import read_manifest
 from logscope.store.snapshot import Snapshot, StoreChanged, open_snapshot
@@ -37,3 +39,7 @@ def ask(question: Callable[[Snapshot, *Ts], T], *arguments: *Ts) -> T:
         return attempt()
     except StoreChanged:
         return attempt()
+
+
+def blocks(section: Section, focus: Focus) -> list[Block]:
+    return ask(lambda store: list(section(store, focus)))

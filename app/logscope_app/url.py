@@ -42,6 +42,11 @@ def mirror(name: str, value: object, write: Callable[[Any], None]) -> dict[str, 
     return {"key": name, "on_change": lambda: write(st.session_state[name])}
 
 
+def offered(options: list[str], *chosen: str | None) -> list[str]:
+    """A link may name what a widget would not offer."""
+    return list(dict.fromkeys([*options, *filter(None, chosen)]))
+
+
 def _view(changes: Mapping[str, str | None]) -> dict[str, str]:
     wanted = {**{name: get(name) for name in _KEPT}, **changes}
     return {name: value for name, value in wanted.items() if value}

@@ -1,17 +1,13 @@
 """The pages, by their name in the URL."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
-from logscope.render.review.blocks import Block
-from logscope.render.review.focus import Focus
-from logscope.render.review.sections import capture, overview, runs
-from logscope.store.snapshot import Snapshot
+from logscope.render.review.focus import Focus, Section
+from logscope.render.review.sections import capture, runs
 from logscope_app import stores
 from logscope_app.drawing import draw
-from logscope_app.screens import adding
-
-Section = Callable[[Snapshot, Focus], Iterable[Block]]
+from logscope_app.screens import adding, logs, overview, sql
 
 
 class Page(NamedTuple):
@@ -20,7 +16,7 @@ class Page(NamedTuple):
 
 
 def _plain(section: Section) -> Callable[[Focus], None]:
-    return lambda focus: draw(stores.ask(lambda store: list(section(store, focus))))
+    return lambda focus: draw(stores.blocks(section, focus))
 
 
 def _runs(focus: Focus) -> None:
@@ -29,7 +25,9 @@ def _runs(focus: Focus) -> None:
 
 
 PAGES = {
-    "overview": Page("Overview", _plain(overview.section)),
+    "overview": Page("Overview", overview.show),
     "capture": Page("Capture", _plain(capture.section)),
+    "logs": Page("Logs", logs.show),
+    "sql": Page("SQL", sql.show),
     "runs": Page("Runs", _runs),
 }

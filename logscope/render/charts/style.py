@@ -1,6 +1,7 @@
 """What all charts share: colours, size, and the two forms in which they leave."""
 
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from typing import Any
 
 import altair as alt
@@ -22,6 +23,7 @@ STATIC_WIDTH = 820
 Rows = list[dict[str, Any]]
 Drawing = Callable[[Rows], Any]
 
+_EPOCH = datetime(1970, 1, 1)
 _TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 13, "titleFontSize": 13}
 _CONFIG = {
     "background": "transparent",
@@ -36,7 +38,7 @@ _CONFIG = {
         "tickColor": GREY,
         "labelLimit": 260,
     },
-    "legend": {**_TEXT, "orient": "top", "title": None, "labelLimit": 320, "columnPadding": 16},
+    "legend": {**_TEXT, "symbolOpacity": 1, "orient": "top", "title": None, "labelLimit": 320, "columnPadding": 16},
     "title": {"color": INK, "anchor": "start", "fontSize": 14, "fontWeight": 600, "limit": 700},
     "text": {"color": INK, "fontSize": 13},
 }
@@ -65,3 +67,25 @@ def svg(draw: Drawing, rows: Rows) -> str:
     import vl_convert
 
     return vl_convert.vegalite_to_svg(specification(draw, rows), allowed_base_urls=[])
+
+
+def millis(time: datetime) -> float:
+    """A log's time has no zone. Drawn as UTC, it reads the same in every browser."""
+    return (time - _EPOCH) / timedelta(milliseconds=1)
+
+
+def from_millis(number: float) -> datetime:
+    return _EPOCH + timedelta(milliseconds=number)
+
+
+def time_axis(field: str, start: float, end: float, labels: bool = True) -> Any:
+    hours = (end - start) / 3.6e6
+    shape = "%H:%M:%S" if hours < 0.5 else "%H:%M" if hours < 24 else "%m-%d %H:%M"
+    margin = max((end - start) / 100, 1000)
+    ends = [f"{from_millis(at):%Y-%m-%dT%H:%M:%S}Z" for at in (start - margin, end + margin)]
+    return alt.X(
+        f"{field}:T",
+        scale=alt.Scale(type="utc", domain=ends),
+        axis=alt.Axis(format=shape, labels=labels, ticks=labels, tickCount=8, grid=True),
+        title=None,
+    )

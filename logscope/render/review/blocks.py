@@ -101,5 +101,10 @@ class Folded(NamedTuple):
 Block = Answer | Heading | Paragraph | Quote | Card | Table | Chart | Folded
 
 
+def place_name(place: Evidence, folder: bool = True) -> str:
+    """`monday/decode.log:12`. It does not depend on where the reader stands."""
+    return f"{'/'.join(place.path.split('/')[-2 if folder else -1 :])}:{place.line_no}"
+
+
 def joined(items: Sequence[Inline], separator: str = ", ") -> list[Inline]:
     return [piece for item in items for piece in (separator, item)][1:]

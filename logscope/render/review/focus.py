@@ -1,11 +1,12 @@
 """The run under review and its baseline, and the verdicts on them."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.checks.verifying import Verification, verify
 from logscope.errors import LogscopeError
-from logscope.render.review.blocks import Badge, Card, Link, Tone, Words, joined
+from logscope.render.review.blocks import Badge, Block, Card, Link, Tone, Words, joined
 from logscope.render.verdicts import subject
 from logscope.runs import defaults
 from logscope.runs.catalog import Arm, catalog
@@ -23,6 +24,9 @@ class Focus(NamedTuple):
 
     def arm(self, store: Snapshot) -> Arm:
         return catalog(store).arm(self.run)
+
+
+Section = Callable[[Snapshot, Focus], Iterable[Block]]
 
 
 def choose(store: Snapshot, run: str | None, baseline: str | None) -> Focus:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from logscope.evidence import Evidence
 from logscope.render.charts.style import svg
-from logscope.render.escaping import printable, short_path
+from logscope.render.escaping import printable
 from logscope.render.review import blocks as b
 
 _SIGNS = {b.Tone.GOOD: "✓ ", b.Tone.BAD: "✕ ", b.Tone.UNSURE: "? ", b.Tone.PLAIN: ""}
@@ -70,11 +70,14 @@ class Html:
 
     def _table(self, table: b.Table) -> Markup:
         numeric = {at for row in table.rows for at, v in enumerate(row) if isinstance(v, int)}
+        paths = {v.path for row in table.rows for v in row if isinstance(v, Evidence)}
+        # Beside log text, room is short: a file's name will do unless two files share it.
+        folder = not table.code or len({path.rpartition("/")[2] for path in paths}) < len(paths)
 
         def line(name: str, cells: Iterable[b.Words | int | None]) -> Markup:
             texts = (f"{v:,}" if isinstance(v, int) else v or "" for v in cells)
             tagged = (
-                tag(name, self._words(text), kind=at in numeric and "number")
+                tag(name, self._words(text, folder), kind=at in numeric and "number")
                 for at, text in enumerate(texts)
             )
             return tag("tr", Markup().join(tagged))
@@ -83,7 +86,7 @@ class Html:
         body = tag("tbody", Markup().join(line("td", row) for row in table.rows))
         return tag("div", tag("table", head + body, kind=table.code and "code"), kind="scroll")
 
-    def _words(self, words: b.Words) -> Markup:
+    def _words(self, words: b.Words, folder: bool = True) -> Markup:
         match words:
             case list():
                 return Markup().join(map(self._words, words))
@@ -95,13 +98,13 @@ class Html:
                 return tag("span", _SIGNS[tone] + text, kind=f"badge {tone}")
             case b.Link(text):
                 return self._link(text, words)
-            case Evidence(path, line_no, note):
-                link = self._link(f"{short_path(path)}:{line_no}", words)
+            case Evidence(note=note):
+                link = self._link(b.place_name(words, folder), words)
                 return link + (f" ({printable(note)})" if note else "")
             case _:
                 return Markup.escape(printable(words))
 
     def _link(self, text: str, target: Evidence | b.Link) -> Markup:
         address = self._address(target)
-        kind = isinstance(target, Evidence) and "place"
-        return tag("a" if address else "span", text, href=address, kind=kind)
+        path = isinstance(target, Evidence) and target.path
+        return tag("a" if address else "span", text, href=address, kind=path and "place", title=path)

@@ -1,0 +1,61 @@
+"""The files of a fact table, with the lines and times that each covers."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from logscope.store import views
+from logscope.store.snapshot import Snapshot
+from logscope.store.tables import TABLES
+from logscope_parsers.schemas.table import PLACE, Column, Table
+
+# Shaped as a fact, a part gets its times put on the run's clock as any fact does.
+_AS_FACT = Table("", "", (*PLACE, Column("last_ts", "time", ""), Column("file", "text", "")))
+
+
+class Part(NamedTuple):
+    """Times are microseconds on the run's clock; 0 where the lines have none."""
+
+    file: str
+    first_at: int
+    last_at: int
+
+
+def in_time(store: Snapshot, table: str, run: str) -> list[Part]:
+    """The files that hold a run's rows, by their first time."""
+    store.define(["parts", "spans"])
+    listed = f"""(
+        SELECT p.source_id, s.tag, greatest(p.first_line, s.first_line) AS line_no,
+            p.first_ts AS ts, p.last_ts, p.path AS file
+        FROM parts p JOIN spans s USING (source_id)
+        WHERE table_name = {views.literal(table)} AND run = {views.literal(run)}
+            AND p.first_line <= s.last_line AND p.last_line >= s.first_line)"""
+    rows = store.rows(
+        f"""SELECT file, min(coalesce(epoch_us(ts), 0)), max(coalesce(epoch_us(last_ts), 0))
+            FROM ({views.joined(_AS_FACT, listed, "true")}) GROUP BY file ORDER BY 2, 1"""
+    )
+    return [Part(*row) for row in rows]
+
+
+def holding(store: Snapshot, ranges: dict[int, tuple[int, int]]) -> dict[str, list[str]]:
+    """By table, the files that may hold rows in these ranges of `pos`, which are by source."""
+    found: dict[str, list[str]] = {}
+    by_source = store.whole.cached(_by_source)
+    for source_id, (first, last) in ranges.items():
+        for table, file, first_line, last_line in by_source.get(source_id, []):
+            if first_line <= last and last_line >= first:
+                found.setdefault(table, []).append(file)
+    return found
+
+
+def _by_source(store: Snapshot) -> dict[int, list[tuple[str, str, int, int]]]:
+    found: dict[int, list[tuple[str, str, int, int]]] = {}
+    for row in store.rows("SELECT source_id, table_name, path, first_line, last_line FROM parts"):
+        found.setdefault(row.source_id, []).append(row[1:])
+    return found
+
+
+def view(store: Snapshot, table: str, files: Iterable[str]) -> str:
+    """SQL for the table's view, over these of its files only."""
+    store.define(["spans"])
+    located = views.scan(map(store.folder.locate, dict.fromkeys(files)))
+    return f"({views.joined(TABLES[table], located, 'true')})"

@@ -1,0 +1,119 @@
+"""A run against time, in a bounded number of buckets that keep its spikes and gaps."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import groupby, pairwise
+from statistics import median
+from typing import Any, NamedTuple
+
+from logscope.analyses.capture import capture
+from logscope.evidence import Evidence
+from logscope.rollups.rollup import GAP_S
+from logscope.runs.catalog import Arm
+from logscope.store.snapshot import Snapshot
+from logscope_parsers.event_kinds import Kind
+
+BUCKETS = 240  # no finer than the rollup's
+_USUAL_SPACINGS = 3  # a silence of more than this many is a gap
+_MARKED = {
+    Kind.PAUSE: "pause",
+    Kind.WATCHDOG: "hang",
+    Kind.COLLECTIVE_TIMEOUT: "hang",
+    Kind.WATCHDOG_STUCK: "hang",
+    **dict.fromkeys(
+        (Kind.EXCEPTION, Kind.GPU_FAULT, Kind.NATIVE_CRASH, Kind.XID, Kind.COLLECTIVE_ERROR),
+        "fault",
+    ),
+    **dict.fromkeys((Kind.NAN, Kind.TRANSFER_FAILED, Kind.PROCESS_DIED, Kind.ENGINE_DEAD), "fault"),
+}
+
+
+class Point(NamedTuple):
+    measure: str  # size, throughput, queued or new_tokens
+    side: str  # decode or prefill; vLLM's stats count as decode
+    stretch: int  # it changes at each gap
+    ts: datetime
+    low: float
+    mean: float
+    high: float
+    eager: bool
+
+
+class Mark(NamedTuple):
+    """What happened within one bucket; the time and place are those of the first."""
+
+    group: str  # boot, pause, fault or hang
+    ts: datetime
+    times: int
+    place: Evidence
+
+
+class Timeline(NamedTuple):
+    start: datetime
+    end: datetime
+    ceiling: int | None
+    points: list[Point]
+    marks: list[Mark]
+
+
+def timeline(store: Snapshot, arm: Arm) -> Timeline | None:
+    """None if the run's lines have no times."""
+    mine = store.within(arm.selections)
+    span = _span(arm)
+    if span is None:
+        return None
+    start, end = span
+    width_s = max(1.0, (end - start).total_seconds() / BUCKETS)
+    buckets = mine.query("timeline_buckets", start=start, width_s=width_s)
+    points = [
+        point
+        for _, rows in groupby(buckets, lambda row: row.kind)
+        for point in _points(list(rows), width_s)
+    ]
+    marks = [
+        Mark("boot", boot.first_ts, 1, boot.start(f"{boot.role or 'server'} starts"))
+        for boot in arm.boots
+        if boot.started and boot.first_ts
+    ]
+    marks += [
+        Mark(_MARKED[row.kind], row.ts, row.events, Evidence(row.path, row.line_no, row.kind))
+        for row in mine.query("timeline_events", kinds=list(map(str, _MARKED)), width_s=width_s)
+    ]
+    marks = _merged(marks, width_s)
+    times = [start, end, *(point.ts for point in points), *(mark.ts for mark in marks)]
+    return Timeline(min(times), max(times), capture(store, arm).ceiling, points, marks)
+
+
+def _span(arm: Arm) -> tuple[datetime, datetime] | None:
+    [run], [(_, epoch)] = arm.runs, arm.selections
+    if not (run.first_ts and run.last_ts):
+        return None
+    edges = [run.first_ts, *run.restarts, run.last_ts]
+    return (edges[epoch - 1], edges[epoch]) if epoch else (edges[0], edges[-1])
+
+
+def _points(rows: list[Any], width_s: float) -> Iterator[Point]:
+    silences = [(b.first_ts - a.last_ts).total_seconds() for a, b in pairwise(rows)]
+    usual = _USUAL_SPACINGS * median(silences) if len(silences) > 2 else 0
+    longest = max(GAP_S * 1.5, width_s, usual)
+    stretch = 0
+    for row, silence in zip(rows, [0, *silences], strict=True):
+        stretch += silence > longest
+        side = "prefill" if row.kind == "prefill" else "decode"
+        ts = row.first_ts + (row.last_ts - row.first_ts) / 2
+        for measure in ("size", "throughput", "queued", "new_tokens"):
+            if (mean := getattr(row, f"{measure}_mean")) is not None:
+                low, high = (getattr(row, f"{measure}_{end}", mean) for end in ("min", "max"))
+                yield Point(measure, side, stretch, ts, low, mean, high, bool(row.eager))
+
+
+def _merged(marks: list[Mark], width_s: float) -> list[Mark]:
+    """At most one of a group per bucket's width."""
+    kept: dict[str, list[Mark]] = {}
+    for mark in sorted(marks, key=lambda mark: mark.ts):
+        group = kept.setdefault(mark.group, [])
+        if group and (mark.ts - group[-1].ts).total_seconds() < width_s:
+            group[-1] = group[-1]._replace(times=group[-1].times + mark.times)
+        else:
+            group.append(mark)
+    return sorted((mark for group in kept.values() for mark in group), key=lambda mark: mark.ts)

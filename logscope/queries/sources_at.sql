@@ -1,0 +1,8 @@
+-- Which texts have held line $line_no of $path? One row per source, newest first.
+-- epoch: the n of NAME@n, if the run restarted.
+SELECT DISTINCT ON (source_id)
+    source_id, current, sources.lines, coalesce(mirror - $line_no, $line_no) AS pos, run,
+    CASE WHEN len(spans.restarts) > 0 THEN epoch END AS epoch
+FROM sources JOIN spans USING (source_id)
+WHERE sources.path = $path AND pos BETWEEN first_line AND last_line
+ORDER BY source_id DESC, run
