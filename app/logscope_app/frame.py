@@ -13,7 +13,7 @@ from logscope.runs.catalog import catalog
 from logscope.store.snapshot import Snapshot
 from logscope_app import stores, url
 from logscope_app.drawing import draw
-from logscope_app.screens import PAGES, adding
+from logscope_app.screens import PAGES, adding, sharing
 
 _POLL_S = 3
 
@@ -71,6 +71,8 @@ def _bar(page: str, names: list[str], focus: Focus | None) -> None:
             placeholder="automatic",
             **url.mirror("baseline", baseline, lambda to: url.put(run=run, baseline=to)),
         )
+        if focus:
+            sharing.report_button(focus)
 
 
 def _names(store: Snapshot) -> list[str]:

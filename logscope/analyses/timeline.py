@@ -75,9 +75,13 @@ def timeline(store: Snapshot, arm: Arm) -> Timeline | None:
         for boot in arm.boots
         if boot.started and boot.first_ts
     ]
+    events = mine.query("timeline_events", kinds=list(map(str, _MARKED)))
+    if any(row.kind == Kind.PAUSE for row in events):  # the rollup has only the first
+        events = [row for row in events if row.kind != Kind.PAUSE]
+        events += mine.query("timeline_pauses", width_s=width_s)
     marks += [
         Mark(_MARKED[row.kind], row.ts, row.events, Evidence(row.path, row.line_no, row.kind))
-        for row in mine.query("timeline_events", kinds=list(map(str, _MARKED)), width_s=width_s)
+        for row in events
     ]
     marks = _merged(marks, width_s)
     times = [start, end, *(point.ts for point in points), *(mark.ts for mark in marks)]

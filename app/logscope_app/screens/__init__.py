@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from logscope.render.review.focus import Focus, Section
-from logscope.render.review.sections import capture, runs
+from logscope.render.review.sections import runs
+from logscope.render.review.sections.contents import SECTIONS
 from logscope_app import stores
 from logscope_app.drawing import draw
 from logscope_app.screens import adding, logs, overview, sql
@@ -25,8 +26,8 @@ def _runs(focus: Focus) -> None:
 
 
 PAGES = {
+    **{title.lower(): Page(title, _plain(section)) for title, section in SECTIONS.items()},
     "overview": Page("Overview", overview.show),
-    "capture": Page("Capture", _plain(capture.section)),
     "logs": Page("Logs", logs.show),
     "sql": Page("SQL", sql.show),
     "runs": Page("Runs", _runs),

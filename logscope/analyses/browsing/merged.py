@@ -53,7 +53,7 @@ def kinds(store: Snapshot, arm: Arm) -> list[str]:
 
 
 def _event_kinds(store: Snapshot) -> list[str]:
-    return [row.kind for row in store.rows("SELECT DISTINCT kind FROM events ORDER BY kind")]
+    return [row.kind for row in store.rows("SELECT DISTINCT kind FROM event_rollup ORDER BY kind")]
 
 
 def ranks(store: Snapshot, arm: Arm) -> list[str]:

@@ -6,6 +6,8 @@ from typing import Any
 
 import altair as alt
 
+from logscope.render.escaping import one_line
+
 # Okabe and Ito's palette, which the colour-blind can tell apart. Each shows on white and on black.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = (
     "#1f83c3",
@@ -38,7 +40,7 @@ _CONFIG = {
         "tickColor": GREY,
         "labelLimit": 260,
     },
-    "legend": {**_TEXT, "symbolOpacity": 1, "orient": "top", "title": None, "labelLimit": 320, "columnPadding": 16},
+    "legend": {**_TEXT, "orient": "top", "title": None, "labelLimit": 320, "symbolOpacity": 1},
     "title": {"color": INK, "anchor": "start", "fontSize": 14, "fontWeight": 600, "limit": 700},
     "text": {"color": INK, "fontSize": 13},
 }
@@ -60,6 +62,7 @@ def colours(field: str, by_value: dict[str, str], rows: Rows) -> Any:
 def specification(draw: Drawing, rows: Rows) -> dict[str, Any]:
     """Vega-Lite."""
     fitted = {"type": "fit-x", "contains": "padding"}
+    rows = [{k: one_line(v) if isinstance(v, str) else v for k, v in row.items()} for row in rows]
     return {**draw(rows).to_dict(validate=False), "config": _CONFIG, "autosize": fitted}
 
 

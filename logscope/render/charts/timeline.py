@@ -46,7 +46,7 @@ def rows(line: Timeline, measures: tuple[str, ...] = tuple(MEASURES)) -> Rows:
     ]
     found += [
         {
-            "part": "mark",
+            "part": "marks",
             "group": mark.group,
             "at": millis(mark.ts),
             "time": f"{mark.ts:%Y-%m-%d %H:%M:%S}",
@@ -70,7 +70,7 @@ def draw(found: Rows) -> Any:
     by_part: dict[str, Rows] = {}
     for row in found:
         by_part.setdefault(row["part"], []).append(row)
-    [frame], marks = by_part["frame"], by_part.get("mark", [])
+    [frame], marks = by_part["frame"], by_part.get("marks", [])
     measures = [measure for measure in MEASURES if measure in by_part]
     eager = [{**row, "series": "ran eagerly"} for row in by_part.get("size", []) if row["eager"]]
     colour = style.colours("series", _SERIES, [*found, *eager])

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from logscope.evidence import Evidence
 from logscope.render.charts.style import Drawing, Rows
+
+T = TypeVar("T")
 
 
 class Tone(StrEnum):
@@ -44,6 +46,8 @@ class Link(NamedTuple):
 
 Inline = str | Marked | Private | Badge | Link | Evidence
 Words = Inline | list[Inline]
+Cell = Words | int | None
+Leaf = str | Private | Evidence
 
 
 class Answer(NamedTuple):
@@ -51,6 +55,13 @@ class Answer(NamedTuple):
 
     words: Words
     tone: Tone = Tone.PLAIN
+
+
+class Absent(NamedTuple):
+    """It opens a section that has no data. A report leaves that section out."""
+
+    text: str
+    advice: str  # what to collect
 
 
 class Heading(NamedTuple):
@@ -81,7 +92,7 @@ class Card(NamedTuple):
 
 class Table(NamedTuple):
     header: Sequence[str]
-    rows: Sequence[Sequence[Words | int | None]]
+    rows: Sequence[Sequence[Cell]]
     code: bool = False  # its cells are log text
 
 
@@ -98,12 +109,43 @@ class Folded(NamedTuple):
     blocks: Sequence[Block]
 
 
-Block = Answer | Heading | Paragraph | Quote | Card | Table | Chart | Folded
+Block = Answer | Absent | Heading | Paragraph | Quote | Card | Table | Chart | Folded
 
 
 def place_name(place: Evidence, folder: bool = True) -> str:
     """`monday/decode.log:12`. It does not depend on where the reader stands."""
     return f"{'/'.join(place.path.split('/')[-2 if folder else -1 :])}:{place.line_no}"
+
+
+def plain(words: Cell) -> str:
+    match words:
+        case None:
+            return ""
+        case int():
+            return f"{words:,}"
+        case str():
+            return words
+        case list():
+            return "".join(map(plain, words))
+        case Evidence(note=note):
+            return place_name(words) + (f" ({note})" if note else "")
+        case _:
+            return words.text
+
+
+def mapped(value: T, change: Callable[[Leaf], Leaf]) -> T:
+    """A copy of blocks, or of anything that holds them, with each text changed."""
+
+    def walk(item: Any) -> Any:
+        if type(item) is str or isinstance(item, Private | Evidence):
+            return change(item)
+        if isinstance(item, dict):
+            return {key: walk(inner) for key, inner in item.items()}
+        if isinstance(item, list | tuple):
+            return getattr(item, "_make", type(item))(map(walk, item))
+        return item
+
+    return cast(T, walk(value))
 
 
 def joined(items: Sequence[Inline], separator: str = ", ") -> list[Inline]:

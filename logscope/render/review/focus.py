@@ -1,5 +1,6 @@
 """The run under review and its baseline, and the verdicts on them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -11,8 +12,14 @@ from logscope.render.verdicts import subject
 from logscope.runs import defaults
 from logscope.runs.catalog import Arm, catalog
 from logscope.store.snapshot import Snapshot
+from logscope.wording import listing
 
 TONES = {Outcome.PASS: Tone.GOOD, Outcome.FAIL: Tone.BAD, Outcome.INCONCLUSIVE: Tone.UNSURE}
+_VERBS = {
+    Outcome.PASS: ("passes", "pass"),
+    Outcome.FAIL: ("fails", "fail"),
+    Outcome.INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
+}
 _MOST_LINKS = 12
 
 
@@ -50,6 +57,30 @@ def _verify(store: Snapshot, focus: Focus, checks: tuple[str, ...]) -> Verificat
 
 def baseline_of(store: Snapshot, verdict: Verdict) -> Arm | None:
     return catalog(store).arm(verdict.baseline) if verdict.baseline else None
+
+
+def baseline(store: Snapshot, focus: Focus) -> Arm | None:
+    """The one named, else the one that most checks picked, else the closest earlier run."""
+    known, arm = catalog(store), focus.arm(store)
+    if focus.baseline:
+        return known.arm(focus.baseline)
+    picked = Counter(v.baseline for v in verification(store, focus).verdicts if v.baseline)
+    if picked:
+        return known.arm(picked.most_common(1)[0][0])
+    earlier = defaults.earlier_arms(known, arm, arm.kinds - {"settings"})
+    return defaults.stated_baseline(known, arm) or defaults.best_baseline(known, arm, earlier, [])
+
+
+def tally(verdicts: list[Verdict]) -> tuple[str, Tone]:
+    """The verdicts in a sentence. They come worst first."""
+    if not verdicts:
+        return "No check applies.", Tone.PLAIN
+    worst = verdicts[0].verdict
+    names = [verdict.check for verdict in verdicts if verdict.verdict == worst]
+    one, many = _VERBS[worst]
+    if worst == Outcome.PASS and len(names) > 1:
+        return f"{'Both' if len(names) == 2 else f'All {len(names)}'} checks pass.", Tone.GOOD
+    return f"{listing(names)} {one if len(names) == 1 else many}.", TONES[worst]
 
 
 def badge(verdict: Verdict) -> Badge:

@@ -40,6 +40,8 @@ class Html:
         match block:
             case b.Answer(words, tone):
                 return tag("p", self._words(words), kind=f"answer {tone}")
+            case b.Absent(text, advice):
+                return self.blocks([b.Answer(text), b.Paragraph(advice)])
             case b.Heading(text):
                 return tag("h3", text)
             case b.Paragraph(words, quiet):
@@ -74,7 +76,7 @@ class Html:
         # Beside log text, room is short: a file's name will do unless two files share it.
         folder = not table.code or len({path.rpartition("/")[2] for path in paths}) < len(paths)
 
-        def line(name: str, cells: Iterable[b.Words | int | None]) -> Markup:
+        def line(name: str, cells: Iterable[b.Cell]) -> Markup:
             texts = (f"{v:,}" if isinstance(v, int) else v or "" for v in cells)
             tagged = (
                 tag(name, self._words(text, folder), kind=at in numeric and "number")
@@ -107,4 +109,6 @@ class Html:
     def _link(self, text: str, target: Evidence | b.Link) -> Markup:
         address = self._address(target)
         path = isinstance(target, Evidence) and target.path
-        return tag("a" if address else "span", text, href=address, kind=path and "place", title=path)
+        return tag(
+            "a" if address else "span", text, href=address, kind=path and "place", title=path
+        )

@@ -5,25 +5,26 @@ from collections.abc import Iterator
 from logscope.analyses.capture import Capture, capture
 from logscope.render.capture import findings
 from logscope.render.charts import capture as chart
-from logscope.render.review.blocks import Answer, Block, Chart, Folded, Paragraph, Table
+from logscope.render.review.blocks import Absent, Answer, Block, Chart, Folded, Paragraph, Table
 from logscope.render.review.focus import TONES, Focus, baseline_of, card, verification
 from logscope.store.snapshot import Snapshot
 from logscope.wording import duration
 
 _MOST_SIZES = 512
+_COLLECT = "Collect a server log under load: SGLang's as it is, vLLM's with --cudagraph-metrics."
 
 
 def section(store: Snapshot, focus: Focus) -> Iterator[Block]:
     [verdict] = verification(store, focus, "capture-preserved").verdicts
-    yield Answer(verdict.summary, TONES[verdict.verdict])
-    yield card(verdict, summary=False)
     arms = {"Baseline": baseline_of(store, verdict), "Run": focus.arm(store)}
     found = {f"{side} {arm}": capture(store, arm) for side, arm in arms.items() if arm}
+    if not any(one.rows or one.boots for one in found.values()):
+        yield Absent(f"{focus.run} shows no decode steps.", _COLLECT)
+        return
+    yield Answer(verdict.summary, TONES[verdict.verdict])
+    yield card(verdict, summary=False)
     if not any(one.sizes for one in found.values()):
-        yield Paragraph(
-            "There is nothing to draw. Collect a server log under load: SGLang's `Decode batch` "
-            "lines, or vLLM's with --cudagraph-metrics."
-        )
+        yield Paragraph(f"No batch size is logged. {_COLLECT}", quiet=True)
         return
     yield Chart("Captured and eager samples per batch size", chart.draw, chart.rows(found))
     for title, one in found.items():

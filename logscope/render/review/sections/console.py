@@ -50,8 +50,8 @@ def result(found: Result) -> Iterator[b.Block]:
     cites = {"path", "line_no"} <= set(header)
     kept = [at for at, name in enumerate(header) if not (cites and name in ("path", "line_no"))]
 
-    def shown(row: tuple[Any, ...]) -> list[b.Words | int | None]:
-        cells: list[b.Words | int | None] = [
+    def shown(row: tuple[Any, ...]) -> list[b.Cell]:
+        cells: list[b.Cell] = [
             row[at] if type(row[at]) is int else clipped(cell(row[at]), _CELL_CHARS) for at in kept
         ]
         if cites:

@@ -33,11 +33,13 @@ def answer(run: str, page: merged.Page, filtered: bool) -> b.Answer:
     return b.Answer(f"{lead}{which} of {run}{when}.")
 
 
-def table(lines: Sequence[LogLine], search: str = "", cited: int | None = None) -> b.Table:
+def table(
+    lines: Sequence[LogLine], search: str = "", cited: int | None = None, most: int = _CITED_CHARS
+) -> b.Table:
     def text(line: LogLine) -> list[b.Inline]:
         kind: list[b.Inline] = [b.Badge(line.event, b.Tone.PLAIN), " "] if line.event else []
         if line.line_no == cited:
-            return [*kind, b.Marked(clipped(line.text, _CITED_CHARS) or " ")]
+            return [*kind, b.Marked(clipped(line.text, most) or " ")]
         return [*kind, *_found(line.text, search)]
 
     return b.Table((), [(line.place, text(line)) for line in lines], code=True)
@@ -83,19 +85,19 @@ def evidence(store: Snapshot, place: Evidence, radius: int = RADIUS) -> Iterator
         yield from quoted(excerpt, place)
 
 
-def quoted(excerpt: Excerpt, place: Evidence) -> Iterator[b.Block]:
+def quoted(excerpt: Excerpt, place: Evidence, most: int = _CITED_CHARS) -> Iterator[b.Block]:
     if excerpt.lines:
-        yield table(excerpt.lines, cited=place.line_no)
+        yield table(excerpt.lines, cited=place.line_no, most=most)
     elif excerpt.records:
-        yield b.Table((), [(r.table, _fields(r)) for r in excerpt.records], code=True)
+        yield b.Table((), [(r.table, _fields(r, most)) for r in excerpt.records], code=True)
     else:
         yield b.Paragraph("The store keeps no text of this row: open the file.", quiet=True)
 
 
-def _fields(record: Record) -> list[b.Inline]:
+def _fields(record: Record, most: int) -> list[b.Inline]:
     words: list[b.Inline] = []
     for name, value in record.fields.items():
-        text = clipped(cell(value), _CITED_CHARS)
+        text = clipped(cell(value), most)
         private = record.table in _PRIVATE_TABLES and isinstance(value, str | list)
         words += [f"{name}: ", b.Private(text) if private else text, "\n"]
     return words[:-1]

@@ -1,0 +1,64 @@
+"""`logscope report`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from logscope.cli.options import SHOW, StoreOption
+from logscope.cli.output import warn
+from logscope.errors import LogscopeError
+
+PANEL = SHOW
+
+
+class ReportFormat(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
+
+
+def command(
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE", help="Where to write. Default: stdout."),
+    ] = None,
+    run: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The run, or NAME@2. Default: the newest server."),
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: as `verify` picks it.")
+    ] = None,
+    redact: Annotated[
+        bool,
+        typer.Option("--redact", help="Replace hosts, addresses, paths, prompts and responses."),
+    ] = False,
+    store: StoreOption = None,
+    format: Annotated[
+        ReportFormat | None,
+        typer.Option(case_sensitive=False, help="Default: markdown for stdout or *.md, else html."),
+    ] = None,
+) -> None:
+    """Write the findings, verdicts, charts and evidence as one HTML file, or as Markdown.
+
+    Example: logscope report -o incident.html --redact
+    """
+    from logscope.render.review.focus import choose
+    from logscope.render.review.report import written
+    from logscope.store.snapshot import read
+
+    file = None if output == Path("-") else output
+    by_name = file is not None and file.suffix.lower() not in (".md", ".markdown")
+    html = format == ReportFormat.HTML if format else by_name
+    text = read(store, lambda s: written(s, choose(s, run, baseline), html, redact))
+    if file is None:
+        sys.stdout.buffer.write(text.encode())
+        return
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise LogscopeError(f"{file} cannot be written: {error.strerror}.") from None
+    warn(f"Wrote {file}." + (" Read it before you send it: redaction goes by patterns." * redact))

@@ -1,0 +1,73 @@
+"""Blocks as Markdown, for an issue or a pull request. Those cannot hold a chart, so none is drawn."""
+
+import re
+from collections.abc import Iterable
+
+from markupsafe import escape
+
+from logscope.render.escaping import markdown, one_line, printable
+from logscope.render.review import blocks as b
+
+_LIST_MARK = re.compile(r"^(\s*\d*)([-+=.)])")
+
+
+def as_markdown(blocks: Iterable[b.Block]) -> str:
+    return "\n\n".join(filter(None, map(_block, blocks)))
+
+
+def _block(block: b.Block) -> str:
+    match block:
+        case b.Answer(words):
+            return f"**{_words(words).strip()}**"
+        case b.Absent(text, advice):
+            return _paragraph(f"{text} {advice}")
+        case b.Heading(text):
+            return f"### {markdown(text)}"
+        case b.Paragraph(words):
+            return _paragraph(words)
+        case b.Quote(words):
+            return _fenced(b.plain(words))
+        case b.Card():
+            return _card(block)
+        case b.Table(header, rows, code=True) if not header:
+            lines = ("  ".join(b.plain(cell) for cell in row) for row in rows)
+            return _fenced("\n".join(lines))
+        case b.Table(header, rows):
+            head = header or [""] * max(map(len, rows), default=0)
+            first, *body = (f"| {' | '.join(map(_words, row))} |" for row in (head, *rows))
+            return "\n".join([first, "|" + "---|" * len(head), *body])
+        case b.Folded(title, blocks):
+            summary = f"<summary>{escape(one_line(title))}</summary>"
+            return f"<details>{summary}\n\n{as_markdown(blocks)}\n\n</details>"
+        case b.Chart():
+            return ""
+
+
+def _card(card: b.Card) -> str:
+    subject = f" ({markdown(card.subject)})" if card.subject else ""
+    pieces = [
+        f"#### {markdown(card.badge.text)}: {markdown(card.title)}{subject}",
+        *map(_paragraph, card.sentences),
+        card.quote and _fenced(card.quote),
+        "\n".join(f"- **{label}:** {_words(words)}" for label, words in card.parts if words),
+    ]
+    return "\n\n".join(filter(None, pieces))
+
+
+def _paragraph(words: b.Words) -> str:
+    return _LIST_MARK.sub(r"\1\\\2", _words(words).strip())
+
+
+def _words(words: b.Cell) -> str:
+    match words:
+        case list():
+            return "".join(map(_words, words))
+        case b.Marked(text) | b.Badge(text) | b.Private(text, True) if text.strip():
+            return f"**{markdown(text.strip())}**"
+        case _:
+            return markdown(b.plain(words))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}text\n{printable(text)}\n{fence}"

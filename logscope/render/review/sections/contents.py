@@ -1,0 +1,10 @@
+"""The sections that the dashboard and the report share, in order."""
+
+from logscope.render.review.focus import Section
+from logscope.render.review.sections import capture, compare, overview
+
+SECTIONS: dict[str, Section] = {
+    "Overview": overview.section,
+    "Capture": capture.section,
+    "Compare": compare.section,
+}
