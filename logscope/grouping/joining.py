@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 from logscope.grouping.clocks import Period, covering
 from logscope.grouping.lives import Life
+from logscope.grouping.processes import address_of, cut_at_restarts, one_server, server_of
 from logscope.grouping.records import Stretch
 
 T = TypeVar("T", bound=Hashable)
@@ -75,6 +76,7 @@ def proximity(one: Life, other: Life) -> int:
 
 def join_boots(lives: list[Life], named: dict[int, str]) -> tuple[list[Boot], list[Life]]:
     """The boots, and the lives that are no server's. `named` is the `--run` of each source."""
+    lives = cut_at_restarts(lives)
     by_source: dict[int, list[Life]] = {}
     for life in lives:
         by_source.setdefault(life.source.source_id, []).append(life)
@@ -98,6 +100,8 @@ def join_boots(lives: list[Life], named: dict[int, str]) -> tuple[list[Boot], li
         ]
         if len(ranks) == len(set(ranks)):
             join(one, other)
+    for one, other in one_server(servers):
+        join(one, other)
     for one, other in _headless_nodes(servers, groups):
         join(one, other)
 
@@ -161,10 +165,11 @@ def _rotations(lives: list[Life], servers: set[Life]) -> Iterator[tuple[Life, Li
     """A piece of a log that has no start-up goes on with the boot that the piece before ends in."""
     streams: dict[tuple[str, str, str], list[Life]] = {}
     for life in lives:
-        if life.period.first:
-            streams.setdefault((life.source.folder, life.source.stream, life.tag), []).append(life)
+        streams.setdefault((life.source.folder, life.source.stream, life.tag), []).append(life)
     for stream in streams.values():
-        stream.sort(key=lambda life: (life.period.first, life.period.last, life.first_line))
+        stream.sort(key=lambda life: (life.source.age, life.source.source_id, life.first_line))
+        if all(life.period.first for life in stream):  # times outrank names; names settle ties
+            stream.sort(key=lambda life: life.period)
         for earlier, later in pairwise(stream):
             if earlier in servers and not later.started and later.source is not earlier.source:
                 # An overwritten log is a restart, unless the text goes on at once (copytruncate).
@@ -241,7 +246,17 @@ def _follow(boots: list[Boot], rest: list[Life]) -> None:
     for life in rest:
         near = sorted(in_source.get(life.source.source_id, []), key=lambda pair: pair[0].first_line)
         for stretch in life.stretches if near else []:
-            latest = {o.tag: boot for o, boot in near if o.first_line <= stretch.line_no}
-            running = set(latest.values()) or {near[0][1]}
-            if len(running) == 1:
-                running.pop().followers.append((life, stretch))
+            if boot_then := _running(life.tag, stretch, near):
+                boot_then.followers.append((life, stretch))
+
+
+def _running(tag: str, stretch: Stretch, near: list[tuple[Life, Boot]]) -> Boot | None:
+    latest = {o.tag: (o, boot) for o, boot in near if o.first_line <= stretch.line_no}
+    running = list(latest.values()) or near[:1]
+    if "(" in tag:  # a process: its own server's and node's boots first, and no dead ones
+        running = [p for p in running if server_of(p[0].tag) == server_of(tag)] or running
+        newest = max(life.first_line for life, _ in running)
+        running = [p for p in running if p[0].last_line >= newest]
+        running = [p for p in running if address_of(p[0].tag) == address_of(tag)] or running
+    boots = {boot for _, boot in running}
+    return boots.pop() if len(boots) == 1 else None

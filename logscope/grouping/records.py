@@ -58,6 +58,18 @@ class Source:
         return "0.log" if re.fullmatch(r"\d\.log", name) and self._is_kubelet else name
 
     @property
+    def age(self) -> tuple[str, int, int]:
+        """Sorts the pieces of one stream by name, oldest first."""
+        suffix = (
+            found[0] if self.stream != self.name and (found := _ROTATION.search(self.name)) else ""
+        )
+        digits = re.sub(r"\D", "", suffix)
+        base = self.name.removesuffix(suffix)
+        if len(digits) > 3:  # a date
+            return base, 0, int(digits.ljust(20, "0"))
+        return base, 1, -int(digits or bool(suffix))
+
+    @property
     def stem(self) -> str:
         return _EXTENSION.sub("", self.stream).replace("<stdin>", "stdin") or self.name
 

@@ -4,15 +4,18 @@ import io
 import os
 import stat
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
+from logscope.ingestion.archives import Member, Refused, is_archive, members
 from logscope.store.folder import Folder
 from logscope_parsers.reading.document import Document
 
 STDIN = "<stdin>"
-_NOT_LOGS = {"__pycache__", "node_modules", "site-packages"}
+_PIPED_ARCHIVE = "<piped>/archive"
+_NOT_LOGS = {"__pycache__", "node_modules", "site-packages", "__MACOSX"}
 
 
 @dataclass
@@ -46,6 +49,10 @@ class Tape:
     def play(self) -> IO[bytes]:
         return io.BufferedReader(_Playback(self))
 
+    def record_all(self) -> int:
+        self.recorded += self.stream.read()
+        return len(self.recorded)
+
 
 class _Playback(io.RawIOBase):
     def __init__(self, tape: Tape) -> None:
@@ -74,15 +81,32 @@ def find_inputs(paths: Iterable[str], store: Folder) -> Iterator[Input | Skipped
         seen.add(_identity(os.stat(str(store))))
     for given in paths:
         if given == "-":
-            yield _stream(sys.stdin.buffer)
+            yield from unpacked(_stream(sys.stdin.buffer))
             continue
         path = os.path.abspath(os.path.expanduser(given))
         nothing = True
         for found in _walk(path, path if os.path.isdir(path) else None, seen):
             nothing = False
-            yield found
+            yield from unpacked(found)
         if nothing and os.path.isdir(path):
             yield Skipped(path, "the folder holds no files to read")
+
+
+def unpacked(found: Input | Skipped) -> Iterator[Input | Skipped]:
+    """The input itself; or, if it is an archive, its files, with paths that go on from its own."""
+    if isinstance(found, Skipped) or not is_archive(found.document):
+        yield found
+        return
+    archive = Member(found.document, found.size, found.mtime_ns)
+    if found.tape:
+        size = found.tape.record_all()
+        archive = Member(Document(_PIPED_ARCHIVE, found.tape.play), size, time.time_ns())
+    root = found.root or archive.document.path
+    for member in members(archive, _is_wanted):
+        if isinstance(member, Refused):
+            yield Skipped(*member)
+        else:
+            yield Input(member.document, root, member.size, member.mtime_ns)
 
 
 def _stream(stream: IO[bytes]) -> Input:
@@ -120,7 +144,11 @@ def _walk(path: str, root: str | None, seen: set[tuple[int, int]]) -> Iterator[I
         yield Skipped(path, error.strerror or str(error))
 
 
+def _is_wanted(name: str) -> bool:
+    hidden = name.startswith(".") and not name.lower().startswith(".env")
+    return not hidden and name not in _NOT_LOGS
+
+
 def _is_ignored(entry: os.DirEntry[str]) -> bool:
-    hidden = entry.name.startswith(".") and not entry.name.lower().startswith(".env")
     is_store = all(os.path.exists(os.path.join(entry.path, f)) for f in ("manifest.json", "lock"))
-    return hidden or is_store or entry.name in _NOT_LOGS
+    return is_store or not _is_wanted(entry.name)

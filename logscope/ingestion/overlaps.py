@@ -14,6 +14,7 @@ from logscope_parsers.schemas.logs import LINES
 _FIRST, _WINDOW = 2, 8
 _COLUMNS = ("source_id", "line_no", "ts", "text")
 _MOST_CANDIDATES = 8
+_TIMED = r"[0-9]:[0-9]{2}:[0-9]{2}"
 
 
 def mark_repeats(
@@ -54,8 +55,8 @@ def _mark_copies(group: list[Source]) -> None:
 def _mark_overlaps(logs: list[Source], facts: Facts) -> None:
     by_id = {source.source_id: source for source in logs}
     found: dict[int, list[tuple[int, int]]] = {}
-    for later_id, earlier_id, line_no in _candidates(logs, facts):
-        found.setdefault(later_id, []).append((earlier_id, line_no - _FIRST))
+    for later_id, earlier_id, offset in _candidates(logs, facts):
+        found.setdefault(later_id, []).append((earlier_id, offset))
     for later_id, places in found.items():
         later = by_id[later_id]
         places.sort(key=lambda place: place[1] - by_id[place[0]].lines)
@@ -71,18 +72,25 @@ def _mark_overlaps(logs: list[Source], facts: Facts) -> None:
                 break
 
 
-def _windows(lines: pl.DataFrame) -> pl.DataFrame:
-    """Each line with a digest of itself and the next few."""
-    hashed = lines.with_columns(hash=pl.col("text").hash())
-    digest = pl.col("hash")
+def _digests(lines: pl.DataFrame) -> pl.DataFrame:
+    """Each line's digest if it shows a time, and that of a window of lines that starts with it."""
+    text, line_no = pl.col("text"), pl.col("line_no")
+    window = pl.col("hash")
     for step in range(1, _WINDOW):
-        digest = digest ^ pl.col("hash").shift(-step).hash(step)
-    whole = pl.col("line_no").shift(1 - _WINDOW) == pl.col("line_no") + _WINDOW - 1
-    return hashed.with_columns(window=digest).filter(whole).drop("text", "hash")
+        window = window ^ pl.col("hash").shift(-step).hash(step)
+    whole = line_no.shift(1 - _WINDOW) == line_no + _WINDOW - 1
+    openings = lines.filter(line_no == 1, text.str.contains(_TIMED)).get_column("text").hash()
+    return lines.with_columns(hash=text.hash()).select(
+        "source_id",
+        "line_no",
+        "hash",
+        opens=(line_no == 1) & pl.col("hash").is_in(openings.implode()),
+        window=pl.when(whole).then(window),
+    )
 
 
 def _candidates(logs: list[Source], facts: Facts) -> Iterator[tuple[int, int, int]]:
-    """A log, another that holds its opening lines, and the line at which it does."""
+    """A log, another that holds its opening lines, and how many lines it has ahead of them."""
     starts = sorted(source.first_ts for source in logs if source.first_ts)
     parts = {}
     for source in logs:
@@ -92,24 +100,36 @@ def _candidates(logs: list[Source], facts: Facts) -> Iterator[tuple[int, int, in
                 if own or starts[at] <= part["last_ts"]:
                     parts[part["path"]] = part
     ids = [source.source_id for source in logs]
-    windows = [
-        _windows(facts.read_part(LINES, part, _COLUMNS)).filter(pl.col("source_id").is_in(ids))
+    digests = [
+        _digests(facts.read_part(LINES, part, _COLUMNS)).filter(pl.col("source_id").is_in(ids))
         for part in parts.values()
     ]
-    if not windows:
+    if not digests:
         return
-    everywhere = pl.concat(windows).select("source_id", "line_no", "window")
-    openings = everywhere.filter(pl.col("line_no") == _FIRST).select("window", later="source_id")
-    matches = everywhere.filter(pl.col("window").is_in(openings["window"].implode()))
-    matches = matches.group_by("window").head(_MOST_CANDIDATES).join(openings, "window")
+    everywhere = pl.concat(digests)
+    yield from _places(everywhere, "window", pl.col("line_no") == _FIRST, _FIRST)
+    # An overlap shorter than a window is found by its first line, and then compared whole.
+    by_id = {source.source_id: source for source in logs}
+    for later, earlier, offset in _places(everywhere, "hash", pl.col("opens"), 1):
+        shared = min(by_id[later].lines, by_id[earlier].lines - offset)
+        if shared <= _WINDOW and (offset or shared > 1):
+            yield later, earlier, offset
+
+
+def _places(
+    lines: pl.DataFrame, digest: str, is_opening: pl.Expr, line_no: int
+) -> Iterator[tuple[int, int, int]]:
+    openings = lines.filter(is_opening).select(digest, later="source_id").drop_nulls()
+    matches = lines.filter(pl.col(digest).is_in(openings[digest].implode()))
+    matches = matches.group_by(digest).head(_MOST_CANDIDATES).join(openings, digest)
     others = matches.filter(pl.col("later") != pl.col("source_id"))
-    yield from others.select("later", "source_id", "line_no").iter_rows()
+    yield from others.select("later", "source_id", pl.col("line_no") - line_no).iter_rows()
 
 
 def _shared_lines(later: Source, earlier: Source, offset: int, facts: Facts) -> int:
     """How many of `later`'s lines `earlier` holds, if the overlap also ends alike."""
     last = min(later.lines, earlier.lines - offset)
-    first = max(_FIRST, last - _WINDOW)
+    first = min(last, max(_FIRST, last - _WINDOW))
     mine, theirs = (
         facts.read(LINES, {source.source_id: (first + shift, last + shift)}, _COLUMNS)[
             "text"
@@ -118,4 +138,7 @@ def _shared_lines(later: Source, earlier: Source, offset: int, facts: Facts) -> 
     )
     if not mine or len(mine) != len(theirs) or mine[:-1] != theirs[:-1]:
         return 0
-    return last if theirs[-1].startswith(mine[-1]) else last - 1
+    # Either file may end in a half-written line. If the earlier does, the whole one is kept.
+    if theirs[-1].startswith(mine[-1]):
+        return last
+    return last - 1 if mine[-1].startswith(theirs[-1]) or last > _WINDOW else 0
