@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     import polars as pl
 
     from logscope.checks.verdict import Verdict
     from logscope.ingestion.summary import IngestSummary
     from logscope.store.snapshot import Snapshot
+    from logscope.store.window import Window
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -24,19 +27,26 @@ def ingest(
     *,
     run: str | None = None,
     config: Mapping[str, object] | None = None,
+    cluster: str | None = None,
 ) -> IngestSummary:
-    """Read files or folders into the store. `run` and `config` are `--run` and `--set`."""
+    """Read files or folders into the store. The keywords are `--run`, `--set` and `--cluster`."""
     from logscope.ingestion.ingest import ingest
 
     settings = {key: str(value) for key, value in (config or {}).items()}
-    return ingest(_paths(paths), store, run, settings)
+    return ingest(_paths(paths), store, run, settings, cluster=cluster)
 
 
-def open(store: PathLike | None = None) -> Store:
+def open(
+    store: PathLike | None = None,
+    *,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+) -> Store:
     """Open a store: the one named, else `$LOGSCOPE_STORE`, else `./.logscope`."""
     from logscope.store.snapshot import open_snapshot
+    from logscope.store.window import window
 
-    return Store(str(open_snapshot(store).folder))
+    return Store(str(open_snapshot(store).folder), window(since, until))
 
 
 class Store:
@@ -45,8 +55,9 @@ class Store:
     Wherever a method takes `run`, that is a name, `NAME@2`, or several of them.
     """
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, _window: Window | None = None) -> None:
         self.path = path
+        self._window = _window
 
     def __repr__(self) -> str:
         return f"logscope.open({self.path!r})"
@@ -96,7 +107,7 @@ class Store:
     def _ask(self, question: Callable[[Snapshot], T]) -> T:
         from logscope.store.snapshot import read
 
-        return read(self.path, question)
+        return read(self.path, question, self._window)
 
 
 def _paths(paths: PathLike | Iterable[PathLike]) -> list[str]:

@@ -22,3 +22,9 @@ def unknown(what: str, name: str, known: Iterable[str]) -> LogscopeError:
         return LogscopeError(f"There is no {what} {name!r}. Did you mean {lowered[near[0]]!r}?")
     listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
     return LogscopeError(f"There is no {what} {name!r}. There are: {listed or 'none'}.")
+
+
+def missing_extra(what: str, extra: str) -> LogscopeError:
+    return LogscopeError(
+        f"{what} needs the {extra} extra. In a checkout of logscope, run: pip install '.[{extra}]'"
+    )

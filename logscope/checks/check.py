@@ -64,6 +64,8 @@ class Check(NamedTuple):
     failed: Callable[[Snapshot, Arm], bool] | None = None
     # Outranks that preference: the higher the better, and None cannot be picked as baseline.
     merit: Callable[[Snapshot, Arm], float | None] | None = None
+    # Narrows the runs that can be judged by default, where their kind of source does not tell.
+    holds: Callable[[Snapshot, Arm], bool] | None = None
     compares: bool = True  # whether it has any use for a baseline
     follows_server: bool = True  # by default judge the newest server, whatever it lacks
     named_only: bool = False  # it asserts a design, so a bare `verify` leaves it out

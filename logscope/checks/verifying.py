@@ -1,6 +1,6 @@
 """Runs checks: picks what the user left open, and applies what holds for every check."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -37,6 +37,7 @@ def verify(
     runs: Sequence[str] = (),
     baselines: Sequence[str] = (),
     thresholds: Thresholds | None = None,
+    per_check: Mapping[str, Thresholds] | None = None,
 ) -> Verification:
     """One verdict per check. With no checks named, those that apply to the one run under test."""
     names = list(dict.fromkeys(map(rules.canonical, checks)))
@@ -49,7 +50,8 @@ def verify(
         arms = (
             [named_run] if named_run else _default_arms(store, check if names else None, baseline)
         )
-        cases = [_case(name, store, arm, baseline, thresholds or Thresholds()) for arm in arms]
+        limits = (per_check or {}).get(name) or thresholds or Thresholds()
+        cases = [_case(name, store, arm, baseline, limits) for arm in arms]
         if not names:
             reasons = [_skip(check, case) for case in cases] or ["the store holds no run"]
             cases = [case for case, reason in zip(cases, reasons, strict=False) if not reason]
@@ -72,7 +74,8 @@ def _default_arms(store: Snapshot, check: Check | None, baseline: Arm | None) ->
     known = catalog(store)
     reads = check.reads if check else tuple(_KIND_WORDS)
     server = defaults.newest(known, ["server"]) if not check or check.follows_server else None
-    run = server or defaults.newest(known, reads)
+    holds = partial(check.holds, store) if check and check.holds else None
+    run = server or defaults.newest(known, reads, holds) or defaults.newest(known, reads)
     if run is None:
         return []
     named = {s.run: s.epoch for s in baseline.selections} if baseline else {}

@@ -34,3 +34,10 @@ RunsOption = Annotated[
     list[str] | None,
     typer.Option("--run", metavar="NAME", help="Only this run, or NAME@2. May be repeated."),
 ]
+SinceOption = Annotated[
+    str | None,
+    typer.Option("--since", metavar="TIME", help="Only from this time on, as the logs print it."),
+]
+UntilOption = Annotated[
+    str | None, typer.Option("--until", metavar="TIME", help="Only before this time.")
+]

@@ -10,7 +10,7 @@ from logscope.grouping.records import Choice, Setting
 from logscope.runs.settings import comparable, is_identity
 
 # Later ones win.
-ORIGINS = ("arguments", "launch", "log", "env-file", "env", "run.toml", "--set")
+ORIGINS = ("arguments", "launch", "log", "env-file", "env", "table", "run.toml", "--set")
 
 
 class InForce(NamedTuple):

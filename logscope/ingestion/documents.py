@@ -6,25 +6,26 @@ import polars as pl
 
 from logscope.errors import debugging
 from logscope.grouping.records import Source
-from logscope.store.transaction import Transaction
+from logscope.ingestion.identity import file_digest
+from logscope.store.parts import PartWriter
 from logscope_parsers.errors import BadInput
-from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import conform
 from logscope_parsers.reading.document import Document
+from logscope_parsers.registry import DOCUMENTS
 from logscope_parsers.schemas import FACTS
 
 
-def parse_document(
-    document: Document, known: DocumentFormat, source: Source, transaction: Transaction
-) -> None:
-    """Add the document's rows, and one stretch for each tag. Set `lines` and `error` on `source`."""
+def parse_document(document: Document, source: Source, sink: PartWriter) -> None:
+    """Add the document's rows, and one stretch for each tag; fill in `source`."""
+    known = next(known for known in DOCUMENTS if known.name == source.format)
     summaries = []
     try:
+        source.digest = file_digest(document)
         for name, frame in known.parse(document):
             if frame.is_empty():
                 continue
             frame = conform(FACTS[name], frame.with_columns(source_id=source.source_id))
-            transaction.add(name, frame)
+            sink.add(name, frame)
             summaries.append(_summary(frame))
             source.lines += frame.height if name != "problems" else 0
     except BadInput as error:
@@ -36,7 +37,7 @@ def parse_document(
             raise
         source.error = f"it could not be read as {known.name} ({type(error).__name__})"
     if summaries:
-        transaction.add("stretches", conform(FACTS["stretches"], _stretches(summaries, source)))
+        sink.add("stretches", conform(FACTS["stretches"], _stretches(summaries, source)))
 
 
 def _summary(frame: pl.DataFrame) -> pl.DataFrame:

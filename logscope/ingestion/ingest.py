@@ -1,19 +1,22 @@
 """One ingest, from paths to a commit."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from logscope.errors import LogscopeError
 from logscope.grouping import Grouping
 from logscope.grouping.records import Choice
+from logscope.ingestion.cluster import Cluster, connect
 from logscope.ingestion.identity import plan
-from logscope.ingestion.inputs import Skipped, find_inputs
+from logscope.ingestion.inputs import Input, Skipped, find_inputs
 from logscope.ingestion.intake import Arrival, Intake
-from logscope.ingestion.overlaps import mark_repeats
+from logscope.ingestion.reading import read_here
 from logscope.ingestion.regroup import commit, read_choices, read_sources, regroup
+from logscope.ingestion.remote import find_remote
 from logscope.ingestion.summary import FileRead, IngestSummary
-from logscope.store.folder import StorePath, open_folder
-from logscope.store.transaction import Transaction, writing
+from logscope.store.folder import Folder, StorePath, open_folder
+from logscope.store.transaction import Transaction, write
 from logscope.wording import count
 from logscope_parsers.reading.masking import mask_setting
 from logscope_parsers.schemas.logs import PROBLEMS
@@ -30,51 +33,79 @@ class Progress:
     advance: Callable[[int], None] = lambda amount: None
 
 
+class NothingUsable(LogscopeError):
+    def __init__(self, skipped: list[Skipped]) -> None:
+        reasons = [f"  {path}: {reason}" for path, reason in skipped[:_MOST_REASONS]]
+        if len(skipped) > _MOST_REASONS:
+            reasons.append(f"  and {len(skipped) - _MOST_REASONS:,} more")
+        super().__init__("\n".join(["Nothing was usable, and the store is unchanged.", *reasons]))
+
+
 def ingest(
     paths: Iterable[str],
     store: StorePath = None,
     run: str | None = None,
     config: Mapping[str, str] | None = None,
     progress: Progress | None = None,
+    cluster: str | None = None,
 ) -> IngestSummary:
-    """Read `paths` into the store. Raise `LogscopeError` if nothing in them was usable."""
-    progress = progress or Progress()
-    folder = open_folder(store)
-    found = list(find_inputs(paths, folder))
-    if all(isinstance(item, Skipped) for item in found):
-        raise _nothing_usable([item for item in found if isinstance(item, Skipped)])
-    with writing(folder, progress.waiting) as transaction:
-        stored, old_choices = read_sources(transaction), read_choices(transaction)
-        work = plan(found, stored)
-        progress.start(sum(job.input.size for job in work.jobs))
-        intake = Intake(transaction, stored)
-        intake.take(work.jobs, progress.advance)
-        for item, source in work.unchanged:
-            intake.arrivals.append(Arrival(source, "unchanged", source.lines))
-            if item.root and not source.root:
-                source.root = item.root
-                intake.changed[source.source_id] = source.lines + 1
+    """Read `paths` into the store, on Dask workers if `cluster` names any."""
+    progress, paths, folder = progress or Progress(), list(paths), open_folder(store)
+    looks = [_find(paths, folder)]  # the first is taken before a store is made for it
+    is_stream = any(isinstance(item, Input) and item.tape for item in looks[0])
 
-        sources = list(intake.sources.values())
-        choices = _choices(old_choices, intake, run, config or {})
-        named = {choice.source_id: choice.value for choice in choices if choice.key is None}
-        touched = {
-            *intake.changed,
-            *(choice.source_id for choice in set(choices) - set(old_choices)),
-        }
-        mark_repeats(sources, touched, named, transaction.facts())
-        grouping = regroup(transaction, sources, choices)
+    def attempt(transaction: Transaction) -> IngestSummary:
+        if not looks and is_stream:
+            raise LogscopeError("The store or an input changed meanwhile; pipe the text in again.")
+        found = looks.pop() if looks else _find(paths, folder)
+        return _ingest(transaction, found, run, config or {}, progress, workers)
 
-        summary = IngestSummary(str(folder), skipped=work.skipped + intake.skipped)
-        summary.files = [_file(arrival, grouping) for arrival in intake.arrivals]
-        if all(file.kind == "text" for file in summary.files):
-            cause = "it holds no log line or record that logscope knows"
-            unknown = [Skipped(file.path, file.error or cause) for file in summary.files]
-            raise _nothing_usable(summary.skipped + unknown)
-        summary.warnings = intake.warnings + _problems(transaction, intake)
-        if choices != old_choices or intake.changed.keys() & intake.sources.keys():
-            commit(transaction, sources, choices, grouping, intake.changed)
-        return summary
+    with connect(cluster) if cluster else nullcontext() as workers:
+        return write(folder, attempt, progress.waiting)
+
+
+def _find(paths: list[str], folder: Folder) -> list[Input | Skipped]:
+    found = list(find_inputs([path for path in paths if "://" not in path], folder))
+    found += [item for path in paths if "://" in path for item in find_remote(path, folder)]
+    if not any(isinstance(item, Input) for item in found):
+        raise NothingUsable([item for item in found if isinstance(item, Skipped)])
+    return found
+
+
+def _ingest(
+    transaction: Transaction,
+    found: list[Input | Skipped],
+    run: str | None,
+    config: Mapping[str, str],
+    progress: Progress,
+    workers: Cluster | None,
+) -> IngestSummary:
+    stored, old_choices = read_sources(transaction), read_choices(transaction)
+    work = plan(found, stored)
+    progress.start(sum(job.input.size for job in work.jobs))
+    intake = Intake(transaction, stored)
+    intake.take(work.jobs, workers.read if workers else read_here, progress.advance)
+    for item, source in work.unchanged:
+        intake.keep(source, item.root)
+
+    sources = list(intake.sources.values())
+    choices = _choices(old_choices, intake, run, config)
+    touched = {*intake.changed, *(c.source_id for c in set(choices) - set(old_choices))}
+    grouping = regroup(transaction, sources, choices, touched)
+
+    summary = IngestSummary(str(transaction.folder), skipped=work.skipped + intake.skipped)
+    summary.files = [_file(arrival, grouping) for arrival in intake.arrivals]
+    if all(file.kind == "text" for file in summary.files):
+        cause = "it holds no log line or record that logscope knows"
+        raise NothingUsable(
+            summary.skipped + [Skipped(f.path, f.error or cause) for f in summary.files]
+        )
+    summary.warnings = intake.warnings + _problems(transaction, intake)
+    if choices != old_choices or intake.changed.keys() & intake.sources.keys():
+        commit(
+            transaction, sources, choices, grouping, intake.changed, workers.map if workers else map
+        )
+    return summary
 
 
 def _choices(
@@ -120,10 +151,3 @@ def _problems(transaction: Transaction, intake: Intake) -> list[str]:
         )
         warnings.append(f"{source.path}:{source.cite(line_no)}: {message}{more}")
     return warnings
-
-
-def _nothing_usable(skipped: list[Skipped]) -> LogscopeError:
-    reasons = [f"  {path}: {reason}" for path, reason in skipped[:_MOST_REASONS]]
-    if len(skipped) > _MOST_REASONS:
-        reasons.append(f"  and {len(skipped) - _MOST_REASONS:,} more")
-    return LogscopeError("\n".join(["Nothing was usable, and the store is unchanged.", *reasons]))

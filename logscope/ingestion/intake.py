@@ -1,21 +1,17 @@
 """Brings the jobs of a plan into a transaction, and keeps the list of sources true."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from logscope.grouping.records import Source
-from logscope.ingestion.documents import parse_document
-from logscope.ingestion.identity import Job, PrefixDigests, file_digest, is_gone
+from logscope.ingestion.identity import Job, PrefixDigests, is_gone
 from logscope.ingestion.inputs import STDIN, Skipped
-from logscope.ingestion.logs import parse_logs
+from logscope.ingestion.reading import Advance, Reader, Task
 from logscope.store.transaction import Transaction
 from logscope_parsers import versions
-from logscope_parsers.errors import BadInput
-from logscope_parsers.reading.pieces import Cutter, Piece
 from logscope_parsers.schemas.logs import STRETCHES
-from logscope_parsers.wrappers import read_text
 
 
 @dataclass
@@ -41,23 +37,23 @@ class Intake:
         self._stream_paths: set[str] = set()
         self._by_digest = {s.digest: s for s in sources if s.kind != "log"}
 
-    def take(self, jobs: list[Job], advance: Callable[[int], None]) -> None:
+    def take(self, jobs: list[Job], read: Reader, advance: Advance) -> None:
         work = [(job, self._source(job)) for job in jobs]
         self._transaction.drop({s.source_id: s.resume_line for job, s in work if job.continues})
-        pieces = (p for job, source in work if not job.format for p in self._pieces(job, source))
-        failures = parse_logs(pieces, self._transaction, advance)
-        for job, source in work:
-            if job.format:
-                parse_document(job.input.document, job.format, source, self._transaction)
-                advance(job.input.size)
-            elif source.source_id in failures:
-                source.error, source.resume_line = failures[source.source_id], 1
+        read([self._task(job, source) for job, source in work], self._transaction, advance)
         self._set_times([source for _, source in work])
         dropped = [old for job, source in work for old in self._settle(job, source)]
         for source in dropped:
             self.sources.pop(source.source_id, None)
             self.changed[source.source_id] = 0
         self._transaction.drop({source.source_id: 0 for source in dropped})
+
+    def keep(self, source: Source, root: str | None) -> None:
+        """An unchanged input. If it now comes as part of a folder, its run may be named anew."""
+        self.arrivals.append(Arrival(source, "unchanged", source.lines))
+        if root and not source.root:
+            source.root = root
+            self.changed[source.source_id] = source.lines + 1
 
     def _source(self, job: Job) -> Source:
         item = job.input
@@ -72,10 +68,6 @@ class Intake:
         source.head_digest = job.head_digest
         if job.format:
             source.kind, source.format = job.format.kind, job.format.name
-            try:
-                source.digest = file_digest(item.document)
-            except BadInput as error:
-                source.error = str(error)
         self.changed[source.source_id] = source.resume_line if job.continues else 0
         return source
 
@@ -90,23 +82,12 @@ class Intake:
         self._stream_paths.add(path)
         return path
 
-    def _pieces(self, job: Job, source: Source) -> Iterator[Piece]:
-        cutter = Cutter(source.source_id)
-        try:
-            text = read_text(job.input.document)
-        except BadInput as error:
-            source.error = str(error)
-            return
-        blocks = text.blocks
-        if tape := job.input.tape:
-            tape.recording = False
-            digests = PrefixDigests(stream.text_bytes for stream in self._streams)
-            self._stream_digests[source.source_id] = digests
-            blocks = digests.watch(blocks)
-        yield from (p for p in cutter.pieces(blocks) if p.first_line >= source.resume_line)
-        source.digest, source.text_bytes = cutter.digest, cutter.text_bytes
-        source.lines, source.resume_line = cutter.lines, cutter.resume_line
-        source.reversed, source.error = text.reversed, cutter.error
+    def _task(self, job: Job, source: Source) -> Task:
+        if job.format or not job.input.tape:
+            return Task(job.input.document, source)
+        digests = PrefixDigests(stream.text_bytes for stream in self._streams)
+        self._stream_digests[source.source_id] = digests
+        return Task(job.input.document, source, job.input.tape, digests)
 
     def _set_times(self, sources: list[Source]) -> None:
         ranges = {source.source_id: (0, 1 << 62) for source in sources}

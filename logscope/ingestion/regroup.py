@@ -10,9 +10,10 @@ import polars as pl
 
 from logscope.grouping import Grouping, group
 from logscope.grouping.records import Choice, MarkRow, Records, Setting, Source, Stretch
+from logscope.ingestion.overlaps import mark_repeats
 from logscope.store.dimensions import BOOTS, CHOICES, CONFIGS, RUNS, SOURCES, SPANS
 from logscope.store.files import Facts
-from logscope.store.refold import refold
+from logscope.store.refold import Map, refold
 from logscope.store.transaction import Transaction
 from logscope_parsers.schemas.logs import LINES, MARKS, SETTINGS, STRETCHES
 from logscope_parsers.schemas.table import Table
@@ -26,8 +27,13 @@ def read_choices(transaction: Transaction) -> list[Choice]:
     return [Choice(**row) for row in transaction.read(CHOICES).iter_rows(named=True)]
 
 
-def regroup(transaction: Transaction, sources: list[Source], choices: list[Choice]) -> Grouping:
+def regroup(
+    transaction: Transaction, sources: list[Source], choices: list[Choice], touched: set[int]
+) -> Grouping:
+    """`touched` are the sources that are new, changed or gone: their neighbours may repeat them."""
     facts = transaction.facts()
+    named = {choice.source_id: choice.value for choice in choices if choice.key is None}
+    mark_repeats(sources, touched, named, facts)
 
     def rows(table: Table, row: Any) -> list[Any]:
         return list(map(row._make, facts.read(table, None, row._fields).select(row._fields).rows()))
@@ -44,6 +50,7 @@ def commit(
     choices: list[Choice],
     grouping: Grouping,
     changed: Mapping[int, int],
+    apply: Map = map,
 ) -> None:
     """`changed` gives, per source, the line from which its facts were added or dropped."""
     old_spans = transaction.read(SPANS)
@@ -53,7 +60,7 @@ def commit(
     transaction.replace(BOOTS, grouping.boots)
     transaction.replace(RUNS, grouping.runs)
     transaction.replace(CONFIGS, grouping.configs)
-    refold(transaction, old_spans, changed)
+    refold(transaction, old_spans, changed, apply)
     transaction.commit()
 
 

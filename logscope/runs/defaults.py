@@ -10,10 +10,12 @@ from logscope.store.snapshot import Selection
 Merit = Callable[[Arm], float]
 
 
-def newest(catalog: Catalog, kinds: Collection[str]) -> Run | None:
+def newest(
+    catalog: Catalog, kinds: Collection[str], also: Callable[[Arm], bool] | None = None
+) -> Run | None:
     """The newest run that holds any of these kinds of source."""
     holding = (run for run in reversed(catalog.runs.values()) if set(run.kinds) & set(kinds))
-    return next(holding, None)
+    return next((run for run in holding if not also or also(catalog.arm(run.run))), None)
 
 
 def replicas(catalog: Catalog, run: Run) -> list[Run]:

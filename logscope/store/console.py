@@ -1,5 +1,6 @@
 """SQL that a user typed. It can read the store's tables, and no other file."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,9 +15,13 @@ _QUERIES = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
 
 @contextmanager
-def user_query(store: Snapshot, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
+def user_query(
+    store: Snapshot, sql: str, timeout_s: float | None = None, memory: str | None = None
+) -> Iterator[duckdb.DuckDBPyRelation]:
     """The query's result, to be fetched inside the block, where a mistake is a `LogscopeError`."""
-    sealed = Snapshot(store.folder, store.manifest)  # a database of its own: the locks are global
+    # A database of its own, since the locks are global.
+    sealed = Snapshot(store.folder, store.manifest, store.window)
+    timer = threading.Timer(timeout_s or 0, sealed.connection.interrupt)
     try:
         statements = sealed.connection.extract_statements(sql)
         if (
@@ -32,17 +37,26 @@ def user_query(store: Snapshot, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
         sealed.define(
             name for name, t in TABLES.items() if name in lowered or (browsing and t.public)
         )
+        if memory:
+            sealed.connection.execute(f"SET memory_limit = {literal(memory)}")
         sealed.connection.execute(
             f"""SET allowed_directories = [{literal(store.folder.locate("data") + "/")}];
                 SET temp_directory = ''; SET enable_external_access = false;
                 SET python_enable_replacements = false; SET lock_configuration = true"""
         )
+        if timeout_s:
+            timer.start()
         with sealed.explained():
             yield sealed.relation(sql)
+    except duckdb.InterruptException:
+        stopped = f"The query was stopped after {timeout_s:g} s" if timeout_s else "Interrupted"
+        raise LogscopeError(f"{stopped}. Narrow it, or use `logscope sql`.") from None
     except duckdb.Error as error:
         tables = ", ".join(name for name, table in TABLES.items() if table.public)
         hint = f"\nThe tables are: {tables}." if "Table with name" in str(error) else ""
         raise LogscopeError(f"{error}{hint}") from None
+    finally:
+        timer.cancel()
 
 
 def _analyses(sql: str, statement: duckdb.Statement) -> bool:

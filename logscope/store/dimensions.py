@@ -173,7 +173,9 @@ CONFIGS = Table(
         Column("role", "text", "The boot's role."),
         Column("key", "text", "An argument's snake_case name, or a variable's name."),
         Column("value", "text", "The value, as text."),
-        Column("origin", "text", "arguments, launch, log, env-file, env, run.toml or --set."),
+        Column(
+            "origin", "text", "arguments, launch, log, env-file, env, table, run.toml or --set."
+        ),
         *_cited("", "the setting"),
         Column("overrides", "text", "Other values that were stated for it, with their origins."),
     ),

@@ -2,7 +2,7 @@
 
 import uuid
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -75,7 +75,7 @@ class Facts:
     """Reads fact files by source and line."""
 
     def __init__(self, folder: Folder, parts: list[dict[str, Any]]) -> None:
-        self._folder = folder
+        self.folder = folder
         self._parts: dict[tuple[str, int], list[dict[str, Any]]] = {}
         self.sources: set[int] = set()
         for part in sorted(parts, key=lambda part: part["first_line"]):
@@ -85,26 +85,30 @@ class Facts:
     def parts(self, table: Table, source_id: int) -> list[dict[str, Any]]:
         return self._parts.get((table.name, source_id), [])
 
+    def files(self, table: Table, ranges: Mapping[int, tuple[int, int]]) -> list[dict[str, Any]]:
+        """The parts that reach into these sources' ranges of lines."""
+        return [
+            part
+            for source, (first, last) in sorted(ranges.items())
+            for part in self.parts(table, source)
+            if part["first_line"] <= last and part["last_line"] >= first
+        ]
+
     def read_part(self, table: Table, part: dict[str, Any], columns: Sequence[str]) -> pl.DataFrame:
-        return read_file(self._folder, table, part, columns)
+        return read_file(self.folder, table, part, columns)
 
     def read(
         self,
         table: Table,
-        ranges: dict[int, tuple[int, int]] | None = None,
+        ranges: Mapping[int, tuple[int, int]] | None = None,
         columns: Sequence[str] | None = None,
     ) -> pl.DataFrame:
         """Rows in line order: all, or for each source in `ranges` those from one line to another."""
         ranges = dict.fromkeys(self.sources, (0, 1 << 62)) if ranges is None else ranges
-        files = {
-            part["path"]: part
-            for source, (first, last) in sorted(ranges.items())
-            for part in self.parts(table, source)
-            if part["first_line"] <= last and part["last_line"] >= first
-        }
+        files = {part["path"]: part for part in self.files(table, ranges)}
         if not files:
             return pl.DataFrame(schema=schema(table)).select(columns or table.names)
-        frame = pl.concat(read_file(self._folder, table, file, columns) for file in files.values())
+        frame = pl.concat(read_file(self.folder, table, file, columns) for file in files.values())
         first, last = (
             pl.col("source_id").replace_strict(
                 {source: ends[end] for source, ends in ranges.items()}, default=None

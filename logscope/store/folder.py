@@ -2,60 +2,103 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any, Protocol
 
 StorePath = str | os.PathLike[str] | None
 
 
-class Folder:
-    """A store on a local file system. Paths are relative to it."""
+class Overtaken(Exception):
+    """What a writer planned on has changed under it, so it must start again."""
+
+
+class Folder(Protocol):
+    """Paths are relative to it, and `str` gives what `open_folder` takes. Failures are `OSError`."""
+
+    filesystem: Any  # what DuckDB needs in order to read it; None for local files
+
+    def locate(self, path: str) -> str: ...
+
+    def read(self, path: str) -> bytes: ...
+
+    def write(self, path: str, content: bytes | memoryview) -> None: ...
+
+    def sync(self) -> None:
+        """Make all that was written durable."""
+
+    def replace(self, path: str, content: bytes) -> None:
+        """Sync, then replace `path` in one step; `Overtaken` if another writer was first."""
+
+    def remove(self, path: str) -> None: ...
+
+    def has_data(self) -> bool: ...
+
+    def abandoned(self) -> list[str]:
+        """The data files that no other writer can be about to commit."""
+
+    def locked(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]: ...
+
+
+class LocalFolder:
+    filesystem = None
 
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self._root = root
         self._unsynced: set[Path] = set()
 
     def __str__(self) -> str:
-        return str(self.root)
+        return str(self._root)
 
     def locate(self, path: str) -> str:
-        return str(self.root / path)
+        return str(self._root / path)
 
     def read(self, path: str) -> bytes:
-        return (self.root / path).read_bytes()
-
-    def data_files(self) -> list[str]:
-        return [f.relative_to(self.root).as_posix() for f in self.root.glob("data/*/*.parquet")]
+        return (self._root / path).read_bytes()
 
     def write(self, path: str, content: bytes | memoryview) -> None:
-        target = self.root / path
+        target = self._root / path
         if target.parent not in self._unsynced:
             target.parent.mkdir(parents=True, exist_ok=True)
-            self._unsynced |= {target.parent, self.root / Path(path).parent.parent, self.root}
+            self._unsynced |= {self._root / folder for folder in Path(path).parents}
         with target.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
 
-    def replace(self, path: str, content: bytes) -> None:
-        """Make all that was written durable, then replace `path` in one step."""
-        self.write(f"{path}.tmp", content)
+    def sync(self) -> None:
         while self._unsynced:
-            _sync(self._unsynced.pop())
-        os.replace(self.root / f"{path}.tmp", self.root / path)
-        _sync(self.root)
+            descriptor = os.open(self._unsynced.pop(), os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def replace(self, path: str, content: bytes) -> None:
+        self.write(f"{path}.tmp", content)
+        self.sync()
+        os.replace(self._root / f"{path}.tmp", self._root / path)
+        self._unsynced.add(self._root)
+        self.sync()
 
     def remove(self, path: str) -> None:
-        (self.root / path).unlink(missing_ok=True)
+        (self._root / path).unlink(missing_ok=True)
+
+    def has_data(self) -> bool:
+        return bool(self.abandoned())
+
+    def abandoned(self) -> list[str]:
+        files = self._root.glob("data/*/" + "[0-9a-f]" * 32 + ".parquet")
+        return [file.relative_to(self._root).as_posix() for file in files]
 
     @contextmanager
     def locked(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Be the only writer. The system frees the lock of a process that is killed."""
+        """The system frees the lock of a process that is killed."""
         import filelock
 
-        self.root.mkdir(parents=True, exist_ok=True)
+        self._root.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(
-            self.root / "lock", fallback_to_soft=False, preserve_lock_file=True
+            self._root / "lock", fallback_to_soft=False, preserve_lock_file=True
         )
         try:
             lock.acquire(blocking=False)
@@ -68,15 +111,11 @@ class Folder:
             lock.release()
 
 
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def open_folder(store: StorePath) -> Folder:
     """The store that was named, else `LOGSCOPE_STORE`, else `./.logscope`."""
-    named = store or os.environ.get("LOGSCOPE_STORE") or ".logscope"
-    return Folder(Path(os.path.abspath(os.path.expanduser(named))))
+    named = os.fspath(store or os.environ.get("LOGSCOPE_STORE") or ".logscope")
+    if "://" in named:
+        from logscope.store.bucket import BucketFolder
+
+        return BucketFolder(named)
+    return LocalFolder(Path(os.path.abspath(os.path.expanduser(named))))

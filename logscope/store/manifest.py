@@ -13,6 +13,10 @@ NAME = "manifest.json"
 REMEDY = "Restore it from a copy, or ingest the files again into a new --store."
 
 
+class StoreChanged(LogscopeError):
+    """A listed file cannot be read: the store is damaged, or a writer has long moved on."""
+
+
 @dataclass
 class Manifest:
     format: int = FORMAT
@@ -48,9 +52,9 @@ def read_manifest(folder: Folder) -> Manifest | None:
             int(manifest.version(name) or 0)
             [(file["path"], file["crc32"]) for file in manifest.files(name)]
     except FileNotFoundError:
-        if folder.data_files():
-            raise LogscopeError(f"{where} is missing, beside the store's data. {REMEDY}") from None
-        return None
+        if not folder.has_data():
+            return None
+        raise LogscopeError(f"{where} is missing, beside the store's data. {REMEDY}") from None
     except OSError as error:
         raise LogscopeError(f"{where}: {error.strerror or error}.") from None
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -60,7 +64,16 @@ def read_manifest(folder: Folder) -> Manifest | None:
 
 def read_checked(folder: Folder, path: str, crc32: int) -> bytes:
     """A file's bytes. Parquet readers do not notice a flipped bit, so the checksum is ours."""
-    content = folder.read(path)
+    try:
+        content = folder.read(path)
+    except FileNotFoundError:
+        raise damaged(folder.locate(path), "it is missing") from None
     if zlib.crc32(content) != crc32:
-        raise LogscopeError(f"{folder.locate(path)} is damaged: its checksum is wrong. {REMEDY}")
+        raise damaged(folder.locate(path), "its checksum is wrong")
     return content
+
+
+def damaged(where: str, cause: str) -> StoreChanged:
+    irreplaceable = any(f"/data/{table}/" in where for table in ("sources", "parts", "choices"))
+    remedy = REMEDY if irreplaceable else "`logscope ingest --reparse` mends the store."
+    return StoreChanged(f"{where} is damaged: {cause}. {remedy}")

@@ -4,7 +4,9 @@ A source is folded in segments of a fixed number of lines, so the result does no
 it was ingested, and a log that grows has only its last segment folded again.
 """
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,16 +14,35 @@ from logscope.rollups import ROLLUPS
 from logscope.rollups.segment import READS, SEGMENT_LINES, Segment
 from logscope.store.dimensions import PARTS, SPANS
 from logscope.store.files import Facts, line_key, read_listed
+from logscope.store.folder import open_folder
 from logscope.store.snapshot import Snapshot
 from logscope.store.transaction import Transaction
 from logscope_parsers.frames import conform, schema
 from logscope_parsers.schemas import FACTS
 
 _LOOK_BACK_LINES = 1 << 14  # how far a segment looks for each rank's previous line
-_FRAME_ROWS = 1 << 18
+_FRAME_ROWS = 1 << 17
+_END = 1 << 62
 
 
-def refold(transaction: Transaction, old_spans: pl.DataFrame, changed: Mapping[int, int]) -> None:
+Ranges = Mapping[int, tuple[int, int]]  # per source, the first and the last line
+Folded = dict[str, pl.DataFrame]
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+class _Batch(NamedTuple):
+    """One segment of as many sources as fit in a frame. It can be sent to a worker."""
+
+    store: str
+    parts: list[dict[str, Any]]
+    cuts: pl.Series
+    start: int
+    ranges: Ranges
+
+
+def refold(
+    transaction: Transaction, old_spans: pl.DataFrame, changed: Mapping[int, int], apply: Map = map
+) -> None:
     """Fold again from the line where each source `changed`, or where its spans now differ."""
     spans, facts = transaction.read(SPANS), transaction.facts()
     from_lines = dict(changed)
@@ -30,55 +51,71 @@ def refold(transaction: Transaction, old_spans: pl.DataFrame, changed: Mapping[i
     if any(transaction.manifest.version(r.table.name) != r.table.version for r in ROLLUPS):
         from_lines |= dict.fromkeys(facts.sources, 0)
     from_lines = {source: line - line % SEGMENT_LINES for source, line in from_lines.items()}
-    folded = _fold(facts, spans, from_lines)
-    limit = pl.col("source_id").replace_strict(from_lines, default=1 << 62, return_dtype=pl.Int64)
+    folded = _fold(
+        facts, spans, {source: (line, _END) for source, line in from_lines.items()}, apply
+    )
+    limit = pl.col("source_id").replace_strict(from_lines, default=_END, return_dtype=pl.Int64)
     for rollup in ROLLUPS:
         kept = transaction.read(rollup.table).filter(pl.col("line_no") < limit)
         transaction.replace(rollup.table, pl.concat([kept, folded[rollup.table.name]]))
 
 
-def fold_in_memory(store: Snapshot) -> dict[str, pl.DataFrame]:
-    """All rollups, for a reader that finds a stored one missing or out of date."""
+def fold_in_memory(store: Snapshot) -> Folded:
+    """All rollups, of the lines in the reader's window if it has one."""
     facts = Facts(store.folder, read_listed(store.folder, store.manifest, PARTS).to_dicts())
-    spans = read_listed(store.folder, store.manifest, SPANS)
-    return _fold(facts, spans, dict.fromkeys(facts.sources, 0))
+    ranges = dict.fromkeys(facts.sources, (0, _END))
+    if store.window:
+        rows = " UNION ALL ".join(f"SELECT source_id, pos FROM {name}" for name in READS)
+        found = store.rows(f"SELECT source_id, min(pos), max(pos) FROM ({rows}) GROUP BY ALL")
+        ranges = {source: (first, last) for source, first, last in found}
+    return _fold(facts, read_listed(store.folder, store.manifest, SPANS), ranges, map)
 
 
 def _cuts(spans: pl.DataFrame) -> set[tuple[int, int]]:
     return set(spans.select("source_id", "first_line").iter_rows())
 
 
-def _fold(
-    facts: Facts, spans: pl.DataFrame, from_lines: Mapping[int, int]
-) -> dict[str, pl.DataFrame]:
+def _fold(facts: Facts, spans: pl.DataFrame, ranges: Ranges, apply: Map) -> Folded:
     cuts = spans.select(line_key("first_line").unique().sort()).to_series()
-    folded = {r.table.name: [pl.DataFrame(schema=schema(r.table))] for r in ROLLUPS}
-    for start, sources in _segments(facts, from_lines):
-        ranges = dict.fromkeys(sources, (start - _LOOK_BACK_LINES, start + SEGMENT_LINES - 1))
-        rows = {
-            name: facts.read(FACTS[name], ranges, columns).with_columns(
-                span=pl.lit(cuts).search_sorted(line_key(), "right")
-            )
-            for name, columns in READS.items()
-        }
-        segment = Segment(start, rows)
-        for rollup in ROLLUPS:
-            folded[rollup.table.name].append(conform(rollup.table, rollup.fold(segment)))
-    return {name: pl.concat(frames) for name, frames in folded.items()}
+    batches = []
+    for start, sources in _segments(facts, ranges):
+        first, last = start - _LOOK_BACK_LINES, start + SEGMENT_LINES - 1
+        wanted = {}
+        for source in sources:
+            low, high = ranges[source]
+            wanted[source] = (first if low <= start else low, min(last, high))
+        parts = [part for name in READS for part in facts.files(FACTS[name], wanted)]
+        batches.append(_Batch(str(facts.folder), parts, cuts, start, wanted))
+    results = list(apply(_fold_batch, batches))
+    return {
+        name: pl.concat([pl.DataFrame(schema=schema(rollup.table)), *(r[name] for r in results)])
+        for rollup in ROLLUPS
+        for name in [rollup.table.name]
+    }
 
 
-def _segments(facts: Facts, from_lines: Mapping[int, int]) -> Iterator[tuple[int, list[int]]]:
+def _fold_batch(batch: _Batch) -> Folded:
+    facts = Facts(open_folder(batch.store), batch.parts)
+    span = pl.lit(batch.cuts).search_sorted(line_key(), "right")
+    rows = {
+        name: facts.read(FACTS[name], batch.ranges, columns).with_columns(span=span)
+        for name, columns in READS.items()
+    }
+    segment = Segment(batch.start, rows)
+    return {rollup.table.name: conform(rollup.table, rollup.fold(segment)) for rollup in ROLLUPS}
+
+
+def _segments(facts: Facts, ranges: Ranges) -> Iterator[tuple[int, list[int]]]:
     """Each segment's first line, and as many sources as fit in one frame."""
-    rows: dict[int, dict[int, int]] = {}
-    for source, from_line in sorted(from_lines.items()):
-        for part in (part for name in READS for part in facts.parts(FACTS[name], source)):
-            first = max(from_line, part["first_line"] - part["first_line"] % SEGMENT_LINES)
-            for start in range(first, part["last_line"] + 1, SEGMENT_LINES):
-                counts = rows.setdefault(start, {})
-                counts[source] = counts.get(source, 0) + part["rows"]
+    rows: dict[int, Counter[int]] = {}
+    for part in (part for name in READS for part in facts.files(FACTS[name], ranges)):
+        low, high = ranges[part["source_id"]]
+        first, last = max(low, part["first_line"]), min(high, part["last_line"])
+        for start in range(first - first % SEGMENT_LINES, last + 1, SEGMENT_LINES):
+            rows.setdefault(start, Counter())[part["source_id"]] += part["rows"]
     for start, counts in sorted(rows.items()):
         sources, total = [], 0
-        for source, count in counts.items():
+        for source, count in sorted(counts.items()):
             sources.append(source)
             total += count
             if total >= _FRAME_ROWS:

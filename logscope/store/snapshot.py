@@ -18,8 +18,10 @@ from logscope.errors import LogscopeError
 from logscope.queries import load
 from logscope.store import views
 from logscope.store.folder import Folder, StorePath, open_folder
-from logscope.store.manifest import REMEDY, Manifest, read_checked, read_manifest
+from logscope.store.manifest import Manifest, damaged, read_checked, read_manifest
+from logscope.store.manifest import StoreChanged as StoreChanged  # noqa: PLC0414
 from logscope.store.tables import TABLES
+from logscope.store.window import Window
 from logscope_parsers.schemas.table import Table
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
+_CHECKED_BYTES = 16 << 20  # a query that reads fewer bytes of facts checks them too
 _WORD = re.compile(r"\w+")
 _NOT_NAMES = re.compile(r"--.*|'[^']*'")
 
@@ -41,10 +44,6 @@ class Selection(NamedTuple):
         return self.run if self.epoch is None else f"{self.run}@{self.epoch}"
 
 
-class StoreChanged(LogscopeError):
-    """A file of this generation is gone: a writer has moved on, or the store is damaged."""
-
-
 class Snapshot:
     """The store as one manifest describes it. Use it from one thread at a time."""
 
@@ -52,11 +51,13 @@ class Snapshot:
         self,
         folder: Folder,
         manifest: Manifest,
+        window: Window | None = None,
         parent: Snapshot | None = None,
         selections: Sequence[Selection] | None = None,
     ) -> None:
         self.folder = folder
         self.manifest = manifest
+        self.window = window
         self.whole: Snapshot = parent or self
         self._selections = selections
         self._views: set[str] = set()
@@ -66,12 +67,16 @@ class Snapshot:
             if parent
             else duckdb.connect(config={"autoinstall_known_extensions": False})
         )
+        if folder.filesystem and not parent:
+            self.connection.register_filesystem(folder.filesystem)
 
     def within(self, selections: Iterable[Selection]) -> Snapshot:
         """The same store, with facts and rollups narrowed to these runs and their files."""
         chosen = tuple(selections)
         if chosen not in self.whole._cache:
-            self.whole._cache[chosen] = Snapshot(self.folder, self.manifest, self.whole, chosen)
+            self.whole._cache[chosen] = Snapshot(
+                self.folder, self.manifest, self.window, self.whole, chosen
+            )
         return cast(Snapshot, self.whole._cache[chosen])
 
     def cached(self, compute: Callable[[Snapshot, *Ts], T], *args: *Ts) -> T:
@@ -119,38 +124,40 @@ class Snapshot:
 
     def _view(self, table: Table) -> str:
         if table.kind == "dimension":
-            return views.stored(table, self._listed(table))
+            stored = views.stored(table, self._listed(table))
+            if self.window and table.name in ("runs", "boots"):
+                return f"FROM ({stored}) WHERE {self.window.overlaps('first_ts', 'last_ts')}"
+            return stored
         self.define(["spans"])
-        relation = self._parts(table) if table.kind == "fact" else self._rollup(table)
-        return views.joined(table, relation, self._wanted())
+        if table.kind == "rollup":
+            return views.joined(table, self._rollup(table), self._wanted())
+        timely = self.window.overlaps("ts", "ts") if self.window else "true"
+        return views.joined(table, self._parts(table), f"({self._wanted()}) AND {timely}")
 
     def _listed(self, table: Table) -> str | None:
         files = self.manifest.files(table.name)
-        if (table.name, "checked") not in self.whole._cache:
-            for file in files:
-                read_checked(self.folder, file["path"], file["crc32"])
-            self.whole._cache[table.name, "checked"] = True
+        for file in files:
+            self.whole.cached(_check, file["path"], file["crc32"])
         return views.scan(self.folder.locate(file["path"]) for file in files)
 
     def _parts(self, table: Table) -> str | None:
         if not self.holds(table.name):
             return None
-        rows = self.rows(
-            f"""SELECT path FROM parts WHERE table_name = {views.literal(table.name)}
-                AND source_id IN (SELECT source_id FROM spans WHERE {self._wanted(epochs=False)})
-                GROUP BY path ORDER BY min((source_id, first_line))"""
-        )
+        rows = self.rows(views.parts(table, self._wanted(epochs=False), self.window))
+        if sum(row.size for row in rows) <= _CHECKED_BYTES:
+            for row in rows:
+                self.whole.cached(_check, row.path, row.crc32)
         return views.scan(self.folder.locate(row.path) for row in rows)
 
     def _rollup(self, table: Table) -> str | None:
-        if self.manifest.version(table.name) == table.version:
+        if self.manifest.version(table.name) == table.version and not self.window:
             return self._listed(table)
-        # Another release wrote this store. The next ingest stores what is folded here.
+        # Stored sums cannot be cut to a window; or another release wrote this store, and the
+        # next ingest stores what is folded here.
         from logscope.store.refold import fold_in_memory
 
-        self.connection.register(
-            f"folded_{table.name}", self.whole.cached(fold_in_memory)[table.name]
-        )
+        folded = self.whole.cached(fold_in_memory)[table.name]
+        self.connection.register(f"folded_{table.name}", folded)
         return f"folded_{table.name}"
 
     def _wanted(self, epochs: bool = True) -> str:
@@ -169,16 +176,20 @@ class Snapshot:
     def explained(self) -> Iterator[None]:
         try:
             yield
-        except FileNotFoundError as error:
-            raise StoreChanged(f"{error.filename} is missing from the store. {REMEDY}") from None
+        except OSError as error:
+            raise LogscopeError(f"Cannot read the store at {self.folder}: {error}") from None
         except duckdb.Error as error:
-            first_line = str(error).partition("\n")[0]
-            if str(self.folder) in first_line or "thrift" in first_line.lower():
-                raise StoreChanged(f"The store cannot be read: {first_line}. {REMEDY}") from None
+            said = str(error).partition("\n")[0]
+            if self.folder.locate("data/") in said or re.search("(?i)thrift|zstd", said):
+                raise damaged(f"The store at {self.folder}", said) from None
             raise
 
 
-def open_snapshot(store: StorePath = None) -> Snapshot:
+def _check(store: Snapshot, path: str, crc32: int) -> None:
+    read_checked(store.folder, path, crc32)
+
+
+def open_snapshot(store: StorePath = None, window: Window | None = None) -> Snapshot:
     folder = open_folder(store)
     manifest = read_manifest(folder)
     if manifest is None or not manifest.tables:
@@ -186,12 +197,12 @@ def open_snapshot(store: StorePath = None) -> Snapshot:
             f"There is no store at {folder}. Run `logscope ingest PATH` first, "
             "or name one with --store."
         )
-    return Snapshot(folder, manifest)
+    return Snapshot(folder, manifest, window)
 
 
-def read(store: StorePath, ask: Callable[[Snapshot], T]) -> T:
+def read(store: StorePath, ask: Callable[[Snapshot], T], window: Window | None = None) -> T:
     """Ask the current generation; if a writer removes its files meanwhile, start again, once."""
     try:
-        return ask(open_snapshot(store))
+        return ask(open_snapshot(store, window))
     except StoreChanged:
-        return ask(open_snapshot(store))
+        return ask(open_snapshot(store, window))

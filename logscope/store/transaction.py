@@ -4,40 +4,39 @@ New files are invisible until the manifest that lists them replaces the old one.
 writer before that, the old store stands, and the next writer removes what was left lying.
 """
 
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from copy import deepcopy
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import polars as pl
 
 from logscope import __version__
 from logscope.errors import LogscopeError
 from logscope.store.dimensions import PARTS
-from logscope.store.files import Facts, read_file, read_listed, write_file, write_part
-from logscope.store.folder import Folder
-from logscope.store.manifest import NAME, REMEDY, Manifest, read_manifest
+from logscope.store.files import Facts, read_file, read_listed, write_file
+from logscope.store.folder import Folder, Overtaken
+from logscope.store.manifest import NAME, Manifest, read_manifest
+from logscope.store.parts import OWN_FILE_ROWS, PartWriter
 from logscope.store.tables import TABLES
 from logscope_parsers.frames import conform, schema
 from logscope_parsers.schemas.table import Table
 
+T = TypeVar("T")
 RETIRED_FOR_S = 600  # readers that began before a commit have this long to finish
-_OWN_FILE_ROWS = 4096  # fewer rows than this wait for company
-_POOLED_ROWS = 1 << 16
-_POOLED_BYTES = 8 << 20
+_ATTEMPTS = 5
+_MERGE_AT_FILES = 12
+_SMALL_BYTES = 256 << 10
+_END = 1 << 62
 
 
-class Transaction:
+class Transaction(PartWriter):
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
-        self.folder = folder
-        self.manifest = deepcopy(manifest)
+        super().__init__(folder)
+        self.manifest = manifest
         self.parts = self.read(PARTS).to_dicts()
         self._before = self._listed()
-        self._pooled: dict[str, list[pl.DataFrame]] = {}
-        self._pooled_size: dict[str, tuple[int, int]] = {}
-        self._lock = threading.Lock()
 
     def new_source_id(self) -> int:
         self.manifest.next_source_id += 1
@@ -55,50 +54,36 @@ class Transaction:
         listed = [{"path": file["path"], "crc32": file["crc32"]} for file in files]
         self.manifest.tables[table.name] = {"version": table.version, "files": listed}
 
-    def add(self, name: str, frame: pl.DataFrame) -> None:
-        """Add facts that have their table's columns. Several threads may call this."""
-        if frame.height < _OWN_FILE_ROWS:
-            with self._lock:
-                self._pooled.setdefault(name, []).append(frame)
-                rows, size = self._pooled_size.pop(name, (0, 0))
-                rows, size = rows + frame.height, size + int(frame.estimated_size())
-                if rows < _POOLED_ROWS and size < _POOLED_BYTES:
-                    self._pooled_size[name] = (rows, size)
-                    return
-                frame = pl.concat(self._pooled.pop(name))
-        self._write(name, frame)
-
     def drop(self, from_lines: Mapping[int, int]) -> None:
         """Drop these sources' facts, each from the given line on."""
-        self._flush()
+        self.flush()
         stale = {
-            part["path"]: part
-            for part in self.parts
-            if part["source_id"] in from_lines
-            and part["last_line"] >= from_lines[part["source_id"]]
+            p["path"]: p
+            for p in self.parts
+            if p["last_line"] >= from_lines.get(p["source_id"], _END)
         }
         partly = {
-            part["path"]
-            for part in self.parts
-            if part["path"] in stale
-            and part["first_line"] < from_lines.get(part["source_id"], 1 << 62)
+            p["path"] for p in self.parts if p["first_line"] < from_lines.get(p["source_id"], _END)
         }
-        self.parts = [part for part in self.parts if part["path"] not in stale]
-        for path in sorted(partly):
+        self.forget(stale)
+        for path in sorted(partly & stale.keys()):
             name = stale[path]["table_name"]
-            limit = pl.col("source_id").replace_strict(dict(from_lines), default=1 << 62)
-            kept = read_file(self.folder, TABLES[name], stale[path]).filter(
-                pl.col("line_no") < limit
-            )
-            self._write(name, kept)
+            limit = pl.col("source_id").replace_strict(dict(from_lines), default=_END)
+            rows = read_file(self.folder, TABLES[name], stale[path])
+            self.add(name, rows.filter(pl.col("line_no") < limit))
+
+    def forget(self, paths: Collection[str]) -> None:
+        """Unlist these fact files, without reading them."""
+        self.parts = [part for part in self.parts if part["path"] not in paths]
 
     def facts(self) -> Facts:
         """The facts as they now stand."""
-        self._flush()
+        self.flush()
         return Facts(self.folder, self.parts)
 
     def commit(self) -> None:
-        self._flush()
+        self.flush()
+        self._merge_small_files()
         for name in {part["table_name"] for part in self.parts}:
             self.manifest.tables[name] = {"version": TABLES[name].version, "files": []}
         self.replace(PARTS, self.parts)
@@ -108,46 +93,55 @@ class Transaction:
         self.folder.replace(NAME, self.manifest.to_bytes())
 
     def sweep(self) -> None:
-        """Delete the files that no reader can still need."""
+        """Delete the files that no reader or writer can still need."""
         now, retired = time.time(), self.manifest.retired
         self.manifest.retired = {p: at for p, at in retired.items() if now - at < RETIRED_FOR_S}
-        for path in set(self.folder.data_files()) - self._listed() - set(self.manifest.retired):
-            self.folder.remove(path)
+        unneeded = (
+            {*self.folder.abandoned(), *retired} - self._listed() - set(self.manifest.retired)
+        )
+        for path in unneeded:
+            if path.startswith("data/") and ".." not in path:
+                self.folder.remove(path)
 
-    def _flush(self) -> None:
-        self._pooled_size.clear()
-        while self._pooled:
-            name, frames = self._pooled.popitem()
-            self._write(name, pl.concat(frames))
-
-    def _write(self, name: str, frame: pl.DataFrame) -> None:
-        if frame.height:
-            self.parts.extend(write_part(self.folder, TABLES[name], frame))
+    def _merge_small_files(self) -> None:
+        rows: Counter[str] = Counter()
+        for part in self.parts:
+            rows[part["path"]] += part["rows"]
+        small = {
+            part["path"]: part
+            for part in self.parts
+            if rows[part["path"]] < OWN_FILE_ROWS and part["size"] < _SMALL_BYTES
+        }
+        files = Counter(part["table_name"] for part in small.values())
+        merged = {path: p for path, p in small.items() if files[p["table_name"]] >= _MERGE_AT_FILES}
+        self.forget(merged)
+        for part in merged.values():
+            self.add(part["table_name"], read_file(self.folder, TABLES[part["table_name"]], part))
+        self.flush()
 
     def _listed(self) -> set[str]:
         files = (file for name in self.manifest.tables for file in self.manifest.files(name))
         return {file["path"] for file in (*files, *self.parts)}
 
 
-@contextmanager
-def writing(folder: Folder, on_wait: Callable[[], None] = lambda: None) -> Iterator[Transaction]:
-    """Be the store's writer. Unless `commit` is called, the store is left as it was."""
+def write(folder: Folder, change: Callable[[Transaction], T], on_wait: Callable[[], None]) -> T:
+    """Run `change` as the store's only writer. Unless it commits, the store is left as it was."""
     try:
-        with folder.locked(on_wait):
-            transaction = Transaction(folder, _writable(folder))
-            transaction.sweep()
-            try:
-                yield transaction
-            finally:
-                # Whether or not the commit took place, the manifest on disk says what to keep.
-                with suppress(OSError, LogscopeError):
-                    Transaction(folder, _writable(folder)).sweep()
-    except FileNotFoundError as error:
-        raise LogscopeError(f"{error.filename} is missing from the store. {REMEDY}") from None
+        for _ in range(_ATTEMPTS):
+            with folder.locked(on_wait), suppress(Overtaken):
+                transaction = Transaction(folder, _writable(folder))
+                transaction.sweep()
+                try:
+                    return change(transaction)
+                finally:
+                    # Whether or not the commit took place, the stored manifest says what to keep.
+                    with suppress(OSError, LogscopeError):
+                        Transaction(folder, _writable(folder)).sweep()
     except OSError as error:
         raise LogscopeError(
             f"Cannot write the store at {folder}: {error.strerror or error}. It is unchanged."
         ) from None
+    raise LogscopeError(f"{folder} or its inputs kept changing; nothing was added. Try again.")
 
 
 def _writable(folder: Folder) -> Manifest:

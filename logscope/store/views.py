@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Iterable
 
+from logscope.store.window import Window
 from logscope_parsers.schemas import NO_YEAR
 from logscope_parsers.schemas.table import Column, ColumnType, Table
 
@@ -65,6 +66,20 @@ def joined(table: Table, relation: str | None, wanted: str) -> str:
                 AND f.line_no BETWEEN s.first_line AND s.last_line
             WHERE NOT s.duplicate {once if table.identity else ""}
         ) WHERE {wanted}"""
+
+
+def parts(table: Table, wanted: str, window: Window | None) -> str:
+    """The query for the files of a fact table that the `wanted` spans reach into."""
+    timely = "true"
+    if window:
+        # The least and the greatest of times without a year say nothing across New Year.
+        reaches = window.overlaps(_time("f.first_ts"), _time("f.last_ts"))
+        timely = f"(year(f.first_ts) = {NO_YEAR} OR {reaches})"
+    return f"""
+        SELECT f.path, f.crc32, f.size FROM parts f JOIN spans s USING (source_id)
+        WHERE f.table_name = {literal(table.name)} AND ({wanted}) AND {timely}
+            AND f.first_line <= s.last_line AND f.last_line >= s.first_line
+        GROUP BY ALL ORDER BY min((source_id, f.first_line))"""
 
 
 def _value(column: Column) -> str:

@@ -24,13 +24,15 @@ def _offset() -> pl.Expr:
     return (seconds / _ZONE_STEP_S).round() * _ZONE_STEP_S
 
 
+def _dated(ts: pl.Expr) -> pl.Expr:
+    return pl.when(ts.max().dt.year() != NO_YEAR).then(ts.max())
+
+
 _OF_LINES = (
     pl.col("source_id", "line_no", "ts").first(),
     pl.col("line_no").last().alias("last_line"),
     pl.col("ts").last().alias("last_ts"),
-    pl.coalesce(
-        _WRAPPER.min(), pl.when(_PRINTED.max().dt.year() != NO_YEAR).then(_PRINTED.max())
-    ).alias("dated_ts"),
+    pl.coalesce(_WRAPPER.min(), _dated(pl.col("local_ts")), _dated(_PRINTED)).alias("dated_ts"),
     _offset().alias("utc_offset_s"),
     pl.col("engine").first(ignore_nulls=True),
     pl.col("rank").unique().drop_nulls().sort().implode().alias("ranks"),
@@ -58,7 +60,7 @@ def stretches(lines: pl.DataFrame, found: list[tuple[str, pl.DataFrame]]) -> pl.
         return frame.group_by(_KEY, maintain_order=True).agg(values)
 
     own = lines.select(
-        "row", "own", "source_id", "line_no", "ts", "engine", "rank", _PRINTED, _WRAPPER
+        "row", "own", "source_id", "line_no", "ts", "engine", "rank", "local_ts", _PRINTED, _WRAPPER
     )
     summary = summed(own.filter("own"), _OF_LINES)
     said = [summed(frame, _said(name, frame)) for name, frame in found if frame.height]

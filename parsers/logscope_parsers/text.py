@@ -9,14 +9,14 @@ from logscope_parsers.prefixes import read_prefixes
 from logscope_parsers.reading.pieces import Piece, split_lines
 from logscope_parsers.schemas import FACTS
 from logscope_parsers.stretches import stretches
-from logscope_parsers.wrappers import unwrap
+from logscope_parsers.wrappers import recount, unwrap
 
 _RARE = "|".join([mending.TRIGGER, *dict.fromkeys(known.trigger for known in registry.TEXT)])
 
 
 def parse_pieces(pieces: list[Piece]) -> dict[str, pl.DataFrame]:
     """Every table's rows for these pieces, in line order. Small sources share one call."""
-    lines = read_prefixes(unwrap(split_lines(pieces)))
+    lines = read_prefixes(unwrap(split_lines(pieces), pieces))
     lines = lines.with_columns(
         item=pl.lit(0, pl.Int32), printed_ts="ts", ts=_inherited_time(pieces)
     )
@@ -28,6 +28,7 @@ def parse_pieces(pieces: list[Piece]) -> dict[str, pl.DataFrame]:
     hits = mending.unglue(hits)
     context = Context(lambda: pl.concat([rest.filter(~rare), hits]).sort("row", "item"))
     found += _parse_rare(hits.filter("own"), context)
+    found = list(recount(lines, found))
 
     own = lines.get_column("own")
     found = [(name, frame.filter(own.gather(frame.get_column("row")))) for name, frame in found]
@@ -41,7 +42,9 @@ def parse_pieces(pieces: list[Piece]) -> dict[str, pl.DataFrame]:
 def _inherited_time(pieces: list[Piece]) -> pl.Expr:
     """A line with no time takes that of the line before it, else after it, else its wrapper's."""
     ts = pl.coalesce(
-        pl.col("ts").forward_fill().backward_fill(), pl.col("wrapper_ts").forward_fill()
+        pl.col("ts").forward_fill().backward_fill(),
+        pl.col("wrapper_ts").forward_fill(),
+        pl.col("local_ts").forward_fill(),
     )
     return ts.over("piece") if len(pieces) > 1 else ts
 

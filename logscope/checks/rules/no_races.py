@@ -82,6 +82,7 @@ CHECK = Check(
     reads=("probe",),
     judge=_judge,
     skip=lambda case: None if probed(case.store, case.run, "races") else "it needs `probe graph`",
+    holds=lambda store, arm: bool(probed(store, arm, "races")),
     compares=False,
     follows_server=False,
 )

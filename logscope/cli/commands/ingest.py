@@ -1,7 +1,12 @@
 """`logscope ingest`."""
 
+from __future__ import annotations
+
 import shlex
-from typing import Annotated
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,14 +14,22 @@ from logscope.cli.options import COLLECT, Format, FormatOption, StoreOption
 from logscope.cli.output import show, warn
 from logscope.errors import LogscopeError
 from logscope.render.tables import to_json
+from logscope.render.text import sentence
+from logscope.wording import count
+
+if TYPE_CHECKING:
+    from logscope.ingestion.summary import IngestSummary
 
 PANEL = COLLECT
 
 
 def command(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files or folders; - is stdin.")
-    ],
+        list[str] | None,
+        typer.Argument(
+            metavar="PATH...", help="Files, folders, archives or s3:// addresses; - is stdin."
+        ),
+    ] = None,
     run: Annotated[
         str | None, typer.Option(metavar="NAME", help="Put these files in one run of this name.")
     ] = None,
@@ -28,6 +41,21 @@ def command(
             help="A setting that the logs do not show. May be repeated.",
         ),
     ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep reading as the files grow, until Ctrl-C.")
+    ] = False,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="local|ADDRESS", help="Parse on Dask workers: new local ones, or a scheduler's."
+        ),
+    ] = None,
+    reparse: Annotated[
+        bool, typer.Option("--reparse", help="Parse what is stored again, and mend any damage.")
+    ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Verify every stored file's checksum.")
+    ] = False,
     store: StoreOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -37,11 +65,35 @@ def command(
     """
     from logscope.cli.progress import progress_bar
     from logscope.ingestion.ingest import ingest
+
+    if not (paths or reparse or check):
+        raise LogscopeError("Give the files or folders to read: logscope ingest ./logs")
+    if follow and cluster:
+        raise LogscopeError("--follow reads a little at a time, and does not go with --cluster.")
+    config = dict(map(_setting, settings or []))
+    if reparse or check:
+        _look_after(store, reparse, quiet=bool(paths), format=format)
+
+    def once(wanted: list[str]) -> IngestSummary:
+        with progress_bar() as progress:
+            return ingest(wanted, store, run, config, progress, cluster)
+
+    if paths and follow:
+        _follow(paths, once, store, format)
+    elif paths:
+        _report(once(paths), store, format)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key.strip() and equals):
+        raise LogscopeError("--set takes KEY=VALUE, such as --set NCCL_GRAPH_REGISTER=0.")
+    return key.strip(), value.strip()
+
+
+def _report(summary: IngestSummary, store: str | None, format: Format) -> None:
     from logscope.render.ingest import as_text
 
-    config = dict(map(_setting, settings or []))
-    with progress_bar() as progress:
-        summary = ingest(paths, store, run, config, progress)
     for warning in summary.warnings:
         warn(f"warning: {warning}")
     if format == Format.JSON:
@@ -50,8 +102,57 @@ def command(
         show(as_text(summary, f" --store {shlex.quote(store)}" if store else ""))
 
 
-def _setting(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not (key.strip() and equals):
-        raise LogscopeError("--set takes KEY=VALUE, such as --set NCCL_GRAPH_REGISTER=0.")
-    return key.strip(), value.strip()
+def _follow(
+    paths: list[str], once: Callable[[list[str]], IngestSummary], store: str | None, format: Format
+) -> None:
+    import signal
+    import sys
+
+    from logscope.ingestion.following import follow
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    first, waiting = True, False
+    with suppress(KeyboardInterrupt):
+        for result in follow(paths, once):
+            if isinstance(result, LogscopeError):
+                if first and not waiting:
+                    warn(f"{result}\nWaiting for something to read; Ctrl-C stops.")
+                waiting = True
+            elif first:
+                _report(result, store, format)
+                sys.stdout.flush()
+                warn("Following; Ctrl-C stops.")
+                first = False
+            elif added := sum(file.added for file in result.files):
+                warn(f"{time.strftime('%H:%M:%S')}  {count(added, 'line')} added")
+
+
+def _look_after(store: str | None, reparse: bool, quiet: bool, format: Format) -> None:
+    from logscope.cli.progress import progress_bar
+    from logscope.ingestion import upkeep
+    from logscope.store.snapshot import open_snapshot
+    from logscope.store.transaction import write
+
+    folder = open_snapshot(store).folder
+    with progress_bar() as progress:
+        if reparse:
+            sources = write(folder, lambda t: upkeep.reparse(t, progress.advance), progress.waiting)
+            result, said = (
+                {"reparsed": len(sources)},
+                f"Parsed {count(len(sources), 'source')} again.",
+            )
+        else:
+            sources, files = [], write(folder, upkeep.check, progress.waiting)
+            result, said = (
+                {"checked": files},
+                f"The store is sound: {count(files, 'file')} checked.",
+            )
+    for source in sources:
+        if source.error:
+            warn(f"warning: {source.path}: {source.error}")
+    if quiet:
+        warn(said)
+    elif format == Format.JSON:
+        print(to_json(result))
+    else:
+        show([sentence(said, 0)])

@@ -4,8 +4,16 @@ from typing import Annotated
 
 import typer
 
-from logscope.cli.options import ANALYSE, StoreOption, TableFormat, TableFormatOption
+from logscope.cli.options import (
+    ANALYSE,
+    SinceOption,
+    StoreOption,
+    TableFormat,
+    TableFormatOption,
+    UntilOption,
+)
 from logscope.cli.output import show_rows
+from logscope.store.window import window
 
 PANEL = ANALYSE
 
@@ -14,6 +22,8 @@ def command(
     query: Annotated[
         str, typer.Argument(metavar="QUERY", help="One DuckDB query. Try: SHOW TABLES")
     ],
+    since: SinceOption = None,
+    until: UntilOption = None,
     store: StoreOption = None,
     format: TableFormatOption = TableFormat.TABLE,
 ) -> None:
@@ -32,4 +42,4 @@ def command(
             ]
             return header, [dict(zip(header, row, strict=True)) for row in result.fetchall()]
 
-    show_rows(format, *read(store, ask))
+    show_rows(format, *read(store, ask, window(since, until)))

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from logscope.checks.thresholds import Thresholds
-from logscope.cli.options import FORMAT, JUDGE, StoreOption
+from logscope.cli.options import FORMAT, JUDGE, SinceOption, StoreOption, UntilOption
 from logscope.cli.output import show, warn
 from logscope.render.tables import to_json
+from logscope.store.window import window
 
 PANEL = JUDGE
 
@@ -43,6 +44,14 @@ def command(
             help="What to compare it with. Default: run.toml's, else an earlier run.",
         ),
     ] = None,
+    config: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Checks and thresholds. Default: ./logscope.toml, if there is one."
+        ),
+    ] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     store: StoreOption = None,
     format: Annotated[VerdictFormat, FORMAT] = VerdictFormat.TABLE,
     **thresholds: Any,
@@ -51,14 +60,19 @@ def command(
 
     Example: logscope verify capture-preserved --run server@2 --baseline server@1 --max-bs 32
     """
+    from logscope.checks.gates import find_gates
     from logscope.checks.verdict import exit_code
     from logscope.checks.verifying import verify
     from logscope.render import verdicts as render
     from logscope.store.snapshot import read
 
-    limits = Thresholds.of(thresholds)
+    gates = find_gates(config)
+    flags = {name: value for name, value in thresholds.items() if value is not None}
+    limits = Thresholds.of(gates.thresholds | flags)
+    per_check = {k: Thresholds.of(gates.thresholds | v | flags) for k, v in gates.per_check.items()}
+    asked = checks or gates.checks, run or gates.run, baseline or gates.baseline
     verdicts, skipped = read(
-        store, lambda s: verify(s, checks or [], run or [], baseline or [], limits)
+        store, lambda snapshot: verify(snapshot, *asked, limits, per_check), window(since, until)
     )
     if format == VerdictFormat.JSON:
         print(to_json([verdict.to_dict() for verdict in verdicts]))

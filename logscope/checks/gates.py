@@ -1,0 +1,71 @@
+"""`logscope.toml`: the checks and thresholds that a bare `verify` applies, for CI."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from logscope.checks import rules
+from logscope.checks.thresholds import Thresholds
+from logscope.errors import LogscopeError
+
+_LISTS = ("checks", "run", "baseline")
+_MAX_BYTES = 1 << 20
+
+
+class Gates(NamedTuple):
+    checks: list[str]
+    run: list[str]
+    baseline: list[str]
+    thresholds: dict[str, Any]
+    per_check: dict[str, dict[str, Any]]
+
+
+def find_gates(named: str | None) -> Gates:
+    """From the file named, else from `./logscope.toml`; with neither, no gates."""
+    path = Path(named or "logscope.toml")
+    return _read(path) if named or path.exists() else Gates([], [], [], {}, {})
+
+
+def _read(path: Path) -> Gates:
+    import tomllib
+
+    import webencodings
+
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+        if len(content) > _MAX_BYTES:
+            raise LogscopeError("it is larger than 1 MiB.")
+        text = webencodings.decode(content, "utf-8")[0]
+        return _gates(_keyed(tomllib.loads("\n".join(text.splitlines()))))
+    except OSError as error:
+        raise LogscopeError(f"{path}: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise LogscopeError(f"{path} is not valid TOML: {error}") from None
+    except LogscopeError as error:
+        raise LogscopeError(f"{path}: {error}") from None
+
+
+def _keyed(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.lower().replace("-", "_"): value for key, value in table.items()}
+
+
+def _gates(content: dict[str, Any]) -> Gates:
+    if not isinstance(section := content.pop("verify", {}), dict):
+        raise LogscopeError("verify must be a table: [verify].")
+    values = content | _keyed(section)
+    checks, run, baseline = (_names(key, values.pop(key, [])) for key in _LISTS)
+    tables = {
+        key: values.pop(key) for key, value in list(values.items()) if isinstance(value, dict)
+    }
+    per_check = {rules.canonical(name): _keyed(table) for name, table in tables.items()}
+    for thresholds in (values, *per_check.values()):
+        Thresholds.of(thresholds)
+    return Gates([rules.canonical(check) for check in checks], run, baseline, values, per_check)
+
+
+def _names(key: str, value: object) -> list[str]:
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise LogscopeError(f"{key} must be a name or a list of names.")
+    return names

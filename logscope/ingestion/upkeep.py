@@ -1,0 +1,152 @@
+"""Looks after a store: checks its files, parses it again, and removes runs."""
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from logscope.errors import LogscopeError, unknown
+from logscope.grouping.records import Source
+from logscope.ingestion.identity import PrefixDigests, file_digest
+from logscope.ingestion.reading import Advance, Task, note_failures, parse_logs, read_here
+from logscope.ingestion.regroup import commit, read_choices, read_sources, regroup
+from logscope.ingestion.remote import RemoteDocument
+from logscope.rollups import ROLLUPS
+from logscope.store.dimensions import BOOTS, CONFIGS, RUNS, SPANS
+from logscope.store.files import Facts
+from logscope.store.manifest import read_checked
+from logscope.store.transaction import Transaction
+from logscope.wording import listing
+from logscope_parsers import versions
+from logscope_parsers.errors import BadInput
+from logscope_parsers.reading.document import Document
+from logscope_parsers.reading.pieces import Cutter
+from logscope_parsers.schemas.logs import LINES
+
+_MOST_NAMED = 20
+_LOST = "part of it was damaged in the store, and the file no longer holds that text"
+
+
+def check(transaction: Transaction) -> int:
+    """How many files the store has. It is an error if any is damaged."""
+    damaged, files = _damaged_files(transaction)
+    if damaged:
+        causes = list(damaged.values())[:_MOST_NAMED]
+        raise LogscopeError(
+            "\n".join([f"{len(damaged):,} of {files:,} files are damaged.", *causes])
+        )
+    return files
+
+
+def _damaged_files(transaction: Transaction) -> tuple[dict[str, str], int]:
+    """What is wrong with each file that is missing or altered, and how many were checked."""
+    manifest = transaction.manifest
+    files = [file for name in manifest.tables for file in manifest.files(name)] + transaction.parts
+    checksums = {file["path"]: file["crc32"] for file in files}
+    damaged = {}
+    for path, crc32 in checksums.items():
+        try:
+            read_checked(transaction.folder, path, crc32)
+        except LogscopeError as error:
+            damaged[path] = str(error)
+    return damaged, len(checksums)
+
+
+def reparse(transaction: Transaction, advance: Advance) -> list[Source]:
+    """Parse everything again, keeping ids and line numbers, and so mend what is damaged.
+
+    A log is read from its stored lines, or from its file if those are damaged. Any other source
+    has no raw copy: it is read from its file if that is unchanged, and otherwise left as it is.
+    """
+    sources, choices = read_sources(transaction), read_choices(transaction)
+    damaged = set(_damaged_files(transaction)[0])
+    hurt = {(p["source_id"], p["table_name"]) for p in transaction.parts if p["path"] in damaged}
+    transaction.forget(damaged)
+    for table in (SPANS, BOOTS, RUNS, CONFIGS, *(rollup.table for rollup in ROLLUPS)):
+        transaction.manifest.tables.pop(table.name, None)
+    stored = transaction.facts()
+
+    tasks, logs = [], []
+    for source in sources:
+        lost = (source.source_id, LINES.name) in hurt
+        if (lost or source.kind != "log") and (document := _original(source)):
+            source.lines, source.text_bytes, source.resume_line, source.error = 0, 0, 1, None
+            tasks.append(Task(document, source))
+        elif source.kind == "log":
+            logs.append(source)
+            source.error = _LOST if lost else source.error
+        elif any(source_id == source.source_id for source_id, _ in hurt):
+            source.error = _LOST
+    again = [*logs, *(task.source for task in tasks)]
+    transaction.drop({source.source_id: 0 for source in again})
+    read_here(tasks, transaction, advance)
+    pieces = (p for s in logs for p in Cutter(s.source_id).pieces(_stored_text(stored, s)))
+    note_failures(logs, parse_logs(pieces, transaction, advance))
+    for source in again:
+        source.parser_version, source.masker_version = versions.PARSERS, versions.MASKERS
+    for source in logs:
+        source.resume_line = 1  # the stored text is cut at other places than the file's
+    grouping = regroup(transaction, sources, choices, set())
+    commit(transaction, sources, choices, grouping, {source.source_id: 0 for source in sources})
+    return again
+
+
+def _original(source: Source) -> Document | None:
+    """The source's file, if it still holds what was read."""
+    remote = "://" in source.path
+    if not remote and not os.path.isfile(source.path):
+        return None
+    document = RemoteDocument(source.path) if remote else Document(source.path)
+    try:
+        if source.kind != "log":
+            return document if file_digest(document) == source.digest else None
+    except BadInput:
+        return None
+    digests = PrefixDigests([source.text_bytes])
+    digests.read(document)
+    return document if digests.starts_with(source) else None
+
+
+def _stored_text(facts: Facts, source: Source) -> Iterator[bytes]:
+    """Lines that are lost come as empty ones, so that the rest keep their numbers."""
+    written = 0
+    for part in facts.parts(LINES, source.source_id):
+        if part["last_line"] > written:
+            wanted = {source.source_id: (written + 1, part["last_line"])}
+            lines = facts.read(LINES, wanted, ("source_id", "line_no", "text"))
+            texts = dict(zip(lines["line_no"], lines["text"], strict=True))
+            numbers = range(written + 1, part["last_line"] + 1)
+            yield "".join([texts.get(number, "") + "\n" for number in numbers]).encode()
+            written = part["last_line"]
+
+
+def remove(transaction: Transaction, names: Sequence[str], before: datetime | None) -> list[str]:
+    """Remove the runs named, and those that ended before a time. Give their names."""
+    runs = {row["run"]: row for row in transaction.read(RUNS).iter_rows(named=True)}
+    for name in names:
+        if name not in runs:
+            raise unknown("run", name, runs)
+    old = {
+        name for name, run in runs.items() if before and run["last_ts"] and run["last_ts"] < before
+    }
+    sources, choices = read_sources(transaction), read_choices(transaction)
+    grouping = regroup(transaction, sources, choices, set())
+    holders = {s.source_id: set(grouping.runs_of.get(s.source_id, ())) for s in sources}
+    gone = {*names, *old}
+    shared = [s for s in sources if s.kind != "settings" and len(holders[s.source_id]) > 1]
+    while torn := next(
+        (s for s in shared if set() < holders[s.source_id] & gone < holders[s.source_id]), None
+    ):
+        if holders[torn.source_id] & set(names):
+            together = listing(sorted(holders[torn.source_id]))
+            raise LogscopeError(
+                f"{torn.path} holds {together}, which can only be removed together."
+            )
+        gone -= holders[torn.source_id]
+    dropped = {at: 0 for at, held in holders.items() if held and held <= gone}
+    if dropped:
+        transaction.drop(dropped)
+        sources = [source for source in sources if source.source_id not in dropped]
+        choices = [choice for choice in choices if choice.source_id not in dropped]
+        grouping = regroup(transaction, sources, choices, set(dropped))
+        commit(transaction, sources, choices, grouping, dropped)
+    return [name for name in runs if name in gone]
