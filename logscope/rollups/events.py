@@ -39,16 +39,34 @@ def _fold(segment: Segment) -> pl.DataFrame:
     silence = pl.col("ts").diff().dt.total_seconds().abs() > _BURST_GAP_S
     burst = (silence.fill_null(False) & ~routine).cum_sum().over("lane", "kind", "wording")
     return summed(
-        events.with_columns(burst=burst),
+        events.with_columns(burst=burst, final=_after_the_last_work(segment) & ~routine),
         "kind",
         "wording",
         "burst",
+        "final",
         events=pl.len(),
         copies=pl.col("copies").sum(),
         message=message.first(),
         process=pl.col("process").first(),
         extra=pl.col("extra").first(),
     )
+
+
+def _after_the_last_work(segment: Segment) -> pl.Expr:
+    """Repeats that no work follows get a row of their own, since its first line dates the stop."""
+    import polars as pl
+
+    stats = segment.stats.filter((pl.col("throughput") > 0) | (pl.col("prompt_throughput") > 0))
+    ends = (
+        pl.concat(
+            lines.group_by("span").agg(pl.col("line_no").max())
+            for lines in (segment.decode, segment.prefill, stats)
+        )
+        .group_by("span")
+        .max()
+    )
+    end = pl.col("span").replace_strict(ends["span"], ends["line_no"], default=0)
+    return pl.col("line_no") > end
 
 
 EVENTS = Rollup(
@@ -61,6 +79,7 @@ EVENTS = Rollup(
         Column("message", "text", "The first record's."),
         Column("process", "text", "The first record's."),
         Column("extra", "text", "The first record's."),
+        version=2,
     ),
     _fold,
 )

@@ -15,8 +15,9 @@ from logscope.evidence import Evidence
 from logscope_parsers.event_kinds import Kind
 
 # When a match is an incident. `stopped`: if the server did no more work after it.
-# `always`: even if it went on. `echo`: never by itself; it is shown beneath another's.
-When = Literal["stopped", "always", "echo"]
+# `always`: even if it went on. `lead`: never by itself, but it is the first fault of an incident
+# that follows closely. `echo`: never; it is shown beneath another's.
+When = Literal["stopped", "always", "lead", "echo"]
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ _CHOICES = {"role": get_args(Role), "certainty": get_args(Certainty), "when": ge
 _LISTS = ("kinds", "samples", "references")
 
 
-def parse(text: str, name: str) -> list[Signature]:
+def parse(text: str, name: str, **defaults: str) -> list[Signature]:
     """The signatures of one file, checked."""
     try:
         document = tomllib.loads(text)
@@ -86,13 +87,13 @@ def parse(text: str, name: str) -> list[Signature]:
     signatures = []
     for number, entry in enumerate(entries, 1):
         try:
-            signatures.append(_signature(entry))
+            signatures.append(_signature(entry, defaults))
         except LogscopeError as error:
             raise LogscopeError(f"{name}, signature {number}: {error}") from None
     return signatures
 
 
-def _signature(entry: Any) -> Signature:
+def _signature(entry: Any, defaults: Mapping[str, str]) -> Signature:
     if not isinstance(entry, Mapping) or not {"id", "title"} <= entry.keys():
         raise LogscopeError("It needs an id and a title.")
     known = [field.name for field in fields(Signature)]
@@ -110,12 +111,12 @@ def _signature(entry: Any) -> Signature:
         if kind not in list(Kind):
             raise unknown("kind", kind, list(Kind))
     values: dict[str, Any] = {k: tuple(v) if k in _LISTS else v for k, v in entry.items()}
-    return Signature(**values)
+    return Signature(**{**defaults, **values})
 
 
 @cache
 def built_in() -> dict[str, Signature]:
-    """By id, in the order of the files' names. Of two patterns that match, the earlier wins."""
+    """By id, in the order of the files' names."""
     files = sorted(Path(__file__).parent.glob("*.toml"))
     found = [one for file in files for one in parse(file.read_text("utf-8"), file.name)]
     by_id = {signature.id: signature for signature in found}

@@ -1,0 +1,88 @@
+"""`diagnose`: every source's findings for each run, the first fault first."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from logscope.diagnosis import sources
+from logscope.diagnosis.faults import Faults
+from logscope.diagnosis.finding import Finding
+from logscope.diagnosis.signatures import Signature
+from logscope.runs.catalog import catalog
+from logscope.store.snapshot import Snapshot, read
+
+if TYPE_CHECKING:
+    from logscope.ingestion.ingest import Progress
+
+
+class Diagnosis(NamedTuple):
+    """One run's findings: its incidents, then what is missing, then advice."""
+
+    run: str
+    findings: list[Finding]
+
+    @property
+    def incidents(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.is_incident]
+
+
+def diagnose(
+    store: Snapshot, runs: Sequence[str] = (), signatures: Sequence[str] = ()
+) -> list[Diagnosis]:
+    """For the runs named, or all; those with an incident first. `signatures` are TOML files."""
+    return _diagnose(store, runs, _own(signatures))
+
+
+def diagnose_paths(
+    paths: Iterable[str],
+    runs: Sequence[str] = (),
+    signatures: Sequence[str] = (),
+    warn: Callable[[str], None] = lambda message: None,
+    progress: "Progress | None" = None,
+) -> list[Diagnosis]:
+    """The same for files and folders, through a store that is removed again."""
+    from logscope.ingestion.ingest import ingest
+
+    own = _own(signatures)
+    with tempfile.TemporaryDirectory(prefix="logscope-") as folder:
+        store = os.path.join(folder, "store")
+        summary = ingest(paths, store, progress=progress)
+        for warning in summary.warnings:
+            warn(warning)
+        for file in summary.files:
+            if file.error and not any(file.error in warning for warning in summary.warnings):
+                warn(f"{file.path}: {file.error}")
+        if summary.skipped:
+            path, reason = summary.skipped[0]
+            more = len(summary.skipped) - 1
+            warn(f"skipped {path}: {reason}" + (f" (and {more:,} more)" if more else ""))
+        return read(store, lambda snapshot: _diagnose(snapshot, runs, own))
+
+
+def records(found: Iterable[Diagnosis]) -> list[dict[str, Any]]:
+    """The public form. Each finding is followed by its echoes, which name it in `echo_of`."""
+    return [
+        one.to_dict() | {"echo_of": None if one is finding else finding.title}
+        for diagnosis in found
+        for finding in diagnosis.findings
+        for one in (finding, *finding.echoes)
+    ]
+
+
+def _own(paths: Sequence[str]) -> list[Signature]:
+    from logscope.diagnosis.own import load
+
+    return [signature for path in paths for signature in load(path)]
+
+
+def _diagnose(store: Snapshot, runs: Sequence[str], own: Sequence[Signature]) -> list[Diagnosis]:
+    faults = Faults(store, own)
+    found = []
+    for arm in catalog(store).each(runs):
+        others = [finding for source in sources.load() for finding in source(store, arm)]
+        others.sort(key=lambda finding: finding.role != "cause")
+        findings = [*faults.findings(arm), *others]
+        findings.sort(key=lambda finding: (not finding.is_incident, finding.role == "note"))
+        found.append(Diagnosis(str(arm), findings))
+    return sorted(found, key=lambda diagnosis: not diagnosis.incidents)

@@ -1,0 +1,85 @@
+"""The findings that events give: incidents, and advice where nothing failed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from logscope.diagnosis import telling
+from logscope.diagnosis.clues import LINE, Clue, Reader, in_order, stored_clues
+from logscope.diagnosis.finding import Finding
+from logscope.diagnosis.incidents import Incident, incidents, merged, without_shutdowns
+from logscope.diagnosis.last_words import add_last_words
+from logscope.diagnosis.own import line_clues
+from logscope.diagnosis.signatures import Signature
+from logscope.diagnosis.transfers import add_transfers, on_one_clock
+from logscope.runs.catalog import Arm
+from logscope.store.snapshot import Snapshot
+from logscope_parsers.event_kinds import ROUTINE, Kind
+
+_MOST_NOTED = 3  # kinds of exception that a server outlived
+
+
+class Faults:
+    def __init__(self, store: Snapshot, own: Sequence[Signature]) -> None:
+        self._store, self._own = store, own
+        self._reader = Reader(store, own)
+        self._clues = {
+            run: [self._reader.read(clue) for clue in clues if clue.kind not in ROUTINE]
+            for run, clues in store.cached(stored_clues).items()
+        }
+        self._noise = {c.wording for clues in self._clues.values() for c in clues if c.outlived}
+
+    def findings(self, arm: Arm) -> list[Finding]:
+        store, reader, run = self._store, self._reader, str(arm)
+        every = in_order(on_one_clock(store, arm, self._of(arm)))
+        clues = without_shutdowns(every, reader)
+        found = list(incidents(clues, reader, self._noise))
+        add_transfers(store, arm, clues, found, reader)
+        found = merged(found)
+        for incident in found:
+            add_last_words(store, incident, every, reader)
+        told = [self._told(run, incident) for incident in found]
+        explained = {id(clue) for top in found for one in (top, *top.repeats) for clue in one.clues}
+        return [*told, *_advice(run, [clue for clue in clues if id(clue) not in explained or clue.role == "note"])]
+
+    def _of(self, arm: Arm) -> list[Clue]:
+        runs = dict.fromkeys(selection.run for selection in arm.selections)
+        clues = [c for run in runs for c in self._clues.get(run, []) if arm.holds(run, c.epoch)]
+        seen = {(clue.source_id, clue.boot_id, clue.signature) for clue in clues}
+        lines = [
+            self._reader.read(clue)
+            for clue in line_clues(self._store, arm, self._own)
+            if (clue.source_id, clue.boot_id, clue.signature) not in seen
+        ]
+        return [*lines, *clues]
+
+    def _told(self, run: str, incident: Incident) -> Finding:
+        finding = telling.told(run, incident, self._reader)
+        return replace(finding, echoes=(*finding.echoes, *telling.folded_by_ray(run, incident.clues)))
+
+
+def _advice(run: str, clues: list[Clue]) -> Iterator[Finding]:
+    """Notes, gaps, and errors that stopped nothing."""
+    groups: dict[object, list[Clue]] = {}
+    passing: dict[object, list[Clue]] = {}
+    for clue in clues:
+        if not clue.signature:
+            continue
+        if clue.role in ("note", "gap"):
+            if clue.when != "echo":
+                groups.setdefault(clue.signature.id, []).append(clue)
+        elif clue.kind in (Kind.EXCEPTION, Kind.HEALTH_FAILED, LINE):
+            starting = clue.warm_up and clue.outlived
+            if not starting and not (clue.when == "echo" and clue.specific):
+                passing.setdefault(clue.fields.get("type", clue.kind), []).append(clue)
+    yield from (telling.tell(run, alike) for alike in groups.values())
+    for alike in list(passing.values())[:_MOST_NOTED]:
+        finding = telling.tell(run, alike)
+        outcome = "The server outlived" if alike[-1].outlived else "No stop is seen after"
+        what = alike[0].fields.get("type") or finding.title[0].lower() + finding.title[1:]
+        yield replace(
+            finding,
+            title=f"{outcome} this: {what}",
+            role="note",
+            details=tuple(d for d in finding.details if d != getattr(alike[0].signature, "meaning", "")),
+            next_step="If requests failed or were slow at that time, start here.",
+        )

@@ -1,0 +1,57 @@
+"""The user's own signatures. Without `kinds`, a pattern is looked for in every stored line."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+
+from logscope.diagnosis.clues import LINE, Clue
+from logscope.diagnosis.signatures import Signature, parse
+from logscope.errors import LogscopeError
+from logscope.runs.catalog import Arm
+from logscope.store.snapshot import Snapshot
+from logscope_parsers.errors import BadInput
+from logscope_parsers.reading.document import Document
+
+_MOST_CHARS = 1 << 20
+
+
+def load(path: str) -> list[Signature]:
+    try:
+        text = Document(path).text(_MOST_CHARS)
+    except BadInput as error:
+        raise LogscopeError(f"{path} cannot be read: {error}.") from None
+    signatures = parse(text, path, when="always")
+    for signature in signatures:
+        if problem := _problem(signature):
+            raise LogscopeError(f"{path}, signature {signature.id!r}: {problem}.")
+    return signatures
+
+
+def _problem(signature: Signature) -> str | None:
+    if not (signature.pattern or signature.kinds):
+        return "it needs a pattern, or kinds"
+    try:
+        pattern = signature.compiled
+        duckdb.connect().execute("SELECT regexp_matches('', $pattern)", {"pattern": pattern.pattern})
+    except (re.error, duckdb.Error) as error:
+        return f"its pattern is not a regular expression that RE2 and Python share ({error})"
+    if not signature.kinds and pattern.search(""):
+        return "its pattern matches every line"
+    missed = [sample for sample in signature.samples if not pattern.search(sample)]
+    return f"its pattern does not match the sample {missed[0]!r}" if missed else None
+
+
+def line_clues(store: Snapshot, arm: Arm, own: Sequence[Signature]) -> list[Clue]:
+    return [
+        Clue(**row._asdict(), kind=LINE, signature=signature, specific=True)
+        for signature in own
+        if not signature.kinds
+        for row in store.cached(_matching, signature.pattern)
+        if arm.holds(row.run, row.epoch)
+    ]
+
+
+def _matching(store: Snapshot, pattern: str) -> list[Any]:
+    return store.query("diagnose_lines", pattern=pattern)

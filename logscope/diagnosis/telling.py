@@ -1,0 +1,104 @@
+"""Puts an incident into words: its first fault, with its echoes beneath it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from logscope.diagnosis.clues import Clue, Reader, seconds_between
+from logscope.diagnosis.finding import Finding
+from logscope.diagnosis.incidents import Incident
+from logscope.diagnosis.signatures import built_in
+from logscope.wording import count, duration, listing
+
+_MOST_QUOTED = 600
+_MOST_CITED = 4
+
+
+def told(run: str, incident: Incident, reader: Reader) -> Finding:
+    root = incident.root
+    groups = grouped(incident.clues)
+    own = groups.pop(_key(root), [])
+    finding = tell(run, [root, *(clue for clue in own if clue is not root)])
+    details = [*incident.details, *finding.details, *_circumstances(incident, reader)]
+    echoes = [_echo(tell(run, clues)) for clues in groups.values()]
+    finding = replace(finding, details=tuple(details), echoes=tuple(echoes))
+    return with_repeats(finding, incident)
+
+
+def with_repeats(finding: Finding, incident: Incident) -> Finding:
+    if not incident.repeats:
+        return finding
+    boots = {one.root.boot_id for one in (incident, *incident.repeats)}
+    times = count(len(boots), "boot") if len(boots) > 1 else count(len(incident.repeats) + 1, "time")
+    again = (one.root.cite("again") for one in incident.repeats[:_MOST_CITED])
+    title = f"{finding.title}: {times}, the same error"
+    return replace(finding, title=title, evidence=(*finding.evidence, *again))
+
+
+def grouped(clues: Iterable[Clue]) -> dict[object, list[Clue]]:
+    """Clues that one finding can stand for."""
+    groups: dict[object, list[Clue]] = {}
+    for clue in clues:
+        if clue.signature and clue.role != "note":
+            groups.setdefault(_key(clue), []).append(clue)
+    return groups
+
+
+def _key(clue: Clue) -> object:
+    assert clue.signature
+    unknown = clue.role == "cause" and not clue.specific and "type" in clue.fields
+    return clue.signature.id, clue.fields["type"] if unknown else None
+
+
+def tell(run: str, clues: Sequence[Clue]) -> Finding:
+    """A finding in the words of the first clue's signature."""
+    first = clues[0]
+    assert first.signature
+    writers = list(dict.fromkeys(clue.writer for clue in clues if clue.writer))
+    records = sum(clue.events + (clue.copies or 0) for clue in clues)
+    details = []
+    if records > 1:
+        by = f", by {listing(writers)}" if writers else ""
+        details.append(f"Logged {records:,} times{by}.")
+    if where := first.fields.get("where"):
+        details.append(f"Raised at {where.removeprefix('File ')}.")
+    if earlier := first.fields.get("first"):
+        details.append(f"It began as: {shortened(earlier)}")
+    cited = dict.fromkeys(clue.cite() for clue in clues)
+    finding = first.signature.finding(
+        run, shortened(first.message), list(cited)[:_MOST_CITED], details, first.ts
+    )
+    title = finding.title
+    if first.role == "cause" and not first.specific and (name := first.fields.get("type")):
+        title = f"{title}: {name}"
+    if first.role == "cause" and first.rank:
+        title = f"{title}{',' if ':' in title else ''} on {first.rank}"
+    return replace(finding, title=title)
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _MOST_QUOTED else text[: _MOST_QUOTED - 3] + "..."
+
+
+def _echo(finding: Finding) -> Finding:
+    """Whatever it would be alone, after the first fault it is a consequence."""
+    return finding if finding.role == "gap" else replace(finding, role="symptom")
+
+
+def _circumstances(incident: Incident, reader: Reader) -> Iterator[str]:
+    root, boot, work = incident.root, reader.boot(incident.root), reader.last_work(incident.root)
+    if not incident.stopped:
+        yield "The server went on." if root.outlived else "Nothing shows that a server stopped."
+    elif boot and boot.started and not boot.ready_ts and not work:
+        yield "The server never became ready."
+    elif heartbeat := root.fields.get("last_heartbeat"):
+        yield f"The last heartbeat was at {heartbeat}."
+    elif work and (idle := seconds_between(work.work_ts, root.ts) or 0) >= 30:
+        yield f"The last work was logged {duration(idle)} earlier."
+
+
+def folded_by_ray(run: str, clues: Iterable[Clue]) -> list[Finding]:
+    folded = next((clue for clue in clues if clue.copies), None)
+    if not folded:
+        return []
+    quote = f"{shortened(folded.message)} [repeated {folded.copies}x across cluster]"
+    return [built_in()["E2"].finding(run, quote, [folded.cite()], ts=folded.ts)]

@@ -1,0 +1,21 @@
+-- How far did each server get? One row per boot and source.
+-- work, work_ts: the position and time of its last line that shows work. last: its last position.
+WITH work AS (
+    SELECT
+        run, boot_id, source_id,
+        max(pos + abs(last_line - line_no)) AS work, max(last_ts) AS work_ts
+    FROM busy_rollup
+    GROUP BY ALL
+), extent AS (
+    SELECT
+        run, boot_id, source_id, min(first_line) AS first,
+        max(least(last_line, lines)) AS last, any_value(spans.path) AS path,
+        any_value(mirror) AS mirror
+    FROM spans JOIN sources USING (source_id)
+    WHERE NOT duplicate
+    GROUP BY ALL
+)
+SELECT e.run, e.boot_id, e.source_id, path, mirror, first, last, work, work_ts
+FROM extent e
+LEFT JOIN work w
+    ON e.run = w.run AND e.source_id = w.source_id AND e.boot_id IS NOT DISTINCT FROM w.boot_id
