@@ -130,7 +130,7 @@ class Reader:
     def _signature(self, clue: Clue) -> tuple[Signature | None, bool]:
         """By its own words, else by those that introduce it, else by its kind alone."""
         own_words = "\n".join(filter(None, (clue.message, clue.fields.get("first"))))
-        for words, specific in ((own_words, True), (clue.fields.get("header"), False)):
+        for words, specific in ((own_words, True), (clue.fields.get("header", ""), False)):
             for signature in self._worded if words else ():
                 if signature.matches(clue.kind, words):
                     return signature, specific

@@ -39,7 +39,12 @@ class Faults:
             add_last_words(store, incident, every, reader)
         told = [self._told(run, incident) for incident in found]
         explained = {id(clue) for top in found for one in (top, *top.repeats) for clue in one.clues}
-        return [*told, *_advice(run, [clue for clue in clues if id(clue) not in explained or clue.role == "note"])]
+        return [
+            *told,
+            *_advice(
+                run, [clue for clue in clues if id(clue) not in explained or clue.role == "note"]
+            ),
+        ]
 
     def _of(self, arm: Arm) -> list[Clue]:
         runs = dict.fromkeys(selection.run for selection in arm.selections)
@@ -54,7 +59,9 @@ class Faults:
 
     def _told(self, run: str, incident: Incident) -> Finding:
         finding = telling.told(run, incident, self._reader)
-        return replace(finding, echoes=(*finding.echoes, *telling.folded_by_ray(run, incident.clues)))
+        return replace(
+            finding, echoes=(*finding.echoes, *telling.folded_by_ray(run, incident.clues))
+        )
 
 
 def _advice(run: str, clues: list[Clue]) -> Iterator[Finding]:
@@ -80,6 +87,8 @@ def _advice(run: str, clues: list[Clue]) -> Iterator[Finding]:
             finding,
             title=f"{outcome} this: {what}",
             role="note",
-            details=tuple(d for d in finding.details if d != getattr(alike[0].signature, "meaning", "")),
+            details=tuple(
+                d for d in finding.details if d != getattr(alike[0].signature, "meaning", "")
+            ),
             next_step="If requests failed or were slow at that time, start here.",
         )

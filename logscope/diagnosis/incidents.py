@@ -54,7 +54,9 @@ def without_shutdowns(clues: Sequence[Clue], reader: Reader) -> list[Clue]:
             failed = failing.get(server)
             # Ctrl-C reaches every process at once, and a victim can be the first to write.
             if failed and "Interrupt" in clue.message and failed.role == "symptom":
-                victims = [one for one in kept if one.boot_id == clue.boot_id and _anchors(one, reader)]
+                victims = [
+                    one for one in kept if one.boot_id == clue.boot_id and _anchors(one, reader)
+                ]
                 if failed.kind not in (*TIMEOUTS, *WAITS) and failed.precedes(clue, 1):
                     kept, failed = [one for one in kept if one not in victims], None
             if not (failed or went_on):

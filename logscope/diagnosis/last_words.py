@@ -26,15 +26,25 @@ def add_last_words(store: Snapshot, incident: Incident, known: list[Clue], reade
     if incident.explained or not incident.stopped or not store.holds("lines"):
         return
     extent = reader.extent(root)
-    first = max(root.first - _SEARCHED, extent.work + 1) if extent.work else root.first - _SEARCHED_AT_START
+    first = (
+        max(root.first - _SEARCHED, extent.work + 1)
+        if extent.work
+        else root.first - _SEARCHED_AT_START
+    )
     if max(first, extent.first) >= root.first:
         return
     taken = {clue.first for clue in known if clue.source_id == root.source_id}
-    lines = excerpt(store, "lines", root.source_id, max(extent.first, first - _USUAL_LINES), root.first - 1)
+    lines = excerpt(
+        store, "lines", root.source_id, max(extent.first, first - _USUAL_LINES), root.first - 1
+    )
     alarming = [line for line in lines if _ALARM.search(line.text[:500])]
     usual = {wording(line.text) for line in alarming if line.line_no < first}
     for line in alarming:
-        if line.line_no in taken or wording(line.text) in usual or _HARMLESS.search(line.text[:500]):
+        if (
+            line.line_no in taken
+            or wording(line.text) in usual
+            or _HARMLESS.search(line.text[:500])
+        ):
             continue
         incident.root = Clue(
             run=root.run,

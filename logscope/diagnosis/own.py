@@ -34,7 +34,9 @@ def _problem(signature: Signature) -> str | None:
         return "it needs a pattern, or kinds"
     try:
         pattern = signature.compiled
-        duckdb.connect().execute("SELECT regexp_matches('', $pattern)", {"pattern": pattern.pattern})
+        duckdb.connect().execute(
+            "SELECT regexp_matches('', $pattern)", {"pattern": pattern.pattern}
+        )
     except (re.error, duckdb.Error) as error:
         return f"its pattern is not a regular expression that RE2 and Python share ({error})"
     if not signature.kinds and pattern.search(""):

@@ -28,7 +28,9 @@ def with_repeats(finding: Finding, incident: Incident) -> Finding:
     if not incident.repeats:
         return finding
     boots = {one.root.boot_id for one in (incident, *incident.repeats)}
-    times = count(len(boots), "boot") if len(boots) > 1 else count(len(incident.repeats) + 1, "time")
+    times = (
+        count(len(boots), "boot") if len(boots) > 1 else count(len(incident.repeats) + 1, "time")
+    )
     again = (one.root.cite("again") for one in incident.repeats[:_MOST_CITED])
     title = f"{finding.title}: {times}, the same error"
     return replace(finding, title=title, evidence=(*finding.evidence, *again))

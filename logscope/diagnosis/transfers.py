@@ -33,7 +33,11 @@ def _skew_s(store: Snapshot, arm: Arm) -> float:
 
 def on_one_clock(store: Snapshot, arm: Arm, clues: list[Clue]) -> list[Clue]:
     """With the decode side's times moved to the prefill side's clock."""
-    sides = {clue.source_id: clue.fields.get("side") for clue in _failures(clues) if "side" in clue.fields}
+    sides = {
+        clue.source_id: clue.fields.get("side")
+        for clue in _failures(clues)
+        if "side" in clue.fields
+    }
     if len(set(sides.values())) < 2:
         return clues
     skew = timedelta(seconds=_skew_s(store, arm))

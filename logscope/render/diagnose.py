@@ -26,7 +26,9 @@ def as_text(found: Sequence[Diagnosis]) -> Iterator[Line]:
         if at:
             yield BLANK
         incidents = len(diagnosis.incidents)
-        yield heading(diagnosis.run, f": {count(incidents, 'incident') if incidents else 'no incident'}")
+        yield heading(
+            diagnosis.run, f": {count(incidents, 'incident') if incidents else 'no incident'}"
+        )
         for finding in diagnosis.findings:
             yield BLANK
             yield from _finding(finding)
