@@ -5,7 +5,7 @@ from itertools import groupby
 
 import streamlit as st
 
-from logscope.render.charts.style import specification
+from logscope.render.charts.style import Drawing, specification
 from logscope.render.review.blocks import Block, Chart
 from logscope.render.review.html import Html, tag
 from logscope_app import url
@@ -19,6 +19,16 @@ def draw(blocks: Iterable[Block]) -> None:
         for block in group:
             assert isinstance(block, Chart)
             _chart(block)
+
+
+def split_at(
+    blocks: list[Block], drawing: Drawing
+) -> tuple[list[Block], Chart | None, list[Block]]:
+    """What is above a chart, the chart, and what is below: a page puts its widgets between."""
+    for at, block in enumerate(blocks):
+        if isinstance(block, Chart) and block.draw is drawing:
+            return blocks[:at], block, blocks[at + 1 :]
+    return blocks, None, []
 
 
 def _chart(chart: Chart) -> None:

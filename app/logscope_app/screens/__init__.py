@@ -8,7 +8,7 @@ from logscope.render.review.sections import runs
 from logscope.render.review.sections.contents import SECTIONS
 from logscope_app import stores
 from logscope_app.drawing import draw
-from logscope_app.screens import adding, logs, overview, sql
+from logscope_app.screens import adding, logs, overview, sql, streams
 
 
 class Page(NamedTuple):
@@ -28,6 +28,7 @@ def _runs(focus: Focus) -> None:
 PAGES = {
     **{title.lower(): Page(title, _plain(section)) for title, section in SECTIONS.items()},
     "overview": Page("Overview", overview.show),
+    "streams": Page("Streams", streams.show),
     "logs": Page("Logs", logs.show),
     "sql": Page("SQL", sql.show),
     "runs": Page("Runs", _runs),

@@ -2,26 +2,23 @@
 
 from logscope.analyses.browsing import merged
 from logscope.render.charts import timeline
-from logscope.render.review.blocks import Chart, Heading, Link, Paragraph
+from logscope.render.review.blocks import Heading, Link, Paragraph
 from logscope.render.review.focus import Focus
 from logscope.render.review.sections import logs, overview
 from logscope_app import stores, url
-from logscope_app.drawing import draw
+from logscope_app.drawing import draw, split_at
 from logscope_app.screens import brushing
 
 _PREVIEW_LINES = 15
 
 
 def show(focus: Focus) -> None:
-    blocks = stores.blocks(overview.section, focus)
-    for at, block in enumerate(blocks):
-        if isinstance(block, Chart) and block.draw is timeline.draw:
-            draw(blocks[:at])
-            brushing.show(block, focus.run)
-            _picked_lines(focus)
-            blocks = blocks[at + 1 :]
-            break
-    draw(blocks)
+    above, chart, below = split_at(stores.blocks(overview.section, focus), timeline.draw)
+    draw(above)
+    if chart:
+        brushing.show(chart, focus.run)
+        _picked_lines(focus)
+    draw(below)
 
 
 def _picked_lines(focus: Focus) -> None:

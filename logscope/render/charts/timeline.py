@@ -88,7 +88,9 @@ def draw(found: Rows) -> Any:
     for measure in measures:
         axis = x(measure == measures[-1])
         layers = _measure(by_part[measure], axis, colour, brush)
+        name = MEASURES[measure]
         if measure == "size":
+            name += f", and the graph ceiling of {frame['y']} (dashed)" if frame["y"] else ""
             layers += _capture(eager, frame["y"], axis, colour)
         if troubles := [mark for mark in marks if mark["group"] in ("fault", "hang")][:1]:
             layers.append(base(troubles).mark_rule(color=style.VERMILION).encode(axis))
@@ -96,7 +98,7 @@ def draw(found: Rows) -> Any:
             layers.insert(
                 0, base(shade).mark_rect(color=style.GREY, opacity=0.3).encode(axis, x2="until:T")
             )
-        title = alt.Title(MEASURES[measure], fontSize=13, frame="group", offset=2)
+        title = alt.Title(name, fontSize=13, frame="group", offset=2)
         panels.append(alt.layer(*layers, title=title, height=110 if measure == "size" else 56))
     return alt.vconcat(*panels, spacing=8)
 
@@ -120,11 +122,9 @@ def _capture(eager: Rows, ceiling: int | None, x: Any, colour: Any) -> list[Any]
     points = base(eager).mark_point(shape="triangle-up", filled=True, size=45, opacity=1)
     layers = [points.encode(x, colour, y="high:Q")] if eager else []
     if ceiling:
-        level = base([{"y": ceiling, "label": f"graph ceiling {ceiling}"}]).encode(y="y:Q")
-        layers += [
-            level.mark_rule(strokeDash=[5, 4], color=INK),
-            level.mark_text(align="left", baseline="bottom", x=4, dy=-2).encode(text="label:N"),
-        ]
+        layers.append(
+            base([{"y": ceiling}]).mark_rule(strokeDash=[5, 4], color=INK).encode(y="y:Q")
+        )
     return layers
 
 

@@ -1,10 +1,11 @@
 """The sections that the dashboard and the report share, in order."""
 
 from logscope.render.review.focus import Section
-from logscope.render.review.sections import capture, compare, overview
+from logscope.render.review.sections import capture, compare, overview, streams
 
 SECTIONS: dict[str, Section] = {
     "Overview": overview.section,
     "Capture": capture.section,
     "Compare": compare.section,
+    "Streams": streams.section,
 }
