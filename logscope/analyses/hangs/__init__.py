@@ -1,0 +1,69 @@
+"""Hangs: one cluster for each incident, across ranks, nodes and files. docs/hangs.md has the rules."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from logscope.analyses.hangs.describing import Description
+from logscope.analyses.hangs.incidents import Finder
+from logscope.analyses.hangs.values import Cluster, State
+from logscope.runs.catalog import Arm, catalog
+from logscope.store.snapshot import Snapshot
+
+__all__ = ["COLUMNS", "Cluster", "State", "clusters", "hangs", "records"]
+
+COLUMNS = {
+    "run": str,
+    "role": str,
+    "ranks": list[int],
+    "suspects": list[int],
+    "state": str,
+    "silent": list[int],
+    "absent": list[int],
+    "hidden": int,
+    "onset_from": str,
+    "onset_to": str,
+    "path": str,
+    "line_no": int,
+}
+
+
+def clusters(store: Snapshot, arm: Arm) -> list[Cluster]:
+    """An arm's clusters, oldest first. One that nothing dates belongs to its run's first epoch."""
+    runs = dict.fromkeys(selection.run for selection in arm.selections)
+    return [
+        cluster
+        for run in runs
+        for cluster in store.whole.cached(_of_run, run)
+        if arm.holds(run, cluster.epoch or 1)
+    ]
+
+
+def hangs(store: Snapshot, runs: Sequence[str] = ()) -> list[Cluster]:
+    """The clusters of the runs named, or of all."""
+    return [cluster for arm in catalog(store).each(runs) for cluster in clusters(store, arm)]
+
+
+def records(found: Iterable[Cluster]) -> list[dict[str, Any]]:
+    """The public form: one row per cluster."""
+    return [
+        {
+            "run": one.run,
+            "role": one.role,
+            "ranks": one.ranks,
+            "suspects": one.suspects,
+            "state": one.state.value,
+            "silent": one.silent,
+            "absent": one.absent,
+            "hidden": one.hidden,
+            "onset_from": one.onset and one.onset[0].isoformat(),
+            "onset_to": one.onset and one.onset[1].isoformat(),
+            "path": one.place.path,
+            "line_no": one.place.line_no,
+        }
+        for one in found
+    ]
+
+
+def _of_run(store: Snapshot, run: str) -> list[Cluster]:
+    finder = Finder(store, run)
+    return [Description(finder, incident).cluster() for incident in finder.find()]

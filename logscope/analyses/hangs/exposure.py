@@ -1,0 +1,80 @@
+"""Time under load, hangs in that time, and what they say about the config."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from logscope.analyses.factors import Attribution, Measure, Tally, against_config
+from logscope.analyses.hangs import clusters, rows
+from logscope.analyses.hangs.values import Cluster, State
+from logscope.checks.thresholds import Thresholds
+from logscope.runs.catalog import Arm, catalog
+from logscope.statistics.soak import LEAST_S_PER_HANG, chance, soak_needed
+from logscope.store.snapshot import Snapshot
+from logscope.wording import duration
+
+
+class Soak(NamedTuple):
+    """What an arm went through."""
+
+    hangs: list[Cluster]
+    boots_s: list[float]  # each server's time under load
+
+    @property
+    def load_s(self) -> float:
+        """Many hangs come before any measurable load, so each counts for a minute at least."""
+        return sum(self.boots_s) + sum(max(0, LEAST_S_PER_HANG - hang.load_s) for hang in self.hangs)
+
+    @property
+    def longest_to_hang_s(self) -> float:
+        return max((hang.load_s for hang in self.hangs), default=0)
+
+
+def soak(store: Snapshot, arm: Arm) -> Soak:
+    """A prefill server works for the decode side, so its time counts only where it is alone."""
+    counted = [boot for boot in arm.boots if boot.role != "prefill"] or arm.boots
+    seconds = {boot.boot_id: 0.0 for boot in counted}
+    for run in dict.fromkeys(selection.run for selection in arm.selections):
+        for spell in rows.spells(store, run):
+            if spell.boot_id in seconds and arm.holds(run, spell.epoch):
+                seconds[spell.boot_id] += spell.load_s
+    hung = [cluster for cluster in clusters(store, arm) if cluster.state == State.HUNG]
+    return Soak(hung, list(seconds.values()))
+
+
+def attributions(store: Snapshot, runs: Sequence[str] = ()) -> list[Attribution]:
+    """Hangs against config, for each model that hung and has another run to compare."""
+    arms = [arm for arm in catalog(store).each(runs) if arm.boots]
+    soaks = {str(arm): soak(store, arm) for arm in arms}
+    tallies = [Tally(run, len(s.hangs), s.load_s) for run, s in soaks.items() if s.load_s]
+    if len(tallies) < 2 or not any(tally.failures for tally in tallies):
+        return []
+    found = against_config(store, tallies, _measure(soaks), together=bool(runs))
+    return [one for one in found if len(one.failing) + len(one.clean) + len(one.short) > 1]
+
+
+def _measure(soaks: dict[str, Soak]) -> Measure:
+    """A run is clean if it would pass no-hang against the failing runs, pooled."""
+    limits = Thresholds()
+
+    def pooled(failing: Sequence[Tally]) -> tuple[int, float]:
+        return sum(t.failures for t in failing), sum(t.exposure for t in failing)
+
+    def longest(failing: Sequence[Tally]) -> float:
+        return max(soaks[tally.run].longest_to_hang_s for tally in failing)
+
+    def needed(failing: Sequence[Tally]) -> float:
+        by_rate = soak_needed(*pooled(failing), limits.reduction, limits.alpha)
+        return max(by_rate, 60 * limits.min_soak, longest(failing))
+
+    def is_clean(quiet: Tally, failing: Sequence[Tally]) -> bool:
+        outlasts = max(soaks[quiet.run].boots_s, default=0) > longest(failing)
+        return outlasts and quiet.exposure >= needed(failing)
+
+    return Measure(
+        "The hang",
+        is_clean,
+        needed,
+        lambda _, clean, failing: chance(*pooled(failing), clean.exposure),
+        duration,
+        limits.alpha,
+    )

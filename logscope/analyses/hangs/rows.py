@@ -1,0 +1,114 @@
+"""The rows that the analysis of hangs reads. Each query runs once, for all runs."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+from logscope.evidence import Evidence
+from logscope.rollups.rollup import GAP_S
+from logscope.store.snapshot import Selection, Snapshot
+
+T = TypeVar("T")
+
+
+class Spell(NamedTuple):
+    """A row of `hang_spells.sql`."""
+
+    run: str
+    epoch: int
+    boot_id: int
+    first_ts: datetime
+    last_ts: datetime
+    load_s: float
+    path: str
+    line_no: int
+    first_size: int | None
+    last_size: int | None
+    last_queued: int | None
+    last_graph: bool | None
+
+
+class Event(NamedTuple):
+    """A row of `hang_signals.sql`, `hang_context.sql` or `hang_faults.sql`."""
+
+    run: str
+    boot_id: int | None
+    path: str
+    line_no: int
+    ts: datetime | None
+    rank: str | None
+    kind: str
+    message: str | None = None
+    extra: str | None = None
+    last_ts: datetime | None = None
+    epoch: int | None = None
+    session: str = ""
+    fatal: bool = False
+    records: int = 1
+    copies: int = 0
+    timeout_s: float | None = None
+
+    def get(self, key: str) -> Any:
+        return json.loads(self.extra).get(key) if self.extra else None
+
+    def number(self, key: str) -> int | None:
+        text = str(self.get(key))
+        return int(text) if text.removeprefix("-").isdecimal() and len(text) < 19 else None
+
+    def place(self, note: str) -> Evidence:
+        return Evidence(self.path, self.line_no, note)
+
+
+def spells(store: Snapshot, run: str) -> list[Spell]:
+    return store.whole.cached(_spells).get(run, [])
+
+
+def signals(store: Snapshot, run: str) -> list[Event]:
+    return store.whole.cached(_events, "hang_signals").get(run, [])
+
+
+def faults(store: Snapshot, run: str) -> list[Event]:
+    return store.whole.cached(_events, "hang_faults").get(run, []) if store.holds("events") else []
+
+
+def context(store: Snapshot, run: str) -> list[Event]:
+    return store.whole.cached(_events, "hang_context").get(run, []) if store.holds("events") else []
+
+
+def stacks(store: Snapshot, run: str) -> list[Any]:
+    held = store.holds("stack_frames")
+    return store.whole.cached(_plain, "hang_stacks").get(run, []) if held else []
+
+
+def dumps(store: Snapshot, run: str) -> list[Any]:
+    held = store.holds("process_groups")
+    return store.whole.cached(_plain, "hang_dumps").get(run, []) if held else []
+
+
+def entries(store: Snapshot, run: str, sources: list[int]) -> list[Any]:
+    return store.within([Selection(run)]).query("hang_entries", sources=sources)
+
+
+def communicators(store: Snapshot, run: str) -> list[Any]:
+    held = store.holds("communicators")
+    return store.whole.cached(_plain, "hang_communicators").get(run, []) if held else []
+
+
+def _by_run(rows: list[Any], make: Callable[[Any], T]) -> dict[str, list[T]]:
+    by_run: dict[str, list[T]] = {}
+    for row in rows:
+        by_run.setdefault(row.run, []).append(make(row))
+    return by_run
+
+
+def _spells(store: Snapshot) -> dict[str, list[Spell]]:
+    return _by_run(store.query("hang_spells", gap_s=GAP_S), Spell._make)
+
+
+def _events(store: Snapshot, query: str) -> dict[str, list[Event]]:
+    return _by_run(store.query(query), lambda row: Event(**row._asdict()))
+
+
+def _plain(store: Snapshot, query: str) -> dict[str, list[Any]]:
+    return _by_run(store.query(query), lambda row: row)

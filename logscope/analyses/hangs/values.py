@@ -1,0 +1,110 @@
+"""What `hangs` finds. Ranks are global integers, and times are on the run's clock."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from logscope.evidence import Evidence
+
+
+class State(StrEnum):
+    HUNG = "hung"
+    RECOVERED = "recovered"  # work went on afterwards
+    POSSIBLE = "possible"  # work stopped for good, but nothing rules out idleness
+
+
+class Firing(NamedTuple):
+    """A rank's first report that it is stuck."""
+
+    rank: int
+    label: str | None
+    ts: datetime | None
+    kind: str  # watchdog, collective_timeout or watchdog_stuck
+    place: Evidence
+
+
+class StackGroup(NamedTuple):
+    """Ranks whose main threads stand in the same functions."""
+
+    ranks: list[int]
+    size: int  # with the ranks that have no name
+    frames: list[str]  # `function (file)`, innermost first, with no bare addresses
+    call: str  # what it is blocked in
+    caller: str | None  # the program's own function around that
+    in_collective: bool
+    place: Evidence
+
+
+class Wait(NamedTuple):
+    """Ranks that stand at one operation, and those that have not come to it."""
+
+    ranks: list[int]
+    group: str
+    description: str
+    seq: int
+    op: str
+    awaited: list[int]
+    caller: str | None
+    place: Evidence
+
+
+class Blame(NamedTuple):
+    """Ranks that one reason singles out."""
+
+    ranks: list[int]
+    reason: str  # completes "Rank 3 ..." and "Ranks 3, 5 ...", so it is in the past tense
+    place: Evidence | None
+
+
+class Progress(NamedTuple):
+    """The last work before a stall."""
+
+    ts: datetime
+    batch_size: int | None
+    cuda_graph: bool | None
+    queued: int | None
+    place: Evidence
+
+
+class Cluster(NamedTuple):
+    """One incident, however many ranks, nodes and files report it."""
+
+    run: str
+    epoch: int | None
+    boot_id: int | None
+    role: str | None
+    state: State
+    # What showed it, the most telling first: event kinds, or stuck, dump, stack or silence.
+    signs: list[str]
+    place: Evidence  # the most telling line
+    quote: str | None  # its text
+    ts: datetime | None  # its time
+    onset: tuple[datetime, datetime] | None  # the stall began between these
+    until: datetime | None  # when it recovered, or was last seen stuck
+    timeout_s: float | None
+    world_size: int | None
+    ranks: list[int]  # seen stuck or timing out
+    firings: list[Firing]
+    files: int  # that hold those
+    silent: list[int]  # their logs are here, and they reported nothing
+    absent: list[int]  # their logs or dumps are not here
+    hidden: int  # reports that Ray folded into other ranks' lines
+    stacks: list[StackGroup]  # the largest first
+    waits: list[Wait]
+    blame: list[Blame]
+    fault: Evidence | None  # what broke just before; its note is the text
+    progress: Progress | None
+    batch_sizes: dict[int, int]  # of each rank's stuck batch, where the watchdog dumped it
+    pauses: list[datetime]  # of this boot, before the stall
+    load_s: float  # this boot's time under load before the stall
+    evidence: list[Evidence]
+
+    @property
+    def suspects(self) -> list[int]:
+        return sorted({rank for blame in self.blame for rank in blame.ranks})
+
+    @property
+    def spread_s(self) -> float | None:
+        """From the first rank's report to the last one's."""
+        times = [firing.ts for firing in self.firings if firing.ts]
+        return (max(times) - min(times)).total_seconds() if len(times) > 1 else None

@@ -1,0 +1,164 @@
+"""Follows the waits in one job's Flight Recorder dumps to the ranks that wait for no one.
+
+The host runs ahead of the GPU, so a rank stands at its oldest unfinished operation. Sequence
+numbers are compared only within a group.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from logscope.analyses.hangs.values import Blame, Wait
+from logscope.evidence import Evidence
+
+_PEER = re.compile(r"(?:->|<-)(\d{1,6})$")
+_UNEVEN = re.compile(r"all_?to_?all|^(?:scatter|gather)|coalesced|barrier")  # sizes may differ
+
+
+class Job:
+    """`dumps` are rows of `hang_dumps.sql`, and `entries` their rows of `hang_entries.sql`."""
+
+    def __init__(self, dumps: Sequence[Any], entries: Sequence[Any]) -> None:
+        self.dumps = {dump.rank: dump for dump in sorted(dumps, key=lambda dump: not dump.cut)}
+        self.members: dict[str, list[int]] = {}
+        self.descriptions: dict[str, str] = {}
+        self._reported: dict[tuple[int, str], int] = {}
+        self._finished: dict[tuple[int, str], int] = {}
+        self._at: dict[tuple[str, int], dict[int, Any]] = {}
+        self.heads: dict[int, Any] = {}  # where each rank stands
+        self._read_groups()
+        for entry in entries:
+            if not entry.finished:
+                self.heads.setdefault(entry.rank, entry)
+            if not entry.is_p2p:
+                self._at.setdefault((entry.group, entry.seq), {}).setdefault(entry.rank, entry)
+                if entry.finished:
+                    self._finished[entry.rank, entry.group] = entry.seq
+        self.waits = list(self._waits())
+
+    def _read_groups(self) -> None:
+        seen: dict[str, set[int]] = {}
+        for rank, dump in self.dumps.items():
+            for name, description, members, completed in dump.groups:
+                seen.setdefault(name, set()).add(rank)
+                self.descriptions[name] = description
+                if members:
+                    self.members[name] = members
+                if completed is not None:
+                    self._reported[rank, name] = completed
+        self.world = sorted({*self.dumps, *(r for ranks in self.members.values() for r in ranks)})
+        self.world = list(range(self.world[-1] + 1))
+        # gloo lists no members. Group 0 is everyone; the others are those who name them.
+        for name, ranks in seen.items():
+            self.members.setdefault(name, self.world if name == "0" else sorted(ranks))
+
+    @property
+    def absent(self) -> list[int]:
+        """Ranks with no dump, or one that is cut before it shows where they stand."""
+        known = {rank for rank, dump in self.dumps.items() if not dump.cut} | self.heads.keys()
+        return [rank for rank in self.world if rank not in known]
+
+    def _has_completed(self, rank: int, head: Any) -> bool:
+        if head.is_p2p:
+            return False
+        # Sends and receives share the reported counter; then the waiter's own is past its entry.
+        usable = self._reported.get((head.rank, head.group), -1) < head.seq
+        reported = self._reported.get((rank, head.group), -1) if usable else -1
+        return bool(max(reported, self._finished.get((rank, head.group), -1)) >= head.seq)
+
+    def _peers(self, head: Any) -> list[int]:
+        members = self.members.get(head.group, [])
+        if not head.is_p2p:
+            return members
+        named = _PEER.search(head.op)
+        return members[int(named[1]) :][:1] if named else members
+
+    def _waits(self) -> Iterator[Wait]:
+        together: dict[tuple[object, ...], list[int]] = {}
+        for rank, head in sorted(self.heads.items()):
+            key = (head.group, head.seq, head.op, rank if head.is_p2p else None)
+            together.setdefault(key, []).append(rank)
+        for ranks in together.values():
+            head, here = self.heads[ranks[0]], set(ranks)
+            awaited = [
+                peer
+                for peer in self._peers(head)
+                if peer not in here and not self._has_completed(peer, head)
+            ]
+            place = Evidence(head.path, head.line_no, f"rank {head.rank} in {head.op}")
+            description = self.descriptions.get(head.group, "")
+            yield Wait(ranks, head.group, description, head.seq, head.op, awaited, head.caller, place)
+
+    def blame(self) -> list[Blame]:
+        found = list(self._mismatched())
+        # A mismatch throws all later numbers out of step, so nothing else can be read from them.
+        found = found or [*self._never_entered(), *self._left_behind()]
+        return [*found, *self._without_dump(found)] or list(self._out_of_order())
+
+    def _mismatched(self) -> Iterator[Blame]:
+        for group, seq in dict.fromkeys((w.group, w.seq) for w in self.waits):
+            calls = {rank: _call(entry) for rank, entry in self._at.get((group, seq), {}).items()}
+            tally = Counter(calls.values()).most_common()
+            if len(tally) > 1 and tally[0][1] > tally[1][1]:
+                for call, _ in tally[1:]:
+                    ranks = sorted(rank for rank, made in calls.items() if made == call)
+                    entry = self._at[group, seq][ranks[0]]
+                    reason = f"called {call} as #{seq} of group {group}; the rest, {tally[0][0]}"
+                    yield Blame(ranks, reason, Evidence(entry.path, entry.line_no, "the odd call"))
+
+    def _never_entered(self) -> Iterator[Blame]:
+        idle = set(self.world) - set(self.absent) - self.heads.keys()
+        for wait in sorted(self.waits, key=lambda wait: -len(wait.ranks)):
+            if ranks := sorted(idle.intersection(wait.awaited)):
+                idle.difference_update(ranks)
+                dump = self.dumps[ranks[0]]
+                reason = f"never entered {_named(wait)} and waited for no one: stuck on the host"
+                yield Blame(ranks, reason, Evidence(dump.path, dump.line_no, "nothing unfinished"))
+
+    def _left_behind(self) -> Iterator[Blame]:
+        for wait in self.waits:
+            head = self.heads[wait.ranks[0]]
+            done = len(self._peers(head)) - len(wait.ranks)
+            # gloo has no stream, and also calls an operation finished when it fails.
+            on_gpu = not head.is_p2p and head.backend != "gloo"
+            if on_gpu and not wait.awaited and done >= len(wait.ranks):
+                reason = f"never finished {_named(wait)}, which the peers did: a stuck GPU or stream"
+                yield Blame(wait.ranks, reason, wait.place)
+
+    def _without_dump(self, found: list[Blame]) -> Iterator[Blame]:
+        """Missing ranks are blamed for the waits that nothing else explains, unless many are."""
+        absent = set(self.absent)
+        if len(absent) > 1 and 2 * len(absent) >= len(self.world):
+            return
+        explained, rest = {rank for blame in found for rank in blame.ranks}, self.waits
+        while held := [wait for wait in rest if explained.intersection(wait.awaited)]:
+            explained.update(rank for wait in held for rank in wait.ranks)
+            rest = [wait for wait in rest if not explained.issuperset(wait.ranks)]
+        rest = [wait for wait in rest if not explained.issuperset(wait.ranks)]
+        # Where members are not listed, a rank that waits for no one known waits for the unknown.
+        listed = {name for d in self.dumps.values() for name, _, members, _ in d.groups if members}
+        for wait in rest:
+            unlisted = wait.group not in listed and not wait.awaited
+            if ranks := sorted(absent if unlisted else absent.intersection(wait.awaited)):
+                absent.difference_update(ranks)
+                reason = f"left no whole dump (dead, or not collected); others wait in {_named(wait)}"
+                yield Blame(ranks, reason, wait.place)
+
+    def _out_of_order(self) -> Iterator[Blame]:
+        """A few ranks stand in another group, and wait there for those who wait for them."""
+        most = max(self.waits, key=lambda wait: len(wait.ranks))
+        for wait in self.waits:
+            mutual = set(wait.ranks) <= set(most.awaited) and set(wait.awaited) & set(most.ranks)
+            if mutual and wait.group != most.group and len(most.awaited) < len(most.ranks):
+                reason = f"entered {_named(wait)} while the rest entered {_named(most)}"
+                yield Blame(wait.ranks, reason, wait.place)
+
+
+def _call(entry: Any) -> str:
+    shaped = not _UNEVEN.search(entry.op)
+    return " ".join(filter(None, [entry.op, *((entry.dtype, entry.sizes[1:-1]) if shaped else ())]))
+
+
+def _named(wait: Wait) -> str:
+    return f"{wait.op} #{wait.seq} of group {wait.group}"

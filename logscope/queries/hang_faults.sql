@@ -1,0 +1,8 @@
+-- What broke, and when was it told to stop? One row per lane, kind, wording and burst.
+SELECT run, epoch, boot_id, path, line_no, ts, last_ts, rank, kind, message, extra
+FROM event_rollup
+WHERE kind IN (
+    'exception', 'gpu_fault', 'native_crash', 'xid', 'collective_error', 'process_died',
+    'engine_dead', 'shutdown'
+)
+ORDER BY ts, source_id, pos

@@ -1,0 +1,182 @@
+"""A cluster in words."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from logscope.analyses.hangs.stacks import where
+from logscope.analyses.hangs.values import Cluster, State, Wait
+from logscope.analyses.factors import Attribution
+from logscope.render import factors
+from logscope.render.escaping import cite
+from logscope.render.text import Line, heading, labelled, sentence
+from logscope.wording import count, duration, listing, ranges
+
+_MOST_ROWS = 6
+_SIGNS = {
+    "watchdog": "a watchdog",
+    "collective_timeout": "PyTorch's collective timeout",
+    "watchdog_stuck": "a blocked NCCL watchdog",
+    "ras": "a RAS report",
+    "stuck": "stats lines with requests and no tokens",
+    "health_failed": "failed health checks",
+    "worker_wait": "waits for the workers",
+    "silence": "batch lines that stop while requests wait",
+    "dump": "Flight Recorder dumps",
+    "stack": "stack dumps",
+}
+_STATES = {
+    State.HUNG: "Hung",
+    State.RECOVERED: "Stalled and recovered",
+    State.POSSIBLE: "May have stalled",
+}
+
+
+def named(ranks: list[int]) -> str:
+    """`rank 3`, `ranks 0-2, 5`."""
+    return f"{'rank' if len(ranks) == 1 else 'ranks'} {ranges(ranks)}"
+
+
+def answer(one: Cluster) -> str:
+    """What happened, and who is to blame."""
+    stuck = len(one.ranks) + one.hidden
+    what = _STATES[one.state]
+    if stuck and stuck == one.world_size:
+        what += f" on all {stuck} ranks" if stuck > 1 else ""
+    elif stuck:
+        of = f"{stuck} of {one.world_size} ranks" if one.world_size else count(stuck, "rank")
+        what += f" on {of}"
+    if one.state == State.RECOVERED:
+        return f"{what}."
+    if one.blame:
+        return f"{what}. Suspect: {named(one.suspects)}."
+    everyone = not (one.silent or one.absent) and stuck > 1
+    alike = everyone and (len(one.stacks) == 1 or len(one.waits) == 1)
+    return f"{what}. No rank is to blame: all are stuck alike." if alike else f"{what}. No rank stands out."
+
+
+def findings(one: Cluster) -> list[str]:
+    """The answer in a few sentences, the main one first."""
+    return [answer(one), *(f"{label}: {text}" for label, text in _rows(one))]
+
+
+def as_text(one: Cluster) -> Iterator[Line]:
+    side = f" ({one.role})" if one.role in ("prefill", "decode") else ""
+    yield heading(one.run + side, f"  {one.ts:%Y-%m-%d %H:%M:%S}" if one.ts else "")
+    yield sentence(answer(one), style="bold")
+    rows = [*_rows(one), *(("Evidence", cite(place)) for place in one.evidence[:4])]
+    previous = ""
+    for label, text in (*rows, ("Next", next_step(one))):
+        yield labelled("" if label == previous else label, text)
+        previous = label
+
+
+def next_step(one: Cluster) -> str:
+    if one.state != State.HUNG:
+        return "If it stalls again, run `py-spy dump` twice on every rank before restarting."
+    if one.fault:
+        return "The hang follows that fault, so mend the fault: `logscope diagnose` reads it."
+    if one.hidden:
+        return "Rerun with RAY_DEDUP_LOGS=0, to see every rank."
+    if one.blame:
+        return f"Get the log, a live `py-spy dump` and the host's dmesg for {named(one.suspects)}."
+    if one.absent:
+        return f"Add the logs or dumps of {named(one.absent)}."
+    if not one.stacks and not one.waits:
+        return "Next time, run `py-spy dump` on every rank, and keep the Flight Recorder dumps."
+    if one.progress and one.progress.cuda_graph and len(one.ranks) > 1:
+        return "Collectives inside a graph leave no record. Compare with NCCL_GRAPH_REGISTER=0."
+    return "Look below the ranks: dmesg on each node, and a rerun with NCCL_DEBUG=INFO."
+
+
+def _rows(one: Cluster) -> Iterator[tuple[str, str]]:
+    why = [f"{named(blame.ranks).capitalize()} {blame.reason}." for blame in one.blame]
+    yield from _capped("Why", why)
+    if one.fault:
+        yield "Fault", one.fault.note
+    yield "Seen in", _seen(one)
+    if one.signs[0] == "ras":
+        yield "RAS", one.quote or ""
+    if one.silent:
+        yield "Silent", f"{named(one.silent).capitalize()}: in the logs, with no report."
+    if one.absent:
+        yield "Absent", f"{named(one.absent).capitalize()}: no log or whole dump is here."
+    if one.hidden:
+        yield "Hidden", f"Ray folded the reports of {one.hidden} more ranks; none is known silent."
+    if one.onset:
+        yield "Onset", _onset(one, *one.onset)
+    if before := _before(one):
+        yield "Before", before
+    stacks = [
+        f"{named(group.ranks).capitalize() if group.ranks else count(group.size, 'process', 'processes')}"
+        + (f" and {more} more" if group.ranks and (more := group.size - len(group.ranks)) else "")
+        + f": {where(group)}"
+        for group in one.stacks
+    ]
+    yield from _capped("Stacks", stacks)
+    # Nearest the culprits first.
+    suspects = set(one.suspects)
+    waits = sorted(one.waits, key=lambda w: (not suspects & {*w.ranks, *w.awaited}, -len(w.ranks)))
+    yield from _capped("Waits", list(map(_wait, waits)))
+
+
+def _seen(one: Cluster) -> str:
+    text = listing(_SIGNS[sign] for sign in one.signs)
+    text = text[0].upper() + text[1:] + "."
+    if one.firings:
+        text += f" {named([firing.rank for firing in one.firings]).capitalize()} timed out"
+        if one.spread_s is not None:
+            text += f" within {duration(one.spread_s)}" if one.spread_s else " in the same second"
+        text += f", in {one.files} logs." if one.files > 1 else "."
+    return text
+
+
+def _onset(one: Cluster, first: datetime, last: datetime) -> str:
+    start, end = f"{first:%H:%M:%S}", f"{last:%H:%M:%S}"
+    text = f"At {start}" if start == end else f"Between {start} and {end}"
+    if one.until and not one.firings and one.until > last:
+        lasted = duration((one.until - first).total_seconds())
+        text += f"; it lasted {'' if one.state == State.RECOVERED else 'at least '}{lasted}"
+    return text + "."
+
+
+def _before(one: Cluster) -> str:
+    said = []
+    if progress := one.progress:
+        graph = {True: "in a graph", False: "eager", None: None}[progress.cuda_graph]
+        size = f"batch size {progress.batch_size}" if progress.batch_size else None
+        queued = f"{progress.queued} queued" if progress.queued else None
+        load = f"after {duration(one.load_s)} under load" if one.load_s else None
+        parts = filter(None, (f"Last progress at {progress.ts:%H:%M:%S}", size, graph, queued, load))
+        said.append(", ".join(parts) + ".")
+    if sizes := one.batch_sizes.values():
+        said.append(f"Stuck batch size: {ranges(sizes)}.")
+    if one.pauses:
+        said.append(f"{count(len(one.pauses), 'pause')}, the last at {one.pauses[-1]:%H:%M:%S}.")
+    return " ".join(said)
+
+
+def _wait(wait: Wait) -> str:
+    group = f"group {wait.group}" + (f" ({wait.description})" if wait.description else "")
+    text = f"{named(wait.ranks).capitalize()} in {wait.op} #{wait.seq} of {group}"
+    text += f", for {named(wait.awaited)}" if wait.awaited else ""
+    return text + (f", from {wait.caller}" if wait.caller else "")
+
+
+def _capped(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
+    yield from ((label, text) for text in texts[:_MOST_ROWS])
+    if len(texts) > _MOST_ROWS:
+        yield label, f"And {len(texts) - _MOST_ROWS:,} more."
+
+
+def overview(found: list[Cluster], attributions: list[Attribution]) -> Iterator[Iterable[Line]]:
+    """What the hangs need comes first. Of hangs that read the same, only the last is told in full."""
+    if not found:
+        yield [sentence("No hang or stall was found.", 0)]
+    yield from map(factors.as_text, attributions)
+    alike: dict[object, list[Cluster]] = {}
+    for one in found:
+        likeness = (answer(one), one.role, one.signs[0], *map(where, one.stacks), *one.waits[:1])
+        alike.setdefault(repr((likeness, one.fault and one.fault.note)), []).append(one)
+    for *earlier, last in alike.values():
+        others = (f"{one.run} ({cite(one.place._replace(note=''))})" for one in earlier)
+        yield [*as_text(last), *([labelled("Likewise", listing(others))] if earlier else [])]
