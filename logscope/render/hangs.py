@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from logscope.analyses.factors import Attribution
 from logscope.analyses.hangs.stacks import where
 from logscope.analyses.hangs.values import Cluster, State, Wait
-from logscope.analyses.factors import Attribution
 from logscope.render import factors
 from logscope.render.escaping import cite
 from logscope.render.text import Line, heading, labelled, sentence
@@ -51,7 +51,11 @@ def answer(one: Cluster) -> str:
         return f"{what}. Suspect: {named(one.suspects)}."
     everyone = not (one.silent or one.absent) and stuck > 1
     alike = everyone and (len(one.stacks) == 1 or len(one.waits) == 1)
-    return f"{what}. No rank is to blame: all are stuck alike." if alike else f"{what}. No rank stands out."
+    return (
+        f"{what}. No rank is to blame: all are stuck alike."
+        if alike
+        else f"{what}. No rank stands out."
+    )
 
 
 def findings(one: Cluster) -> list[str]:
@@ -146,7 +150,9 @@ def _before(one: Cluster) -> str:
         size = f"batch size {progress.batch_size}" if progress.batch_size else None
         queued = f"{progress.queued} queued" if progress.queued else None
         load = f"after {duration(one.load_s)} under load" if one.load_s else None
-        parts = filter(None, (f"Last progress at {progress.ts:%H:%M:%S}", size, graph, queued, load))
+        parts = filter(
+            None, (f"Last progress at {progress.ts:%H:%M:%S}", size, graph, queued, load)
+        )
         said.append(", ".join(parts) + ".")
     if sizes := one.batch_sizes.values():
         said.append(f"Stuck batch size: {ranges(sizes)}.")
@@ -169,10 +175,9 @@ def _capped(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def overview(found: list[Cluster], attributions: list[Attribution]) -> Iterator[Iterable[Line]]:
-    """What the hangs need comes first. Of hangs that read the same, only the last is told in full."""
+    """The hangs, then the settings that they need. Of those that read alike, the last is told."""
     if not found:
         yield [sentence("No hang or stall was found.", 0)]
-    yield from map(factors.as_text, attributions)
     alike: dict[object, list[Cluster]] = {}
     for one in found:
         likeness = (answer(one), one.role, one.signs[0], *map(where, one.stacks), *one.waits[:1])
@@ -180,3 +185,4 @@ def overview(found: list[Cluster], attributions: list[Attribution]) -> Iterator[
     for *earlier, last in alike.values():
         others = (f"{one.run} ({cite(one.place._replace(note=''))})" for one in earlier)
         yield [*as_text(last), *([labelled("Likewise", listing(others))] if earlier else [])]
+    yield from map(factors.as_text, attributions)

@@ -33,7 +33,11 @@ def by_fault(
     """The ranks that broke before the rest stalled, unless all did."""
     first: dict[int, Event] = {}
     for fault in faults:
-        rank = _on_gpu(fault, members) if fault.kind == Kind.XID else layout.rank(fault.rank, fault.path)
+        rank = (
+            _on_gpu(fault, members)
+            if fault.kind == Kind.XID
+            else layout.rank(fault.rank, fault.path)
+        )
         if rank is not None:
             first.setdefault(rank, fault)
     if not first or len(first) >= (world_size or max(len(layout.seen), 2)):

@@ -1,6 +1,6 @@
 """Turns an incident into a cluster: its ranks, its times and who is to blame."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -115,7 +115,9 @@ class Description:
                 rank = signal.number("rank")
                 if rank is None and not signal.rank:
                     rank = signal.number("group_rank")  # the oldest releases print no other
-                if (rank := self.layout.rank(signal.rank, signal.path) if rank is None else rank) is not None:
+                if (
+                    rank := self.layout.rank(signal.rank, signal.path) if rank is None else rank
+                ) is not None:
                     reports.setdefault(rank, signal)
         return reports
 
@@ -161,7 +163,13 @@ class Description:
         present |= self.layout.present(size)
         others = self.layout.peers(self.reports, size) - self.reports.keys()
         absent = self.job.absent if self.job else sorted(others - present)
-        return sorted(others & present), absent
+        # A rank that raised an error was heard from, though it did not time out.
+        raised = {
+            self.layout.rank(fault.rank, fault.path)
+            for fault in rows.faults(self.store, self.run)
+            if fault.kind == Kind.EXCEPTION and self._is_near(fault, self._since())
+        }
+        return sorted(others & present - raised - set(absent)), absent
 
     def _stuck(self) -> list[int]:
         """A stack shows a rank stuck if it is in a collective, or if nothing else speaks."""
@@ -185,13 +193,17 @@ class Description:
         since = self.incident.times[0] - timedelta(seconds=120) if self.incident.times else None
         return [e for e in rows.context(self.store, self.run) if self._is_near(e, since)]
 
+    def _since(self) -> datetime | None:
+        """An error that the server outlived is no cause."""
+        if self.before:
+            return self.before.last_ts - timedelta(seconds=10)
+        onset = self._onset()
+        return onset and onset[0] - timedelta(seconds=30)
+
     @cached_property
     def faults(self) -> list[Event]:
         """What broke around the onset, before anyone reported the stall."""
-        onset = self._onset()
-        since = onset and onset[0] - timedelta(seconds=30)
-        if self.before:
-            since = self.before.last_ts - timedelta(seconds=10)
+        since = self._since()
         first = next((signal for signal in self.signals if signal.fatal), self.lead)
         return [
             fault
@@ -247,7 +259,8 @@ class Description:
             # An engine's watchdog wakes every half timeout. PyTorch's is prompt.
             late = timeout / 2 if lead.kind == Kind.WATCHDOG else timedelta(seconds=1)
             return lead.ts - timeout - late, lead.ts - timeout
-        if not before:
+        beats = [beat for signal in self.signals if (beat := _last_heartbeat(signal))]
+        if not (began := max(beats, default=None) or (before and before.last_ts)):
             return None
         # Each signal comes at least its own timeout after the stall began.
         bounds = [
@@ -255,7 +268,7 @@ class Description:
             for signal in self.signals
             if signal.ts
         ]
-        return before.last_ts, max(before.last_ts, min(bounds, default=before.last_ts))
+        return began, max(began, min(bounds, default=began))
 
     def _until(self) -> datetime | None:
         if after := self.incident.after:
@@ -281,3 +294,14 @@ class Description:
             and times
             and event.ts <= times[0]
         ]
+
+
+def _last_heartbeat(signal: Event) -> datetime | None:
+    """A failed health check gives it as a time of day."""
+    try:
+        beat = time.fromisoformat(signal.get("last_heartbeat") or "")
+    except ValueError:
+        return None
+    if signal.ts is None:
+        return None
+    return datetime.combine(signal.ts.date(), beat) - timedelta(days=beat > signal.ts.time())

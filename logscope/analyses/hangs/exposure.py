@@ -22,7 +22,9 @@ class Soak(NamedTuple):
     @property
     def load_s(self) -> float:
         """Many hangs come before any measurable load, so each counts for a minute at least."""
-        return sum(self.boots_s) + sum(max(0, LEAST_S_PER_HANG - hang.load_s) for hang in self.hangs)
+        return sum(self.boots_s) + sum(
+            max(0, LEAST_S_PER_HANG - hang.load_s) for hang in self.hangs
+        )
 
     @property
     def longest_to_hang_s(self) -> float:

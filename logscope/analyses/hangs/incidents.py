@@ -185,7 +185,9 @@ class Finder:
             distances = [(one.distance_s([stack.ts] if stack.ts else []), one) for one in fitting]
             near = [(d or 0, one) for d, one in reversed(distances) if (d or 0) <= one.reach_s]
             if near:
-                min(near, key=lambda pair: (pair[0], pair[1].state != State.HUNG))[1].stacks.append(stack)
+                min(near, key=lambda pair: (pair[0], pair[1].state != State.HUNG))[1].stacks.append(
+                    stack
+                )
             elif stack.format == "pyspy" and not stack.boot_id:
                 loose.append(stack)
         # One look at a live server often finds it in a collective, so alone it proves no hang.

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from logscope.runs.catalog import Boot
 
 _PART = re.compile(r"(?<![A-Za-z_])(rank|DP|PP|TP)(\d{1,6})\b")
-_IN_NAME = re.compile(r"(?:rank|tp)[-_]?(\d{1,6})(?!\d)[^/]*$", re.IGNORECASE)
+_IN_NAME = re.compile(r"rank[-_]?(\d{1,6})(?!\d)[^/]*$", re.IGNORECASE)
 
 
 def in_name(path: str) -> int | None:

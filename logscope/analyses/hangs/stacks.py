@@ -24,7 +24,9 @@ def in_collective(frames: Frames) -> bool:
 
 def _signature(frames: Frames) -> tuple[tuple[str, str], ...]:
     """Without line numbers, which differ for a sender, or native frames, which not all dumps have."""
-    python = [(f.rpartition(".")[2], file.rpartition("/")[2]) for f, file, native in frames if not native]
+    python = [
+        (f.rpartition(".")[2], file.rpartition("/")[2]) for f, file, native in frames if not native
+    ]
     return tuple(python[:_COMPARED])
 
 
@@ -38,8 +40,8 @@ def group_stacks(stacks: Sequence[Any], layout: Layout) -> list[StackGroup]:
         if not stack.copies and (rank is not None or stack.format == "pyspy"):
             by_rank[(stack.path, stack.line_no) if rank is None else rank] = stack
     alike: dict[object, list[Any]] = {}
-    for rank, stack in by_rank.items():
-        alike.setdefault(_signature(stack.frames), []).append((rank, stack))
+    for name, stack in by_rank.items():
+        alike.setdefault(_signature(stack.frames), []).append((name, stack))
     groups = [_group(members) for members in alike.values()]
     for folded in (stack for stack in stacks if stack.copies):
         groups = _with_folded(groups, folded)

@@ -88,7 +88,9 @@ class Job:
             ]
             place = Evidence(head.path, head.line_no, f"rank {head.rank} in {head.op}")
             description = self.descriptions.get(head.group, "")
-            yield Wait(ranks, head.group, description, head.seq, head.op, awaited, head.caller, place)
+            yield Wait(
+                ranks, head.group, description, head.seq, head.op, awaited, head.caller, place
+            )
 
     def blame(self) -> list[Blame]:
         found = list(self._mismatched())
@@ -123,7 +125,9 @@ class Job:
             # gloo has no stream, and also calls an operation finished when it fails.
             on_gpu = not head.is_p2p and head.backend != "gloo"
             if on_gpu and not wait.awaited and done >= len(wait.ranks):
-                reason = f"never finished {_named(wait)}, which the peers did: a stuck GPU or stream"
+                reason = (
+                    f"never finished {_named(wait)}, which the peers did: a stuck GPU or stream"
+                )
                 yield Blame(wait.ranks, reason, wait.place)
 
     def _without_dump(self, found: list[Blame]) -> Iterator[Blame]:
@@ -142,7 +146,9 @@ class Job:
             unlisted = wait.group not in listed and not wait.awaited
             if ranks := sorted(absent if unlisted else absent.intersection(wait.awaited)):
                 absent.difference_update(ranks)
-                reason = f"left no whole dump (dead, or not collected); others wait in {_named(wait)}"
+                reason = (
+                    f"left no whole dump (dead, or not collected); others wait in {_named(wait)}"
+                )
                 yield Blame(ranks, reason, wait.place)
 
     def _out_of_order(self) -> Iterator[Blame]:
