@@ -11,7 +11,9 @@ from logscope.grouping.lives import Life
 from logscope.grouping.records import MarkRow
 from logscope_parsers.engines.engine import Deployment
 from logscope_parsers.engines.known import ENGINES
-from logscope_parsers.marks import Mark
+from logscope_parsers.marks import Mark, Stage
+
+_LISTS = (Mark.CAPTURED, Mark.DECLARED, Mark.CAPTURED_TOKENS)  # the best evidence first
 
 
 def marks_of(boot: Boot, kind: Mark) -> list[tuple[Life, MarkRow]]:
@@ -43,6 +45,7 @@ def describe(boot: Boot, config: dict[str, InForce]) -> dict[str, Any]:
     if running := marks_of(boot, Mark.MAX_RUNNING):
         deployment = replace(deployment, max_running=int(running[0][1].value))
     starts = head.marked(Mark.START)
+    starts = [mark for mark in starts if int(mark.value) != Stage.IMPORT] or starts[:1]
     line_no = starts[-1].line_no if starts else head.first_line
     ranks = {rank for life in boot.lives for rank in life.ranks}
     ranks |= {rank for life, stretch in boot.followers for rank in life.ranks & {*stretch.ranks}}
@@ -64,29 +67,57 @@ def describe(boot: Boot, config: dict[str, InForce]) -> dict[str, Any]:
 
 def _graphs(boot: Boot, deployment: Deployment, start_line: int) -> dict[str, Any]:
     begun, ended = marks_of(boot, Mark.CAPTURE_BEGIN), marks_of(boot, Mark.CAPTURE_END)
+    went_on = ended or marks_of(boot, Mark.READY) or any(life.activity for life in boot.lives)
     row: dict[str, Any] = {
-        "configured_graph_mode": deployment.graph_mode,
-        "capture_unfinished": bool(begun) and not ended and not any(x.activity for x in boot.lives),
+        "capture_unfinished": bool(begun) and not went_on,
         **_cited("mode_", boot.head, start_line),
     }
-    mode = deployment.graph_mode
-    if modes := marks_of(boot, Mark.GRAPH_MODE):
+    declared = [] if deployment.graph_mode else marks_of(boot, Mark.DECLARED_MODE)[-1:]
+    mode = row["configured_graph_mode"] = (
+        declared[0][1].value if declared else deployment.graph_mode
+    )
+    if modes := declared + _mode_changes(boot, deployment):
         life, mark = modes[-1]
         mode = mark.value
         row |= _cited("mode_", life, mark.line_no)
-    lists = marks_of(boot, Mark.CAPTURED) or marks_of(boot, Mark.CAPTURED_TOKENS)
+    lists = next(filter(None, (marks_of(boot, kind) for kind in _LISTS)), [])
     if lists:
         # Each rank may print the list, and a later line may cut it: cite the first of the last.
         final = [mark for life, mark in lists if life is lists[0][0]][-1].value
         life, mark = next((life, mark) for life, mark in lists if mark.value == final)
-        width = deployment.tokens_per_request or 1 if mark.kind == Mark.CAPTURED_TOKENS else 1
-        sizes = sorted({size // width for size in json.loads(final)} - {0})
         if mark.kind == Mark.CAPTURED and not modes and mode in (None, "off"):
             mode = "full"  # seen to be captured, whatever a setting claims
-        if mode != "off" and sizes:
+        if mode != "off" and (sizes := _sizes(boot, deployment, mark)):
             row |= {"captured_sizes": sizes, "captured_max_bs": sizes[-1]}
             row |= _cited("captured_", life, mark.line_no)
     return row | {"graph_mode": mode}
+
+
+def _mode_changes(boot: Boot, deployment: Deployment) -> list[tuple[Life, MarkRow]]:
+    """The config that an engine resolved has the last word over changes announced ahead of it."""
+    starts = boot.head.marked(Mark.START)
+    resolved = next((mark.line_no for mark in starts if int(mark.value) == Stage.ENGINE), 0)
+    return [
+        (life, mark)
+        for life, mark in marks_of(boot, Mark.GRAPH_MODE)
+        if life is not boot.head
+        or mark.line_no > resolved
+        or deployment.graph_mode in (None, mark.value)
+    ]
+
+
+def _sizes(boot: Boot, deployment: Deployment, listed: MarkRow) -> list[int]:
+    """What is left of a list after the start-up lines that shorten it, in requests."""
+    sizes: set[int] = set(json.loads(listed.value))
+    for _, mark in marks_of(boot, Mark.SIZES_DROPPED):
+        sizes -= set(json.loads(mark.value))
+    if listed.kind == Mark.CAPTURED_TOKENS:
+        for _, mark in marks_of(boot, Mark.SIZES_CUT):
+            sizes = {size for size in sizes if size <= int(mark.value)}
+        sizes = {size // (deployment.tokens_per_request or 1) for size in sizes}
+        # Larger graphs than the server admits requests are for prefill alone.
+        sizes = {size for size in sizes if size <= (deployment.max_running or size)}
+    return sorted(sizes - {0})
 
 
 def _cited(prefix: str, life: Life, line_no: int) -> dict[str, Any]:

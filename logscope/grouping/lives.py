@@ -1,17 +1,24 @@
 """Cuts each writer's lines into lives: the part of a boot that one source and tag hold."""
 
+import re
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
 from logscope.grouping.clocks import Clock, Period, covering
 from logscope.grouping.records import MarkRow, Setting, Source, Stretch
+from logscope.runs.settings import is_identity
 from logscope_parsers.engines.engine import Deployment
 from logscope_parsers.engines.known import ENGINES
 from logscope_parsers.marks import Mark, Stage
 
 _REPRINT_S = 10  # as a library, an engine can print its arguments twice
+_NAMING_DEPTH = 3
+_SIDES = {
+    **dict.fromkeys(("prefill", "prefiller", "ctx", "context"), "prefill"),
+    **dict.fromkeys(("decode", "decoder", "gen", "generation"), "decode"),
+}
 
 
 @dataclass(eq=False)
@@ -65,7 +72,20 @@ class Life:
         """What its own lines say. Logged arguments outrank the command that they came from."""
         ordered = sorted(self.settings, key=lambda setting: setting.origin != "launch")
         config = {setting.key: setting.value for setting in ordered}
-        return ENGINES[self.engine].describe(config) if self.engine in ENGINES else Deployment()
+        said = ENGINES[self.engine].describe(config) if self.engine in ENGINES else Deployment()
+        return replace(said, role=self._named_side()) if said.paired and not said.role else said
+
+    def _named_side(self) -> str | None:
+        """The side that its tag, its file's name or the nearest folders name, if just one."""
+        for name in (self.tag, *reversed(self.source.path.split("/")[-_NAMING_DEPTH:])):
+            sides = {_SIDES[word] for word in re.findall("[a-z]+", name.lower()) if word in _SIDES}
+            if len(sides) == 1:
+                return sides.pop()
+        return None
+
+    @property
+    def stages(self) -> set[int]:
+        return {int(mark.value) for mark in self.marked(Mark.START)}
 
     @cached_property
     def only_launches(self) -> bool:
@@ -87,6 +107,7 @@ def cut_lives(
     settings: list[Setting],
 ) -> list[Life]:
     """The lives of one tag of one source."""
+    marks = _with_ready(marks, stretches)
     mark_lines = [mark.line_no for mark in marks]
     stated: dict[int, list[tuple[str, str]]] = {}
     for setting in settings:
@@ -101,17 +122,69 @@ def cut_lives(
             lives.append(Life(source, stretch.tag, clock))
         lives[-1].stretches.append(stretch)
         lives[-1].marks += mine
+    lives = _rejoined(lives)
     _share_settings(lives, settings)
+    _drop_cut_retry(lives)
     for earlier, later in pairwise(lives):
         if _interleave(earlier, later):
             earlier.ambiguous = later.ambiguous = True
     return lives
 
 
+def _with_ready(marks: list[MarkRow], stretches: list[Stretch]) -> list[MarkRow]:
+    """The web server's start is a ready line, if the engine last heard from says so."""
+    named = [(s.line_no, ENGINES[s.engine]) for s in stretches if s.engine in ENGINES]
+    lines = [line_no for line_no, _ in named]
+
+    def is_ready(mark: MarkRow) -> bool:
+        return named[max(0, bisect_right(lines, mark.line_no) - 1)][1].ready_with_http
+
+    return [
+        mark._replace(kind=Mark.READY.value)
+        if named and mark.kind == Mark.HTTP_STARTED and is_ready(mark)
+        else mark
+        for mark in marks
+    ]
+
+
+def _rejoined(lives: list[Life]) -> list[Life]:
+    """A process that only imported the engine, such as a helper or a client, began no boot."""
+    kept = lives[:1]
+    for life in lives[1:]:
+        ready_again = life.marked(Mark.READY) and kept[-1].marked(Mark.READY)
+        if (
+            life.stages == {Stage.IMPORT}
+            and not life.marked(Mark.CAPTURE_BEGIN)
+            and not ready_again
+        ):
+            kept[-1].stretches += life.stretches
+            kept[-1].marks += life.marks
+        else:
+            kept.append(life)
+    return kept
+
+
+def _drop_cut_retry(lives: list[Life]) -> None:
+    """A log that ends as a failed boot is tried again, before any engine starts, ends in that boot."""
+    if len(lives) < 2:
+        return
+    failed, retry = lives[-2:]
+    if (
+        Stage.ENGINE in failed.stages - retry.stages
+        and not (failed.activity or failed.marked(Mark.READY) or retry.other_records)
+        and all(mark.kind == Mark.START for mark in retry.marks)
+        and {s[3:] for s in retry.settings if not is_identity(s.key)}
+        <= {s[3:] for s in failed.settings}
+    ):
+        failed.stretches += lives.pop().stretches
+
+
 def _begins_boot(life: Life, start: MarkRow, stated: dict[int, list[tuple[str, str]]]) -> bool:
     if life.activity or life.marked(Mark.READY):
         return True
-    earlier = life.marked(Mark.START)
+    if int(start.value) == Stage.IMPORT:
+        return bool(life.marked(Mark.CAPTURE_BEGIN))
+    earlier = [mark for mark in life.marked(Mark.START) if int(mark.value) != Stage.IMPORT]
     if not earlier:
         return False  # nearly every log has some lines ahead of its arguments
     last = earlier[-1]

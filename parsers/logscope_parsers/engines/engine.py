@@ -1,5 +1,6 @@
 """What an engine tells the rest of logscope, so that no analysis knows an engine by name."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ class Deployment:
 
     model: str | None = None
     role: str | None = None  # unified, prefill or decode
+    paired: bool = False  # it is one side of a deployment, though its config may not say which
     tp_size: int | None = None
     dp_size: int | None = None
     pp_size: int | None = None
@@ -41,6 +43,20 @@ class Engine:
     command: str
     positional: str | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
+    negation: str | None = None  # what a flag's key starts with when it turns a setting off
+    ready_with_http: bool = False  # it warms up first, and has no ready line of its own
+
+
+def stated_role(config: Mapping[str, str]) -> str | None:
+    """The side that the user names with `role`, for engines whose own config does not."""
+    return config["role"] if config.get("role") in ("prefill", "decode", "unified") else None
+
+
+def sizes(value: str | None) -> list[int] | None:
+    """A setting that is a whole list of sizes, in rising order."""
+    if not re.fullmatch(r"\[\s*[0-9]{1,9}(?:,\s*[0-9]{1,9})*\s*\]", value or ""):
+        return None
+    return sorted({int(size) for size in re.findall("[0-9]+", value or "")})
 
 
 def number(value: str | None) -> float | None:

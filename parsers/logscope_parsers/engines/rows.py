@@ -2,9 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from logscope_parsers.event_kinds import Kind
+from logscope_parsers.formats import EventFormat
 from logscope_parsers.frames import Row
 from logscope_parsers.marks import Mark
 from logscope_parsers.reading.masking import mask_setting
+
+# Whatever a custom logging format or an unknown wrapper leaves ahead of a message. It holds no
+# quote, since a prompt can imitate any line. Both `regex` and polars can read it.
+LEAD = r"""(?:[^'"]*?[\]:|>)-] )??"""
 
 
 def mark(kind: Mark, value: object = None) -> Row:
@@ -14,6 +20,14 @@ def mark(kind: Mark, value: object = None) -> Row:
 def marking(kind: Mark, value: object = None) -> Callable[..., list[Row]]:
     """A `LineFormat.build` that gives one fixed mark."""
     return lambda *_: [mark(kind, value)]
+
+
+def event(
+    name: str, kind: Kind, trigger: str, pattern: str, *samples: str, engine: str | None
+) -> EventFormat:
+    """A one-line event, each of whose samples must give its kind."""
+    expected = {text: {"kind": kind.value} for text in samples}
+    return EventFormat(name, kind.value, trigger, pattern, expected, engine)
 
 
 def settings(values: Mapping[str, str], origin: str) -> Iterator[Row]:

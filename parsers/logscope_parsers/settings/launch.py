@@ -14,6 +14,7 @@ from logscope_parsers.engines.rows import mark, settings
 from logscope_parsers.formats import Context, LineFormat, Record
 from logscope_parsers.frames import Row
 from logscope_parsers.marks import Mark, Stage
+from logscope_parsers.reading.reprs import fields
 from logscope_parsers.settings.environment import is_relevant
 
 MAX_COMMAND_LINES = 200
@@ -46,15 +47,24 @@ def _arguments(engine: Engine, words: list[str]) -> dict[str, str]:
     key = engine.positional
     for word in words:
         if flag := _FLAG.fullmatch(word):
-            name = flag[1].replace("-", "_")
-            key = engine.aliases.get(name, name)
+            name, dot, field = flag[1].replace("-", "_").partition(".")
+            key = engine.aliases.get(name, name) + dot + field
             values[key] = [] if flag[2] is None else [flag[2]]
         elif key:
             values.setdefault(key, []).append(word)
-    return {
-        key: "True" if not given else given[0] if len(given) == 1 else f"[{', '.join(given)}]"
-        for key, given in values.items()
-    }
+    return dict(pair for key, given in values.items() for pair in _settings(engine, key, given))
+
+
+def _settings(engine: Engine, key: str, given: list[str]) -> Iterator[tuple[str, str]]:
+    """One flag, in the keys that the engine logs it under."""
+    if not given and engine.negation and key.startswith(engine.negation):
+        yield key.removeprefix(engine.negation), "False"
+    elif len(given) != 1:
+        yield key, f"[{', '.join(given)}]" if given else "True"
+    elif key.endswith("_config") and given[0].startswith("{") and (nested := fields(given[0])):
+        yield from ((f"{key}.{field}", value) for field, value in nested.items())
+    else:
+        yield key, given[0]
 
 
 def _command(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
@@ -83,7 +93,19 @@ COMMAND = LineFormat(
     trigger="|".join(engine.command.replace(r"\b", "") for engine in ENGINES.values()),
     pattern=rf".{{0,4000}}?(?P<command>{_COMMANDS})(?=\s)",
     build=_command,
-    samples={"+ python3 -m sglang.launch_server --tp 4": {"kind": "start", "engine": "sglang"}},
+    samples={
+        "+ python3 -m sglang.launch_server --tp 4": {"kind": "start", "engine": "sglang"},
+        "$ vllm serve m -tp 4": {"key": "tensor_parallel_size", "value": "4"},
+        "$ vllm serve m --no-enable-prefix-caching": {
+            "key": "enable_prefix_caching",
+            "value": "False",
+        },
+        """$ vllm serve m -cc '{"cudagraph_mode": "NONE"}'""": {
+            "key": "compilation_config.cudagraph_mode",
+            "value": "NONE",
+        },
+        "+ trtllm-serve serve m --tp_size 2": {"key": "model", "value": "m"},
+    },
 )
 
 TRACED_VARIABLE = LineFormat(

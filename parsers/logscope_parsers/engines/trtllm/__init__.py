@@ -1,5 +1,17 @@
-"""TensorRT-LLM server logs."""
+"""TensorRT-LLM logs, of its PyTorch backend."""
 
+from logscope_parsers.engines.engine import Engine
+from logscope_parsers.engines.trtllm import boot, config, prefix, serving
 from logscope_parsers.formats import Formats
 
-FORMATS = Formats()
+ENGINE = Engine(
+    name="trtllm",
+    describe=config.describe,
+    replay_advice="TensorRT-LLM logs no graph replay, even with print_iter_log: record a profiler "
+    "trace under load (nsys, with TLLM_PROFILE_START_STOP=100-150), and ingest it with the log.",
+    command=r"\btrtllm-serve(?: serve)?|-m dynamo\.trtllm",
+    positional="model",
+    aliases=config.ALIASES,
+    ready_with_http=True,
+)
+FORMATS = Formats(prefixes=(prefix.PREFIX,), text=(*boot.FORMATS, *serving.FORMATS))
