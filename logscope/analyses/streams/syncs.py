@@ -2,9 +2,10 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from statistics import median
+from statistics import fmean, median
 from typing import Any, NamedTuple
 
 from logscope.analyses.streams.traces import Key, Step, Trace, by_trace, steps_by_trace
@@ -37,6 +38,15 @@ class Place(NamedTuple):
         return sum(sync.blocked_ns for sync in self.syncs)
 
 
+class Tally(NamedTuple):
+    """How often the host blocks in one step, and from its end to the start of the next."""
+
+    mode: str | None
+    cuda_graph: bool | None
+    within: int
+    after: int | None  # None for the last step: what follows it cannot be told from shut-down
+
+
 class Syncs(NamedTuple):
     """Of one trace. With no steps, all its syncs count, as those of one step."""
 
@@ -54,8 +64,7 @@ class Syncs(NamedTuple):
 
     @property
     def per_step(self) -> float:
-        counts = self.stalls()
-        return sum(counts) / len(counts)
+        return fmean(with_gaps(self.tallies()))
 
     @property
     def blocked_ns_per_step(self) -> float:
@@ -65,18 +74,25 @@ class Syncs(NamedTuple):
     def step_ns(self) -> float | None:
         return median(step.end_ns - step.start_ns for step in self.steps) if self.steps else None
 
-    def stalls(self) -> list[float]:
-        """How often each step blocks, with the gap that follows it.
+    def tallies(self) -> list[Tally]:
+        """How often the host blocks, for each step."""
+        counts = Counter((sync.step, sync.between) for sync in self.calls if not sync.repeats)
+        last = len(self.steps) - 1
+        return [
+            Tally(
+                step.mode,
+                step.cuda_graph,
+                counts[at, False],
+                counts[at, True] if at < last else None,
+            )
+            for at, step in enumerate(self.steps)
+        ] or [Tally(None, None, counts[0, False], None)]
 
-        The gap after the last step cannot be told from shut-down, so it is given the others' mean.
-        """
-        counts, in_gaps = [0.0] * max(1, len(self.steps)), 0
-        for sync in self.calls:
-            if sync.step is not None and not sync.repeats:
-                counts[sync.step] += 1
-                in_gaps += sync.between
-        counts[-1] += in_gaps / max(1, len(counts) - 1)
-        return counts
+
+def with_gaps(tallies: list[Tally]) -> list[float]:
+    """Each step's count with that of its gap. The last step is given the mean of the other gaps."""
+    usual = fmean([tally.after for tally in tallies if tally.after is not None] or [0])
+    return [tally.within + (usual if tally.after is None else tally.after) for tally in tallies]
 
 
 def places(calls: Iterable[Sync]) -> list[Place]:

@@ -36,6 +36,7 @@ class Trace(NamedTuple):
     modes: list[str]
     error: str | None
     shares_file: bool
+    position: int  # among the file's processes, which stands in for the rank where none is given
 
     @property
     def key(self) -> Key:
@@ -82,6 +83,7 @@ def counterpart(trace: Trace, others: Iterable[Trace]) -> Trace | None:
             bool(set(other.modes) & set(trace.modes)),
             not other.error,
             other.rank == trace.rank,
+            other.position == trace.position,
             other.modes == trace.modes,
             other.profiler == trace.profiler,
             other.recording == trace.recording,
