@@ -86,7 +86,7 @@ def rewritten(line: str, old: str, new: str) -> str:
 
     If it cannot be found, the rest of the line is given up rather than a secret kept.
     """
-    found = _replaced(line, old, new)
+    found = line if old == new else _replaced(line, old, new)
     return new if found is None else found
 
 
@@ -107,11 +107,11 @@ def _replaced(line: str, old: str, new: str) -> str | None:
         found = _replaced(value, old, new) if key in _MESSAGE_KEYS else None
         return value if found is None else found
 
+    if (edited := _in_json(line, edit)) not in (None, line):
+        return edited
     for text in (line, uncoloured(line)):
         if (bare := text.rstrip("\r\n")).endswith(old):
             return bare.removesuffix(old) + new + text[len(bare) :]
-    if (edited := _in_json(line, edit)) not in (None, line):
-        return edited
     return next((t.replace(old, new) for t in (line, uncoloured(line)) if old in t), None)
 
 

@@ -14,6 +14,7 @@ PIECE_BYTES = 4 << 20
 BEFORE_BYTES = 16 << 10
 AFTER_BYTES = 128 << 10
 MAX_LINE_BYTES = 32 << 20
+_LEFT_OUT = b"<left out: this line is longer than the limit>"
 
 
 class Piece(NamedTuple):
@@ -80,22 +81,21 @@ class Cutter:
         del pending[:end]
         return piece
 
-    @staticmethod
-    def _limited(blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """Hold back each unfinished line, so that a huge one is searched once, then refused."""
+    def _limited(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Hold back each unfinished line, so that a huge one is searched once, then left out."""
         held: list[bytes] = []
         size = 0
         try:
             for block in blocks:
                 if (end := block.rfind(b"\n") + 1) > 0:
                     yield from held
-                    yield block[:end]
+                    yield block[block.find(b"\n") if size > MAX_LINE_BYTES else 0 : end]
                     held, size, block = [], 0, block[end:]
                 held.append(block)
                 size += len(block)
                 if size > MAX_LINE_BYTES:
-                    held = []
-                    raise BadInput(f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
+                    held = [_LEFT_OUT]
+                    self.error = f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
         except BadInput:
             yield b"".join(held)
             raise

@@ -4,33 +4,44 @@ import polars as pl
 
 from logscope_parsers.reading import masking
 
-# A line's row, a part of that line, and what is to be stored in its place.
-Edit = tuple[int, str, str]
+Record = tuple[list[int], list[str]]  # the rows of a record's fragments, and their texts
 
 
-def join_fragments(lines: pl.DataFrame) -> tuple[pl.DataFrame, list[Edit]]:
-    """Move each record's text to its first line, and leave the others empty.
-
-    A secret can straddle a cut. Such a record is masked here, and is stored in its first line too.
-    """
+def join_fragments(lines: pl.DataFrame) -> tuple[pl.DataFrame, list[Record]]:
+    """Move each record's text to its first line, and leave the others empty."""
     partial = pl.col("partial").fill_null(False)
     writer = [name for name in ("piece", "tag", "process", "stream") if name in lines.columns]
-    continues = partial.shift(fill_value=False).over(writer)
-    lines = lines.with_columns(continues=continues).with_columns(
-        first=pl.when(~pl.col("continues")).then("row").forward_fill().over(writer)
+    lines = lines.with_columns(continues=partial.shift(fill_value=False).over(writer))
+    first = pl.when(~pl.col("continues")).then("row").forward_fill().over(writer)
+    records = (
+        lines.filter(partial | pl.col("continues"))
+        .group_by(first.alias("first"), maintain_order=True)
+        .agg("row", "body")
     )
-    fragments = lines.filter(partial | pl.col("continues"))
-    records = fragments.group_by("first", maintain_order=True).agg(
-        "row", "body", whole=pl.col("body").str.join("")
-    )
-    edits: list[Edit] = []
-    wholes = []
-    for rows, bodies, whole in records.select("row", "body", "whole").iter_rows():
-        plain = masking.uncoloured(whole)
-        wholes.append(masked := masking.mask_line(plain) if masking.is_suspect(plain) else plain)
-        if masked != plain:
-            edits += zip(rows, bodies, [masked, *[""] * (len(rows) - 1)], strict=True)
-    joined = pl.DataFrame({"row": records.get_column("first"), "whole": wholes})
+    whole = pl.col("body").list.join("").str.replace_all(masking.COLOUR, "")
     body = pl.when("continues").then(pl.lit("")).otherwise(pl.coalesce("whole", "body"))
-    lines = lines.join(joined, "row", "left", maintain_order="left").with_columns(body=body)
-    return lines.drop("continues", "first", "whole"), edits
+    lines = lines.join(
+        records.select(row="first", whole=whole), "row", "left", maintain_order="left"
+    )
+    return (
+        lines.with_columns(body=body).drop("continues", "whole"),
+        records.select("row", "body").rows(),
+    )
+
+
+def masking_edits(records: list[Record]) -> dict[int, tuple[str, str]]:
+    """For each row, its fragment and what is to be stored instead. Records come outermost first.
+
+    A secret can straddle a cut, so a record that has one is stored whole in its first line.
+    """
+    edits: dict[int, tuple[str, str]] = {}
+    for rows, fragments in reversed(records):
+        whole = masked = masking.uncoloured("".join(fragments))
+        if inner := edits.get(rows[0]):
+            masked = masking.rewritten(whole, *inner)
+        if masking.is_suspect(masked):
+            masked = masking.mask_line(masked)
+        if masked != whole:
+            edits |= {row: (old, "") for row, old in zip(rows, fragments, strict=True)}
+            edits[rows[0]] = fragments[0], masked
+    return edits

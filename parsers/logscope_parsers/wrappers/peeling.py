@@ -10,7 +10,7 @@ from logscope_parsers.reading.pieces import Piece
 from logscope_parsers.wrappers import evidence, known
 from logscope_parsers.wrappers.custom import peel_custom
 from logscope_parsers.wrappers.envelopes import OPENING, peel_envelopes
-from logscope_parsers.wrappers.fragments import Edit, join_fragments
+from logscope_parsers.wrappers.fragments import Record, join_fragments, masking_edits
 
 MAX_WRAPPERS = 12
 MAX_PREFIX_BYTES = 4096
@@ -37,7 +37,7 @@ def unwrap(lines: pl.DataFrame, pieces: Sequence[Piece] = ()) -> pl.DataFrame:
     lines = lines.with_columns(body=text if plain else _uncoloured(text))
     wrapped = lines.select("row", "piece", "line_no", "body")
     done: list[pl.DataFrame] = []
-    edits: list[Edit] = []
+    joined: list[Record] = []
     for depth in range(MAX_WRAPPERS):
         layers = [_merged(layer) for layer in _outermost(wrapped) if layer.height]
         if not layers:
@@ -48,7 +48,7 @@ def unwrap(lines: pl.DataFrame, pieces: Sequence[Piece] = ()) -> pl.DataFrame:
             done.append(wrapped.join(peeled.select("row"), "row", "anti"))
         if "partial" in peeled.columns and peeled.get_column("partial").any():
             peeled, more = join_fragments(peeled)
-            edits += more
+            joined += more
         wrapped = peeled.drop("partial", "stream", strict=False)
         if "final" in wrapped.columns:
             done.append(wrapped.filter("final"))
@@ -58,7 +58,7 @@ def unwrap(lines: pl.DataFrame, pieces: Sequence[Piece] = ()) -> pl.DataFrame:
     lines = lines.with_columns(
         tag=pl.lit(""), **{name: pl.lit(None, dtype) for name, dtype in ADDED.items()}
     )
-    return _applied(lines, _finished(_in_order(done)), edits) if done else lines
+    return _applied(lines, _finished(_in_order(done)), joined) if done else lines
 
 
 def _uncoloured(texts: pl.Series) -> pl.Series:
@@ -163,19 +163,20 @@ def _per_name(names: pl.Series) -> pl.Series:
     return names
 
 
-def _applied(lines: pl.DataFrame, peeled: pl.DataFrame, edits: list[Edit]) -> pl.DataFrame:
+def _applied(lines: pl.DataFrame, peeled: pl.DataFrame, joined: list[Record]) -> pl.DataFrame:
     rows = peeled.get_column("row")
     columns = peeled.select(name for name in ("body", "tag", *ADDED) if name in peeled.columns)
     if peeled.height < lines.height:
         columns = pl.DataFrame(lines[c.name].clone().scatter(rows, c) for c in columns)
     lines = lines.with_columns(*columns)
-    if edits:
+    suspects = set(rows.filter(peeled["suspect"])) if "suspect" in peeled.columns else set()
+    if edits := masking_edits(joined):
         texts = lines.get_column("text")
-        edited = [masking.rewritten(texts[row], old, new) for row, old, new in edits]
-        lines = lines.with_columns(texts.clone().scatter([row for row, _, _ in edits], edited))
-    if "suspect" in peeled.columns and len(suspects := rows.filter(peeled.get_column("suspect"))):
+        edited = [masking.rewritten(texts[row], *edits[row]) for row in sorted(edits)]
+        lines = lines.with_columns(texts.clone().scatter(sorted(edits), edited))
+    if at := sorted(suspects | edits.keys()):
         lines = lines.with_columns(
-            column.clone().scatter(suspects, list(map(masking.mask_line, column.gather(suspects))))
+            column.clone().scatter(at, list(map(masking.mask_line, column.gather(at))))
             for column in lines.select("text", "body", "tag")
         )
     return lines
