@@ -130,7 +130,7 @@ ROTATIONS = [
 @pytest.mark.parametrize("names", ROTATIONS)
 def test_rotated_names_sort_oldest_first(names):
     sources = [Source(1, f"/logs/{name}", None) for name in names]
-    assert sorted(sources[::-1], key=lambda source: source.age) == sources
+    assert [s.age for s in sources] == sorted({s.age for s in sources})
     assert len({source.stream for source in sources}) == 1
 
 

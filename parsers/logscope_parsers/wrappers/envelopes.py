@@ -39,7 +39,10 @@ class Envelope:
         """The lines that hold a message, with that as their `body`."""
         raw = lines.get_column("body")
         fields = _decode(raw, self._paths).with_columns(body=pl.coalesce(self.message))
-        said = {"body": pl.col("body"), "exposed": pl.lit(raw.str.contains(_SECRET))}
+        exposed = raw.str.contains(masking.TRIGGER)
+        if "MESSAGE" in self.message:  # an array of bytes can spell anything
+            exposed |= fields.get_column("body").str.contains(masking.TRIGGER)
+        said = {"body": pl.col("body"), "exposed": pl.lit(exposed)}
         if self.names:
             said["name"] = pl.coalesce(self.names)
         read = fields.select(**said | dict(self.more()))
@@ -48,10 +51,6 @@ class Envelope:
         body = pl.col("body").str.strip_suffix("\n").str.strip_suffix("\r")
         lines = lines.with_columns(*read).with_columns(body)
         return lines.drop_nulls("body") if lines.get_column("body").has_nulls() else lines
-
-
-# An array of bytes can spell anything.
-_SECRET = rf'{masking.TRIGGER}|"MESSAGE" ?: ?\['
 
 
 def read_times(texts: pl.Series) -> pl.DataFrame:
@@ -71,7 +70,7 @@ def read_times(texts: pl.Series) -> pl.DataFrame:
 def _decode(raw: pl.Series, paths: tuple[str, ...]) -> pl.DataFrame:
     """The fields as text. Polars reads well-formed lines; Python reads a batch with any other."""
     raw = pl.select(pl.when(raw.str.ends_with("}")).then(raw)).to_series()  # not the cut ones
-    if not raw.str.contains(r'"MESSAGE" ?: ?\[').any():
+    if "MESSAGE" not in paths or not raw.str.contains(r'"MESSAGE" ?: ?\[').any():
         try:
             decoded = raw.str.json_decode(_struct([path.split(".") for path in paths]))
             return pl.DataFrame({path: _field(decoded, path) for path in paths})

@@ -7,7 +7,7 @@ import polars as pl
 from logscope_parsers.formats import Prefix
 from logscope_parsers.schemas import NO_YEAR
 from logscope_parsers.wrappers import stamps
-from logscope_parsers.wrappers.wrapper import Wrapper, not_starting_with
+from logscope_parsers.wrappers.wrapper import Wrapper, name_unlike
 
 NAME = "[A-Za-z0-9][A-Za-z0-9_.-]*"
 _END = "(?: |$)"  # editors drop the space that ends the prefix of an empty line
@@ -26,7 +26,7 @@ _VLLM_NAMES = (
 )
 _VLLM_TAG = rf"\((?:{'|'.join(name.removesuffix(' p') for name in _VLLM_NAMES)})[^()]*\) "
 _ACTOR = (
-    rf"(?:{not_starting_with(*_VLLM_NAMES)}[^=]* )?pid=[0-9]+"
+    rf"(?:{name_unlike(*_VLLM_NAMES)})?pid=[0-9]+"
     r"|(?:[^=]* )?pid=[0-9]+, ip=[0-9a-f.:]+|raylet(?:, ip=[0-9a-f.:]+)?"
 )
 RAY = Wrapper(
@@ -39,12 +39,12 @@ RAY = Wrapper(
         },
         "\x1b[36m(MapWorker(MapBatches(A)) pid=9)\x1b[0m MSG": {"copies": None},
         "(EngineCore_DP0 pid=7) (WorkerDict pid=8) MSG": {"tag": "(WorkerDict pid=8)"},
+        "(Engine pid=8) MSG": {"tag": "(Engine pid=8)"},
         "(pid=8) MSG\x1b[32m [repeated 6x across cluster]\x1b[0m": {"copies": 6},
         "(Actor pid=8) MSG [repeated 2x across cluster] (Ray deduplicates logs by default.)": {
             "copies": 2
         },
     },
-    folds=True,
 )
 
 _DYNAMO = r" +(?:TRACE|DEBUG|INFO|WARN|ERROR) [A-Za-z_][A-Za-z0-9_.:<>-]*: "

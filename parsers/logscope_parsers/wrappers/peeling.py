@@ -20,6 +20,7 @@ ADDED: dict[str, pl.DataType] = {
     "copies": pl.Int32(),
     "weight": pl.Int64(),
 }
+_FOLD = "x across cluster]"
 _FOLDED = r" ?\[repeated ([0-9]{1,9})x across cluster\](?: \(Ray deduplicates .*)?\s*$"
 _HEADS = [(wrapper, regex.compile(wrapper.whole)) for wrapper in known.SURE]
 
@@ -33,8 +34,9 @@ def unwrap(lines: pl.DataFrame, pieces: Sequence[Piece] = ()) -> pl.DataFrame:
     """
     text = lines.get_column("text")
     # Syslog spells ESC as #033, and does so from a server's first lines on.
-    plain = pieces and not any(b"\x1b" in p.data or b"#033[" in p.data[: 1 << 15] for p in pieces)
-    lines = lines.with_columns(body=text if plain else _uncoloured(text))
+    spelled = any(b"#033[" in piece.data[: 1 << 15] for piece in pieces)
+    coloured = not pieces or spelled or _holds(pieces, b"\x1b")
+    lines = lines.with_columns(body=_uncoloured(text) if coloured else text)
     wrapped = lines.select("row", "piece", "line_no", "body")
     done: list[pl.DataFrame] = []
     joined: list[Record] = []
@@ -58,7 +60,22 @@ def unwrap(lines: pl.DataFrame, pieces: Sequence[Piece] = ()) -> pl.DataFrame:
     lines = lines.with_columns(
         tag=pl.lit(""), **{name: pl.lit(None, dtype) for name, dtype in ADDED.items()}
     )
-    return _applied(lines, _finished(_in_order(done)), joined) if done else lines
+    if done:
+        lines = _applied(lines, _tagged(_in_order(done)), joined)
+    return _unfolded(lines) if done or not pieces or _holds(pieces, _FOLD.encode()) else lines
+
+
+def _holds(pieces: Sequence[Piece], text: bytes) -> bool:
+    return any(text in piece.data for piece in pieces)
+
+
+def _unfolded(lines: pl.DataFrame) -> pl.DataFrame:
+    """Ray's count holds also where a paste has lost Ray's prefix."""
+    body = lines.get_column("body")
+    if not body.str.contains(_FOLD, literal=True).any():
+        return lines
+    copies = body.str.extract(_FOLDED).cast(pl.Int32)
+    return lines.with_columns(body=body.str.replace(_FOLDED, ""), copies=copies)
 
 
 def _uncoloured(texts: pl.Series) -> pl.Series:
@@ -142,11 +159,7 @@ def _merged(layer: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _finished(lines: pl.DataFrame) -> pl.DataFrame:
-    body = lines.get_column("body")
-    if "folds" in lines.columns and body.str.contains("x across cluster]", literal=True).any():
-        copies = body.str.extract(_FOLDED).cast(pl.Int32)
-        lines = lines.with_columns(body=body.str.replace(_FOLDED, ""), copies=copies)
+def _tagged(lines: pl.DataFrame) -> pl.DataFrame:
     tag = pl.lit("")
     if "tag" in lines.columns:
         tag = pl.lit(_per_name(lines.get_column("tag"))).fill_null("")

@@ -29,7 +29,6 @@ class Wrapper:
     then: str | None = None
     proof: str | None = None
     kept: bool = False  # it is also the logger's prefix, and stays on the line
-    folds: bool = False  # it may end a line with a count of those that it left out
 
     @cached_property
     def whole(self) -> str:
@@ -53,8 +52,8 @@ class Wrapper:
                 said.extend(read[rest.cast(pl.Enum(distinct)).to_physical()])
             else:
                 said += (column.new_from_index(0, len(rest)) for column in read)
-        flags = {"final": self.kept, "folds": self.folds}
-        return lines.drop("head").with_columns(*said, **{k: v for k, v in flags.items() if v})
+        lines = lines.drop("head").with_columns(said)
+        return lines.with_columns(final=True) if self.kept else lines
 
     def _read(self, heads: pl.Series) -> pl.DataFrame:
         groups = heads.str.extract_groups(f"^(?:{self.pattern})$").struct.unnest()
@@ -75,10 +74,12 @@ def without_groups(pattern: str) -> str:
     return regex.sub(r"\(\?P<\w+>", "(?:", pattern)
 
 
-def not_starting_with(*words: str) -> str:
-    """A regex, without look-ahead, for the first characters of a text that starts with no word."""
+def name_unlike(*starts: str) -> str:
+    """A regex, without look-ahead, for a name and a space that have none of these starts."""
     branches = []
-    for stem in sorted({word[:end] for word in words for end in range(len(word))}):
-        following = {word[len(stem)] for word in words if word.startswith(stem)}
-        branches.append(f"{stem}[^{''.join(sorted(following))}]")
-    return f"(?:{'|'.join(branches)})"
+    for stem in sorted({start[:end] for start in starts for end in range(len(start))}):
+        following = {start[len(stem)] for start in starts if start.startswith(stem)}
+        branches.append(f"{stem}[^{''.join(sorted(following))}][^=]*")
+        if stem and " " not in following:
+            branches.append(stem)
+    return f"(?:{'|'.join(branches)}) "
