@@ -9,7 +9,7 @@ from logscope.analyses.hangs.values import Cluster, State
 from logscope.runs.catalog import Arm, catalog
 from logscope.store.snapshot import Snapshot
 
-__all__ = ["COLUMNS", "Cluster", "State", "clusters", "hangs", "records"]
+__all__ = ["COLUMNS", "Cluster", "State", "clusters", "hangs", "hung", "records"]
 
 COLUMNS = {
     "run": str,
@@ -36,6 +36,10 @@ def clusters(store: Snapshot, arm: Arm) -> list[Cluster]:
         for cluster in store.whole.cached(_of_run, run)
         if arm.holds(run, cluster.epoch or 1)
     ]
+
+
+def hung(store: Snapshot, arm: Arm) -> bool:
+    return any(cluster.state == State.HUNG for cluster in clusters(store, arm))
 
 
 def hangs(store: Snapshot, runs: Sequence[str] = ()) -> list[Cluster]:

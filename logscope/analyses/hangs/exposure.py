@@ -1,6 +1,8 @@
 """Time under load, hangs in that time, and what they say about the config."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from logscope.analyses.factors import Attribution, Measure, Tally, against_config
@@ -11,6 +13,10 @@ from logscope.runs.catalog import Arm, catalog
 from logscope.statistics.soak import LEAST_S_PER_HANG, chance, soak_needed
 from logscope.store.snapshot import Snapshot
 from logscope.wording import duration
+from logscope.analyses.capture import capture
+from logscope_parsers.engines.engine import integer
+
+_LOAD_PERCENTILE = 0.95
 
 
 class Soak(NamedTuple):
@@ -41,6 +47,23 @@ def soak(store: Snapshot, arm: Arm) -> Soak:
                 seconds[spell.boot_id] += spell.load_s
     hung = [cluster for cluster in clusters(store, arm) if cluster.state == State.HUNG]
     return Soak(hung, list(seconds.values()))
+
+
+def load(store: Snapshot, arm: Arm) -> int | None:
+    """The 95th-percentile batch size; failing that of requests running; else the stated load."""
+    if size := capture(store, arm).load:
+        return size
+    seen = sorted(
+        (row.running, row.samples)
+        for run in arm.runs
+        for row in rows.running(store, run.run)
+        if arm.holds(run.run, row.epoch)
+    )
+    totals = list(accumulate(samples for _, samples in seen))
+    if seen:
+        return int(seen[bisect_left(totals, _LOAD_PERCENTILE * totals[-1])][0])
+    stated = catalog(store).config(arm).get("concurrency")
+    return integer(stated.text) if stated else None
 
 
 def attributions(store: Snapshot, runs: Sequence[str] = ()) -> list[Attribution]:

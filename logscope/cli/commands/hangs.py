@@ -1,13 +1,13 @@
 """`logscope hangs`."""
 
-from logscope.cli.options import ANALYSE, RunsOption, StoreOption, TableFormat, TableFormatOption
+from logscope.cli.options import ANALYSE, RunsOption, SinceOption, UntilOption, StoreOption, TableFormat, TableFormatOption
 from logscope.cli.output import show_blocks, show_rows
 
 PANEL = ANALYSE
 
 
 def command(
-    run: RunsOption = None, store: StoreOption = None, format: TableFormatOption = TableFormat.TABLE
+    run: RunsOption = None, since: SinceOption = None, until: UntilOption = None, store: StoreOption = None, format: TableFormatOption = TableFormat.TABLE
 ) -> None:
     """Show each hang across its ranks, who is to blame, and which settings it needs.
 
@@ -25,5 +25,6 @@ def command(
             hangs(snapshot, run or []),
             attributions(snapshot, run or []) if in_words else [],
         ),
+        window(since, until),
     )
     show_rows(format, list(COLUMNS), records(found), lambda: show_blocks(overview(found, factors)))
