@@ -45,10 +45,16 @@ def time_out(
         log.lines.append(f"scheduler.cur_batch.batch_size()={size}")
         if stack:
             log.say(f"Pyspy dump for PID {pid} (py-spy dump --native --pid {pid}):", label)
-            log.lines += [f"Process {pid}: sglang::scheduler_{label}", "Python v3.12.3 (python3)", ""]
+            log.lines += [
+                f"Process {pid}: sglang::scheduler_{label}",
+                "Python v3.12.3 (python3)",
+                "",
+            ]
             log.lines += [f'Thread {pid} (active): "MainThread"', *(f"    {f}" for f in stack), ""]
         timeout = log.args["watchdog_timeout"]
-        log.say(f"Scheduler watchdog timeout (self.watchdog_timeout={timeout}, self.soft=False)", label)
+        log.say(
+            f"Scheduler watchdog timeout (self.watchdog_timeout={timeout}, self.soft=False)", label
+        )
     return log
 
 
@@ -64,7 +70,9 @@ def fail_health(log: ServerLog, times: int, every_s: float = 60) -> ServerLog:
     return log
 
 
-def entry(group: str, seq: int, done: bool = True, op: str = "all_reduce", **changes: object) -> dict:
+def entry(
+    group: str, seq: int, done: bool = True, op: str = "all_reduce", **changes: object
+) -> dict:
     """A Flight Recorder entry. `dump` gives it its record number and time."""
     p2p = op.startswith(("send", "recv"))
     return {
@@ -89,21 +97,26 @@ def entry(group: str, seq: int, done: bool = True, op: str = "all_reduce", **cha
     } | changes
 
 
-def dump(entries: Sequence[dict], groups: dict[str, Sequence[int]], start_ns: int = START_NS) -> dict:
+def dump(
+    entries: Sequence[dict], groups: dict[str, Sequence[int]], start_ns: int = START_NS
+) -> dict:
     status = {}
     for name in groups:
         mine = [e for e in entries if e["process_group"][0] == name]
         status[name] = {
             "last_enqueued_collective": max((e["op_id"] for e in mine), default=-1),
             "last_started_collective": -1,
-            "last_completed_collective": max((e["op_id"] for e in mine if e["retired"]), default=-1),
+            "last_completed_collective": max(
+                (e["op_id"] for e in mine if e["retired"]), default=-1
+            ),
         }
     return {
         "version": "2.10",
         "pg_config": {n: {"name": n, "desc": "", "ranks": str(list(r))} for n, r in groups.items()},
         "pg_status": status,
         "entries": [
-            e | {"record_id": at, "time_created_ns": start_ns + at * 10**6} for at, e in enumerate(entries)
+            e | {"record_id": at, "time_created_ns": start_ns + at * 10**6}
+            for at, e in enumerate(entries)
         ],
     }
 

@@ -56,12 +56,16 @@ def write(root: Path) -> None:
         folder = root / "incident-b" / f"b-speed-{name}"
         _settings(folder, changes, "b-speed-on" if changes else None)
         total = {"backend": "sglang", "tag": "synthetic", "max_concurrency": 160, "duration": 600}
-        (folder / "bench.jsonl").write_text(json.dumps(total | {"total_output_tokens": tokens}) + "\n")
+        (folder / "bench.jsonl").write_text(
+            json.dumps(total | {"total_output_tokens": tokens}) + "\n"
+        )
 
 
 def _run(folder: Path, start: str, experiment: Experiment) -> None:
     config = CONFIG | experiment.changes
-    head, other = nodes = [ServerLog(start, (experiment.name, n), **ARGS, node_rank=n) for n in (0, 1)]
+    head, other = nodes = [
+        ServerLog(start, (experiment.name, n), **ARGS, node_rank=n) for n in (0, 1)
+    ]
     for number, log in enumerate(nodes):
         log.boot(ready=False)
         writer = f"node{number}:{4100 + 8 * number}:{4100 + 8 * number} [0] NCCL INFO"
@@ -74,7 +78,10 @@ def _run(folder: Path, start: str, experiment: Experiment) -> None:
         fail_health(head, 3, 120).wait(11)
         for number, log in enumerate(nodes):
             time_out(log, range(8 * number, 8 * number + 8), size=BATCH).wait(5)
-            log.say("SIGQUIT received. signum=None, frame=None. It usually means one child failed.", None)
+            log.say(
+                "SIGQUIT received. signum=None, frame=None. It usually means one child failed.",
+                None,
+            )
     _settings(folder, experiment.changes, None if experiment.name == BASELINE else BASELINE)
     for number, log in enumerate(nodes):
         log.write(folder / f"node{number}.log")

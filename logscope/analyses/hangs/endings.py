@@ -9,7 +9,13 @@ from logscope.store.snapshot import Snapshot
 from logscope_parsers.event_kinds import Kind
 
 _LAST_LINES = timedelta(seconds=30)  # other ranks may log this long after one has died
-_FATAL = (Kind.NATIVE_CRASH, Kind.GPU_FAULT, Kind.COLLECTIVE_ERROR, Kind.PROCESS_DIED, Kind.ENGINE_DEAD)
+_FATAL = (
+    Kind.NATIVE_CRASH,
+    Kind.GPU_FAULT,
+    Kind.COLLECTIVE_ERROR,
+    Kind.PROCESS_DIED,
+    Kind.ENGINE_DEAD,
+)
 _FATAL_HEADERS = ("hit an exception", "fatal error", "failed to start")
 
 

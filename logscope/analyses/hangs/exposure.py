@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from logscope.analyses.capture import capture
 from logscope.analyses.factors import Attribution, Measure, Tally, against_config
 from logscope.analyses.hangs import clusters, rows
 from logscope.analyses.hangs.values import Cluster, State
@@ -13,7 +14,6 @@ from logscope.runs.catalog import Arm, catalog
 from logscope.statistics.soak import LEAST_S_PER_HANG, chance, soak_needed
 from logscope.store.snapshot import Snapshot
 from logscope.wording import duration
-from logscope.analyses.capture import capture
 from logscope_parsers.engines.engine import integer
 
 _LOAD_PERCENTILE = 0.95

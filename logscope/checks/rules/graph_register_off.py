@@ -9,8 +9,8 @@ from typing import Any
 
 from logscope.analyses.capture import capture
 from logscope.analyses.hangs import hung, rows
-from logscope.checks.rules.no_hang import unless_hung
 from logscope.checks.check import Case, Check
+from logscope.checks.rules.no_hang import unless_hung
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Boot, catalog
@@ -38,7 +38,14 @@ def _of_boot(case: Case, boot: Boot) -> Verdict:
     said.sort(key=lambda row: (not _is_on(row.value), row.origin != "log"))
     on = _agreed(said)
     ranks, graphs = _ranks(boot), _graphs(case, boot)
-    place = next((Evidence(r.path, r.line_no, f"{VARIABLE}={r.value}") for r in said if r.path and r.line_no), None)
+    place = next(
+        (
+            Evidence(r.path, r.line_no, f"{VARIABLE}={r.value}")
+            for r in said
+            if r.path and r.line_no
+        ),
+        None,
+    )
     shown = f"{VARIABLE}={said[0].value} ({said[0].origin})" if said else ""
 
     def verdict(outcome: Outcome, summary: str, step: str = "") -> Verdict:
@@ -57,16 +64,24 @@ def _of_boot(case: Case, boot: Boot) -> Verdict:
         return verdict(Outcome.PASS, "There is no hazard: the server has one rank.")
     if graphs == []:
         return verdict(Outcome.PASS, "There is no hazard: no phase runs in graphs.")
-    hazard = f"{ranks} ranks and {' and '.join(graphs)} graphs" if graphs and (ranks or 0) > 1 else None
+    hazard = (
+        f"{ranks} ranks and {' and '.join(graphs)} graphs" if graphs and (ranks or 0) > 1 else None
+    )
     if on and hazard:
         step = f"Set {VARIABLE}=0 on every node, and restart."
         return verdict(Outcome.FAIL, f"Registration is on, with {hazard}: {shown}.", step)
     if on:
-        lacking = "whether graphs are on" if graphs is None else "several tensor, expert or data ranks"
+        lacking = (
+            "whether graphs are on" if graphs is None else "several tensor, expert or data ranks"
+        )
         step = f"Ingest the log from its start-up on, or set {VARIABLE}=0."
         return verdict(Outcome.INCONCLUSIVE, f"{shown}, but the log does not show {lacking}.", step)
     values = " and ".join(dict.fromkeys(f"{row.value} ({row.origin})" for row in said))
-    summary = f"{VARIABLE} is given as {values}, which is not plainly 0" if said else f"{VARIABLE} is not shown"
+    summary = (
+        f"{VARIABLE} is given as {values}, which is not plainly 0"
+        if said
+        else f"{VARIABLE} is not shown"
+    )
     return verdict(
         Outcome.INCONCLUSIVE,
         summary + (f", and the server has {hazard}." if hazard else "."),
@@ -104,7 +119,9 @@ def _graphs(case: Case, boot: Boot) -> list[str] | None:
     if phases := ["prefill"] * bool(prefill) + ["decode"] * bool(decode):
         return phases
     # A start-up that ended with no prefill capture had none; old releases cannot capture prefill.
-    served = boot.ready_ts or any(s.boot_id == boot.boot_id for s in rows.spells(case.store, boot.run))
+    served = boot.ready_ts or any(
+        s.boot_id == boot.boot_id for s in rows.spells(case.store, boot.run)
+    )
     config = catalog(case.store).config(case.run)
     logged = [key for key, value in config.items() if value.origin == "arguments"]
     none = logged and (served or not any(map(_PREFILL_GRAPH_KEY.search, logged)))

@@ -14,10 +14,8 @@ from logscope.checks.check import Case, Check
 from logscope.checks.more_load import more_load
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.render import hangs as words
-from logscope.runs.catalog import Arm
 from logscope.statistics.bounds import ratio_bound
 from logscope.statistics.soak import chance, least_mean_time, soak_needed
-from logscope.store.snapshot import Snapshot
 from logscope.wording import command, count, duration
 
 _LONG_STALL_S = 300  # a watchdog at its usual timeout would have ended it
@@ -65,7 +63,9 @@ def _doubt(case: Case, now: Soak, before: Soak | None) -> Verdict | None:
         step = f"Find the cause with {command('diagnose', '--run', died.run)}, then soak again."
         return withheld("No hang, but the server crashed.", step, died.place("the crash"))
     for stall in clusters(store, run):
-        lasted = (stall.until - stall.onset[0]).total_seconds() if stall.until and stall.onset else 0
+        lasted = (
+            (stall.until - stall.onset[0]).total_seconds() if stall.until and stall.onset else 0
+        )
         if stall.state == State.POSSIBLE or lasted >= _LONG_STALL_S:
             summary = f"No sure hang, but it {words.answer(stall).split('.')[0].lower()}."
             return withheld(summary, words.next_step(stall), stall.place)
@@ -92,7 +92,10 @@ def _by_length(case: Case, now: Soak, before: Soak | None) -> Verdict:
         summary += f", against {count(hangs, 'hang')} in {_minutes(before_s)}"
         numbers |= {"baseline_hangs": hangs, "baseline_load_s": before_s}
         if clean_s:
-            p, bound = chance(hangs, before_s, clean_s), ratio_bound(hangs, before_s, clean_s, limits.alpha)
+            p, bound = (
+                chance(hangs, before_s, clean_s),
+                ratio_bound(hangs, before_s, clean_s, limits.alpha),
+            )
             numbers |= {"p": p, "ratio_bound": bound}
             details.append(f"The rate is at most {bound:.3g} times the baseline's (p = {p:.3g}).")
     else:

@@ -1,13 +1,26 @@
 """`logscope hangs`."""
 
-from logscope.cli.options import ANALYSE, RunsOption, SinceOption, UntilOption, StoreOption, TableFormat, TableFormatOption
+from logscope.cli.options import (
+    ANALYSE,
+    RunsOption,
+    SinceOption,
+    StoreOption,
+    TableFormat,
+    TableFormatOption,
+    UntilOption,
+)
 from logscope.cli.output import show_blocks, show_rows
+from logscope.store.window import window
 
 PANEL = ANALYSE
 
 
 def command(
-    run: RunsOption = None, since: SinceOption = None, until: UntilOption = None, store: StoreOption = None, format: TableFormatOption = TableFormat.TABLE
+    run: RunsOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    store: StoreOption = None,
+    format: TableFormatOption = TableFormat.TABLE,
 ) -> None:
     """Show each hang across its ranks, who is to blame, and which settings it needs.
 
