@@ -9,6 +9,7 @@ RESPONSES = fact(
     Column("model", "text", "The model, as the response names it."),
     Column("session", "text", "The conversation. Its responses make one trial."),
     Column("concurrency", "int32", "The requests in flight, as the client stated."),
+    Column("kind", "text", "text, tool_call, label (a verdict with no text), or count."),
     Column("text", "text", "The answer."),
     Column("reasoning", "text", "The reasoning, where it came in a field of its own."),
     Column("tool_calls", "text", "A JSON list of `name` and `arguments`; null if it made none."),

@@ -1,0 +1,95 @@
+"""loop: the text ends by repeating itself, exactly or nearly."""
+
+import re
+from collections.abc import Iterator
+
+from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector, Passage
+
+_PROBE = 16  # the period is the distance back to an earlier copy of this many last characters
+_LONGEST_UNIT = 2000
+_MOST_PROBES = 8
+_LEAST_COPIES, _LEAST_CHARS = 3, 48
+_LEAST_MARKS = 30  # for a unit of nothing but these
+_MARKS = re.compile(r"""\s*[!?"'@$%^]+\s*""")
+# Rules, table rows and arrays repeat innocently, but not for this long.
+_LEAST_LAYOUT_CHARS = 320
+_RULE = re.compile(r"[\s\-=_*#~.·+|:/\\&\u2014\u2500-\u25ff]+")
+_WORDS = re.compile(r"[^\W\d_]{2,}")
+
+_RAMBLE_WORDS, _RAMBLE_DISTINCT = 40, 12
+_PROSE = re.compile(r"[A-Za-z ,.'!?\n]+")
+
+
+def _find(batch: Batch) -> Iterator[Damage | None]:
+    for passage in batch.passages:
+        text = passage.text
+        if len(text) >= _LEAST_MARKS:
+            if text.find(text[-_PROBE:], -_LONGEST_UNIT - _PROBE, -1) >= 0:
+                yield _loop(passage, len(text))
+            elif not text[-1].isalnum():  # a last mark may close the loop
+                yield _loop(passage, len(text) - 2)
+            if batch.is_cut(passage):
+                yield _ramble(passage)
+
+
+def _loop(passage: Passage, end: int) -> Damage | None:
+    text, found = passage.text, end - _PROBE
+    probe, earliest = text[found:end], max(0, found - _LONGEST_UNIT)
+    for _ in range(_MOST_PROBES):
+        if (found := text.rfind(probe, earliest, found + _PROBE - 1)) < 0:
+            break
+        period = end - _PROBE - found
+        unit = text[end - period : end]
+        if text.endswith(unit * _LEAST_COPIES, 0, end):
+            start = start_of_copies(text, unit, end)
+            if end - start >= _least_chars(passage, unit, start):
+                return passage.damage(repeats(text, start, end, period), start, end)
+    return None
+
+
+def start_of_copies(text: str, unit: str, end: int) -> int:
+    """Where the run of copies that ends at `end` starts, part of a copy included."""
+    start, block = end, unit
+    while len(block) >= len(unit):
+        if text.endswith(block, 0, start):
+            start, block = start - len(block), block * 2
+        else:
+            block = block[: len(block) // 2]
+    while start and text[start - 1] == text[start - 1 + len(unit)]:
+        start -= 1
+    return start
+
+
+def repeats(text: str, start: int, end: int, period: int) -> str:
+    unit = text[start : start + period]
+    shown = unit if period <= 30 else unit[:27] + "..."
+    return f"{shown!r} repeats {(end - start) // period:,} times"
+
+
+def _least_chars(passage: Passage, unit: str, start: int) -> int:
+    if _MARKS.fullmatch(unit):
+        return _LEAST_MARKS
+    is_data = "|" in unit or (len(set(unit)) > 1 and passage.is_code(start))
+    if _RULE.fullmatch(unit) or (is_data and len(_WORDS.findall(unit)) < 3):
+        return _LEAST_LAYOUT_CHARS
+    return _LEAST_CHARS
+
+
+def _ramble(passage: Passage) -> Damage | None:
+    """Plain prose that ran into the token limit while going round a handful of words."""
+    tail = passage.text[-12 * _RAMBLE_WORDS :]
+    words = tail.lower().replace(",", " ").replace(".", " ").split()[-_RAMBLE_WORDS - 1 : -1]
+    if len(words) < _RAMBLE_WORDS or len(set(words)) > _RAMBLE_DISTINCT:
+        return None
+    start = len(passage.text) - len(" ".join(words))
+    if (
+        not _PROSE.fullmatch(passage.text, start)
+        or max(map(len, words)) < 3
+        or passage.is_code(start)
+    ):
+        return None
+    reason = f"its last {_RAMBLE_WORDS} words go round the same {len(set(words))}"
+    return passage.damage(reason, start)
+
+
+LOOP = Detector("loop", _find)

@@ -1,0 +1,150 @@
+"""Responses as JSON lines, as server-sent events, or as whole JSON: one object, many, or a list."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import msgspec
+
+from logscope_parsers.errors import BadInput
+from logscope_parsers.formats import DocumentFormat
+from logscope_parsers.frames import Output
+from logscope_parsers.reading.document import Document
+from logscope_parsers.responses import reading, values
+from logscope_parsers.responses.records import LOOKED_FOR, Record
+from logscope_parsers.responses.response import Unreadable
+from logscope_parsers.responses.storing import Numbered, tabulate
+from logscope_parsers.responses.streams import Streams, is_chunk
+
+MAX_WHOLE_CHARS = 64 << 20
+_MOST_WHOLE_FAULTS = 100
+_SAMPLE = 50
+
+_DECODER = json.JSONDecoder(strict=False)  # takes NaN, and control characters in strings
+_BETWEEN = re.compile(r"[\s,\[\]]*")
+_WHOLE = re.compile(r"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
+_EVENT = re.compile(r"^data: ?\{", re.MULTILINE)
+# Comments, the other fields of an event, and the headers that `curl -i` saves.
+_NO_RECORD = re.compile(r"\s*$|[#:]|//|[\w-]+:(?: |$)|HTTP/")
+_CHOICES = re.compile(r'"choices"\s*:\s*\[\s*\{')
+_TEXT = re.compile(r'"text"\s*:\s*"')
+
+
+def _recognise(document: Document) -> bool:
+    head = document.head_text
+    if not (_WHOLE.match(head) or _is_lines(head)):
+        return False
+    if sample := _sample(head):
+        return reading.are_responses(sample, document) or _is_misshapen(sample, document)
+    # The first record is longer than the head, or torn.
+    own = document.name.lower().endswith((".jsonl", ".ndjson")) and _TEXT.search(head, 0, 4096)
+    return bool(own or _CHOICES.search(head))
+
+
+def _is_lines(head: str) -> bool:
+    first = (line.lstrip() for line in islice(head.split("\n", _SAMPLE), _SAMPLE))
+    starts = [
+        line.startswith(("{", "data:"))
+        for line in first
+        if _EVENT.match(line) or not _NO_RECORD.match(line)
+    ]
+    return bool(starts) and 2 * sum(starts) >= len(starts)
+
+
+def _sample(head: str) -> list[Record]:
+    found = _whole(head) if _WHOLE.match(head) else _joined(head.split("\n", _SAMPLE)[:_SAMPLE])
+    return [one[1] for one in islice(found, _SAMPLE) if not isinstance(one, Unreadable)]
+
+
+def _is_misshapen(sample: list[Record], document: Document) -> bool:
+    """A file that is named for responses and holds none is told what was looked for."""
+    return reading.is_named_for_responses(document) and not any(map(reading.is_log, sample))
+
+
+def _parse(document: Document) -> Output:
+    if _WHOLE.match(document.head_text):
+        try:
+            found = _whole(document.text(MAX_WHOLE_CHARS))
+        except BadInput as error:
+            raise BadInput(f"{error}; JSON lines may be of any size") from None
+        return tabulate(_with_streams(found), document.name)
+    return tabulate(_joined(reading.lines(document)), document.name)
+
+
+def _joined(lines: Iterable[str]) -> Iterator[Numbered | Unreadable]:
+    streams = Streams()
+    try:
+        for line_no, line in enumerate(lines, 1):
+            is_event = line.startswith("data:")
+            if is_event and (line := line[5:].strip()) in ("[DONE]", ""):
+                yield from streams.done() if line else ()
+            elif is_event or line[:1] == "{" or not _NO_RECORD.match(line):
+                for one in _line(line, line_no):
+                    yield from _route(one, streams, is_event)
+    except BadInput:
+        yield from streams.rest()
+        raise
+    yield from streams.rest()
+
+
+def _with_streams(found: Iterable[Numbered | Unreadable]) -> Iterator[Numbered | Unreadable]:
+    streams = Streams()
+    for one in found:
+        yield from _route(one, streams, False)
+    yield from streams.rest()
+
+
+def _route(
+    one: Numbered | Unreadable, streams: Streams, is_event: bool
+) -> Iterable[Numbered | Unreadable]:
+    if isinstance(one, Unreadable):
+        streams.lose_chunk()
+        return (one,)
+    line_no, record = one
+    if is_event and "meta_info" in record:  # SGLang's own API repeats the whole text each time
+        return (one,) if values.mapping(record["meta_info"]).get("finish_reason") else ()
+    return streams.add(record, line_no) if is_event or is_chunk(record) else (one,)
+
+
+def _line(line: str, line_no: int) -> Iterable[Numbered | Unreadable]:
+    try:
+        if type(record := msgspec.json.decode(line)) is dict:
+            return ((line_no, record),)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        pass
+    return _whole(line.rstrip("\n"), line_no)
+
+
+def _whole(text: str, line_no: int = 1) -> Iterator[Numbered | Unreadable]:
+    """The objects of a text, at its top or in a list. After a fault, go on at the next one."""
+    position = counted = faults = 0
+    while (start := _skip(text, position)) < len(text):
+        line_no += text.count("\n", counted, start)
+        counted = start
+        try:
+            record, position = _DECODER.raw_decode(text, start)
+            if type(record) is not dict:
+                raise ValueError(f"it is not an object with {LOOKED_FOR}")
+            escaped = (
+                text.find("\\ud", start, position) >= 0 or text.find("\\uD", start, position) >= 0
+            )
+            yield line_no, values.encodable(record) if escaped else record
+        except (ValueError, RecursionError) as error:
+            why = getattr(error, "msg", str(error)).removesuffix(" at").removesuffix(" starting")
+            yield Unreadable(line_no, f"the JSON is torn or invalid ({why[:80]})")
+            faults += 1
+            before = text[text.rfind("\n", 0, start) + 1 : start]
+            position = text.find("\n" + before + "{", start) if not before.strip() else -1
+            if position < 0:
+                return
+            if faults > _MOST_WHOLE_FAULTS:
+                raise BadInput(f"over {_MOST_WHOLE_FAULTS} of its records are not JSON") from None
+
+
+def _skip(text: str, position: int) -> int:
+    between = _BETWEEN.match(text, position)
+    return between.end() if between else position
+
+
+JSON_RESPONSES = DocumentFormat("responses", "responses", _recognise, _parse)

@@ -1,0 +1,80 @@
+"""Reads the values of a record, however JSON, a spreadsheet or a person spelled them."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+_LABELS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "t", "x", "corrupt", "bad"), True)
+_LABELS |= dict.fromkeys(("false", "0", "0.0", "no", "n", "f", "clean", "ok", "good"), False)
+_BLANKS = frozenset(("", "-", "na", "n/a", "nan", "none", "null"))
+_WHOLE = re.compile(r"(\d{1,15}|\d{1,3}(?:[, '_\u00a0\u202f]\d{3}){1,4})(?:[.,]00?)?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_FIRST_TIME, _LAST_TIME = 1e9, 1e10  # 2001 to 2286; anything else is a duration or a stand-in
+
+
+def is_blank(value: object) -> bool:
+    return value is None or str(value).strip().lower() in _BLANKS
+
+
+def text(value: object) -> str | None:
+    """A string as it is, and anything else as JSON."""
+    if value is None or type(value) is str:
+        return value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def whole(value: object) -> int | None:
+    """A count; None if it is not one."""
+    if type(value) is int:
+        return value if 0 <= value < 1e15 else None
+    found = None if value is None else _WHOLE.fullmatch(str(value).strip())
+    return int(re.sub(r"\D", "", found[1])) if found else None
+
+
+def label(value: object) -> bool | None:
+    """Raises ValueError for a word that is neither yes nor no."""
+    if is_blank(value):
+        return None
+    if (known := _LABELS.get(str(value).strip().lower())) is None:
+        raise ValueError(f"corrupt is {str(value)[:40]!r}: write true or false, or add `trials`")
+    return known
+
+
+def seconds(value: object) -> float | None:
+    """Seconds since 1970, from a number of seconds or milliseconds, or an ISO time."""
+    if isinstance(value, str):
+        try:
+            value = float(value)
+        except ValueError:
+            return _iso_seconds(str(value).strip())
+    if not isinstance(value, int | float) or not _FIRST_TIME <= value < _LAST_TIME * 1000:
+        return None
+    return value if value < _LAST_TIME else value / 1000 if value >= _FIRST_TIME * 1000 else None
+
+
+def _iso_seconds(value: str) -> float | None:
+    try:
+        time = datetime.fromisoformat(value)
+        return seconds((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
+    except (ValueError, OverflowError):
+        return None
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if type(value) is dict else {}
+
+
+def encodable(value: Any) -> Any:
+    """Parsed JSON in which half of a surrogate pair has become U+FFFD, as a bad byte would."""
+    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+
+
+def parsed(value: str) -> Any:
+    """The JSON value that a text holds; else the text."""
+    try:
+        return msgspec.json.decode(value)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return value
