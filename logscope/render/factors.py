@@ -97,7 +97,7 @@ def _rows(one: Attribution) -> Iterator[tuple[str, str]]:
     if keys := one.partly_logged:
         yield "Assumes", f"No difference where a run does not log {listing(keys, 3)}."
     if keys := one.identities:
-        yield "Ignored", f"{listing(keys)}, which only tell launches apart."
+        yield "Ignored", f"What only tells launches apart: {listing(keys)}."
     if step := next_step(one):
         yield "Next", step
 

@@ -1,1 +1,103 @@
 """How often responses are corrupt, and which settings that needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from logscope.analyses import factors
+from logscope.analyses.corruption.measure import CORRUPTION
+from logscope.analyses.corruption.onsets import Onset, onsets
+from logscope.analyses.corruption.rates import Rate, rate
+from logscope.runs.catalog import catalog
+from logscope.store.snapshot import Snapshot
+
+COLUMNS = {
+    "run": str,
+    "trials": int,
+    "corrupt": int,
+    "rate": float,
+    "low": float,
+    "high": float,
+    "errors": int,
+    "unreadable": int,
+}
+
+
+class Corruption(NamedTuple):
+    rates: list[Rate]
+    attributions: list[factors.Attribution]  # one for each model that failed
+    onsets: dict[str, Onset]
+
+
+def corruption(store: Snapshot, runs: Sequence[str] = ()) -> Corruption:
+    """Of the runs named; with no names, of all that have responses."""
+    found = rates(store, runs)
+    return Corruption(found, against_config(store, found, bool(runs)), onsets(store, found))
+
+
+def rates(store: Snapshot, runs: Sequence[str] = ()) -> list[Rate]:
+    found = (rate(store, arm) for arm in catalog(store).each(runs))
+    return [one for one in found if runs or one.rows or one.unreadable]
+
+
+def against_config(
+    store: Snapshot, found: Sequence[Rate], together: bool = False
+) -> list[factors.Attribution]:
+    judged = [one for one in found if one.trials]
+    if {"conversation", "response"} <= {one.unit for one in judged}:
+        judged = [one.per_response() for one in judged]
+    tallies = [_tally(one) for one in judged]
+    return factors.against_config(store, tallies, CORRUPTION, together)
+
+
+def _tally(one: Rate) -> factors.Tally:
+    models = {row.model for row in one.rows} - {None}
+    model = models.pop() if len(models) == 1 else None
+    return factors.Tally(
+        str(one.arm), one.corrupt, one.trials, one.is_stray(), one.concurrency, model
+    )
+
+
+def run_records(found: Corruption) -> list[dict[str, Any]]:
+    """The public table: one row per run. With no trials the rate is unknown, not 0."""
+    return [
+        dict(
+            zip(
+                COLUMNS,
+                (
+                    *(str(one.arm), one.trials, one.corrupt, one.share),
+                    *(one.interval or (None, None)),
+                    *(one.errors, one.unreadable),
+                ),
+                strict=True,
+            )
+        )
+        for one in found.rates
+    ]
+
+
+def records(found: Corruption) -> dict[str, Any]:
+    """The public document."""
+    runs = [
+        row
+        | {
+            "by_detector": one.by_detector,
+            "by_concurrency": [
+                {"concurrency": level, "trials": part.trials, "corrupt": part.corrupt}
+                for level, part in one.by_concurrency.items()
+            ],
+            "first": _first(found.onsets.get(row["run"])),
+        }
+        for one, row in zip(found.rates, run_records(found), strict=True)
+    ]
+    return {"runs": runs, **factors.records(found.attributions)}
+
+
+def _first(onset: Onset | None) -> dict[str, Any] | None:
+    if onset is None:
+        return None
+    said = {
+        key: getattr(onset.first, key) for key in ("path", "line_no", "ts", "detector", "quote")
+    }
+    return said | {"batch_size": onset.batch_size, "cuda_graph": onset.cuda_graph}

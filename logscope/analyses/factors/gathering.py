@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from logscope.analyses.capture import LIGHTER, Capture, capture
 from logscope.analyses.factors.values import PRESUMED_UNSET, Design, Tally
-from logscope.runs.catalog import catalog
+from logscope.runs.catalog import Arm, catalog
 from logscope.runs.settings import PREFILL, Config, align, is_identity
 from logscope.store.snapshot import Snapshot
 
 GRAPHS, CONCURRENCY = "cuda_graph", "concurrency"
 _GRAPH_SETTING = re.compile("graph|eager|compil")
-_BY_THE_USER = ("run.toml", "--set")
+_BY_THE_USER = ("table", "run.toml", "--set")
 
 Settings = dict[str, list[str | None]]
 
@@ -40,9 +40,7 @@ def design(store: Snapshot, tallies: Sequence[Tally]) -> Design:
     settings = {key: values for key, values in aligned.items() if not is_identity(key)}
     for key in _optional(configs) & settings.keys() - {CONCURRENCY}:
         settings[key] = [PRESUMED_UNSET if value is None else value for value in settings[key]]
-    for key in [key for key in settings if key.startswith(PREFILL)]:
-        if split(settings[key]) == split(settings.get(key.removeprefix(PREFILL), [])):
-            del settings[key]  # one change, made on both sides
+    _fold_prefill(settings, arms)
     captures = [capture(store, arm) for arm in arms]
     _add_graphs(settings, captures)
     _add_concurrency(settings, tallies, captures)
@@ -65,6 +63,16 @@ def _optional(configs: Sequence[Config]) -> set[str]:
         for key, value in config.items()
         if key.isupper() or value.origin in _BY_THE_USER
     } - {key for config in configs for key, value in config.items() if value.origin == "arguments"}
+
+
+def _fold_prefill(settings: Settings, arms: Sequence[Arm]) -> None:
+    """A prefill side's setting is a factor only where it varies otherwise than the decode side's."""
+    sided = [at for at, arm in enumerate(arms) if any(b.role == "prefill" for b in arm.boots)]
+    for key in [key for key in settings if key.startswith(PREFILL)]:
+        values, main = settings[key], settings.get(key.removeprefix(PREFILL))
+        own = split([values[at] for at in sided])
+        if max(own, default=0) <= 1 or (main and own == split([main[at] for at in sided])):
+            del settings[key]
 
 
 def _graphs_on(one: Capture) -> str | None:

@@ -118,8 +118,8 @@ def judged(responses: Sequence[Response]) -> pl.DataFrame:
     # What the user calls corrupt is a counter-example, even if the request then failed.
     counted = pl.col("error").is_null() | pl.col("label").fill_null(False)
     corrupt = pl.coalesce("label", pl.col("detector").is_not_null())
-    kind = pl.when(pl.col("tool_calls").is_not_null()).then(pl.lit("tool_call"))
-    kind = kind.when(pl.col("label").is_not_null(), pl.col("text") == "").then(pl.lit("label"))
+    call = pl.when(pl.col("tool_calls").is_not_null()).then(pl.lit("tool_call"))
+    kind = call.when(pl.col("label").is_not_null(), pl.col("text") == "").then(pl.lit("label"))
     return frame.with_columns(
         *(_masked(frame.get_column(name)) for name in _MASKED),
         ts=(pl.col("created") * 1e6).cast(pl.Int64).cast(pl.Datetime("us")),
