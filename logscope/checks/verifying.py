@@ -155,8 +155,10 @@ def _with_last_epoch(verdict: Verdict, case: Case, check: Check) -> Verdict:
     earlier = (
         a for a in reversed(arms[:-1]) if check.judge(case._replace(run=a)).verdict == Outcome.FAIL
     )
+    if (failing := next(earlier, None)) is None:
+        return verdict
     words = ["verify", case.check, "--run", arms[-1]]
-    words += ["--baseline", next(earlier, arms[-2])] if check.compares else []
+    words += ["--baseline", failing] if check.compares else []
     return replace(
         verdict,
         details=(*verdict.details, f"The last boot ({arms[-1]}) is clean: only earlier ones fail."),

@@ -73,7 +73,7 @@ class Cluster:
         ]
         reading.read_here([t for t in tasks if t.source.source_id not in sent], sink, advance)
         failures: Failures = {}
-        pending = as_completed(futures)
+        pending = as_completed(futures, loop=self._client.loop)
         for future in pending:
             done: Done = future.result()
             for source in done.sources:

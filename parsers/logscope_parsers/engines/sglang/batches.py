@@ -137,7 +137,7 @@ class BatchFormat:
     @cached_property
     def _head(self) -> "regex.Pattern[str]":
         head = r"(?:\(mixed #running-req: \d+\)| \[(?P<iteration>[0-9]+)\])?"
-        return regex.compile(rf"{self.trigger}{head}(?:[.,] (?=#)|[.,]? ?$)")
+        return regex.compile(rf"{self.trigger}{head}(?:[.,] (?=#|[^,:]{{1,60}}: )|[.,]? ?$)")
 
 
 def _torn(what: str, text: str) -> dict[str, Any]:

@@ -1,0 +1,238 @@
+import random
+from xml.etree import ElementTree
+
+import pytest
+
+from logscope.statistics.eager_rate import EagerCounts, eager_rate
+from tools.samples.sglang import ServerLog
+
+LOAD = [1, 4, 9, 16, 17, 24, 32, 32, 40]
+DP = {"enable_dp_attention": True, "dp_size": 2}
+
+
+def monday(**args):
+    return ServerLog("2026-01-05 10:00:00", 1, **args)
+
+
+def later(**args):
+    return ServerLog("2026-01-06 10:00:00", 2, **args)
+
+
+@pytest.fixture
+def judge(tmp_path, ingested):
+    def run(options=None, **logs):
+        for name, log in logs.items():
+            log.write(tmp_path / "logs" / name / "decode.log")
+        [verdict] = ingested(tmp_path / "logs").verify("capture-preserved", **options or {})
+        return verdict
+
+    return run
+
+
+def test_the_samples_real_fix_passes_by_default_and_the_false_one_fails(samples):
+    [real] = samples.verify("capture-preserved")
+    assert (real.verdict, real.run, real.baseline) == ("PASS", "a-fix", "a-baseline")
+    totals = samples.capture("a-fix").select("captured", "eager").sum().row(0)
+    assert totals == (416, 39)
+    [false] = samples.verify("capture-preserved", run="a-graphs-off")
+    assert false.verdict == "FAIL"
+    assert "disabled" in false.summary
+
+
+def test_a_lowered_ceiling_fails_with_its_sizes_cause_and_evidence(judge, cli):
+    judge(
+        monday=monday().boot().decode(LOAD), later=later(cuda_graph_max_bs=16).boot().decode(LOAD)
+    )
+    result = cli("verify", "capture-preserved")
+    assert result.code == 1
+    assert result.out.splitlines() == [
+        "FAIL  capture-preserved   run later, baseline monday, bs <= 32",
+        "  Batch sizes 17-32 now run eagerly: 4 of 4 samples, against 0 of 4 before.",
+        "  The captured list ends at 16 (was 32). Changed: cuda_graph_max_bs 32 -> 16.",
+        "  Evidence  logs/later/decode.log:5 (captured list), logs/later/decode.log:12 (first eager, bs 17)",
+        "  Next      Restore --cuda-graph-max-bs 32, and repeat at concurrency 32.",
+    ]
+    assert cli("verify", "capture-preserved", "--format", "markdown").out.startswith("### FAIL")
+    suite = ElementTree.fromstring(cli("verify", "capture-preserved", "--format", "junit").out)
+    assert suite.find("*/testcase/failure").get("message").startswith("Batch sizes 17-32")
+    [document] = cli("verify", "capture-preserved", "--format", "json").json
+    assert [place["line_no"] for place in document["evidence"]] == [5, 12]
+
+
+def test_a_second_broken_attempt_is_judged_against_the_largest_ceiling(judge):
+    third = ServerLog("2026-01-07 10:00:00", cuda_graph_max_bs=16).boot().decode([1, 8])
+    verdict = judge(
+        good=monday().boot().decode(LOAD),
+        broken=later(cuda_graph_max_bs=16).boot().decode(LOAD),
+        again=third,
+    )
+    assert (verdict.verdict, verdict.run, verdict.baseline) == ("FAIL", "again", "good")
+
+
+def test_another_model_is_no_baseline(judge):
+    verdict = judge(
+        a=monday(model_path="/m/other").boot().decode(LOAD),
+        b=later(cuda_graph_max_bs=16).boot().decode([8]),
+    )
+    assert (verdict.verdict, verdict.baseline) == ("PASS", None)
+    assert "present up to 16; no baseline, so not shown unchanged" in verdict.summary
+    assert "9-16 are declared, not exercised" in verdict.details[0]
+
+
+def flagless():
+    log = later().boot().decode(LOAD)
+    log.lines = [
+        line.replace("cuda graph: True, ", "").replace("cuda graph: False, ", "")
+        for line in log.lines
+    ]
+    return log
+
+
+def torn():
+    log = later().boot().decode(LOAD)
+    log.lines.append("ge: 0.1, cuda graph: False, gen throughput (token/s): 9.5, #queue-req: 0")
+    return log
+
+
+@pytest.mark.parametrize(
+    ("log", "outcome", "words"),
+    [
+        (lambda: later().boot().decode(LOAD), "PASS", "present up to 32"),
+        (lambda: later().decode([40], graph=True), "PASS", "larger batches replayed"),
+        (lambda: later().boot(), "INCONCLUSIVE", "no decode samples"),
+        (lambda: later().decode([1, 10, 17]), "INCONCLUSIVE", "18-32 not exercised"),
+        (lambda: later().boot(listed=False).decode([1, 17]), "INCONCLUSIVE", "18-32 not exercised"),
+        (lambda: later().boot(ready=False).decode([1, 32]).ready(), "INCONCLUSIVE", "only warm-up"),
+        (lambda: later().boot().decode([40, 64]), "INCONCLUSIVE", "No sample shows a replay"),
+        (
+            lambda: later(disaggregation_mode="prefill", disable_cuda_graph=True).boot().prefill(),
+            "INCONCLUSIVE",
+            "prefill",
+        ),
+        (
+            lambda: later().boot().decode(LOAD).wait(9).boot(ready=False),
+            "INCONCLUSIVE",
+            "never said that it was ready",
+        ),
+        (
+            lambda: (
+                later().boot(ready=False).boot(port=1, ready=False).ready().ready().decode(LOAD)
+            ),
+            "INCONCLUSIVE",
+            "",
+        ),
+        (flagless, "INCONCLUSIVE", "says that a graph was replayed"),
+        (torn, "INCONCLUSIVE", "1 eager line may lie in scope"),
+        (
+            lambda: later(disable_cuda_graph_padding=True).boot().decode([1, 32]),
+            "INCONCLUSIVE",
+            "3, 5-7",
+        ),
+        (lambda: later(disable_cuda_graph=True).boot(), "FAIL", "disabled"),
+        (lambda: later(cuda_graph_max_bs=24).boot().decode([1]), "FAIL", "25-32 have no graph"),
+        (
+            lambda: later().boot().decode(LOAD * 50).decode([9], graph=False),
+            "FAIL",
+            "Batch size 9 runs eagerly",
+        ),
+        (lambda: later(**DP).boot().decode([32] * 58), "INCONCLUSIVE", "Too few samples"),
+        (lambda: later(**DP).boot().decode([32] * 59), "PASS", "0 of 59"),
+        (lambda: later(**DP).boot().decode([32] * 92).decode([9], graph=False), "PASS", "1 of 93"),
+        (
+            lambda: later(**DP).boot().decode([24] * 900).decode([30, 31, 32], graph=False),
+            "FAIL",
+            "30-32",
+        ),
+        (
+            lambda: later(**DP).boot().decode([24] * 900).decode([31], graph=False),
+            "INCONCLUSIVE",
+            "cliff",
+        ),
+        (
+            lambda: (
+                later().decode([32] * 200, rank="DP1 TP1").decode([3], graph=False, rank="DP0 TP0")
+            ),
+            "PASS",
+            "1 of 201",
+        ),
+    ],
+)
+def test_verdicts_for_max_bs_32(judge, log, outcome, words):
+    verdict = judge({"max_bs": 32}, only=log())
+    assert verdict.verdict == outcome
+    assert words in verdict.summary
+    assert verdict.evidence
+    assert outcome == "PASS" or verdict.next_step
+
+
+def test_an_excerpt_cannot_vouch_for_itself(judge):
+    verdict = judge(only=later().decode(LOAD))
+    assert verdict.verdict == "INCONCLUSIVE"
+    assert "--max-bs" in verdict.next_step
+
+
+def test_a_run_that_died_at_boot_is_no_reason_to_judge_an_older_one(judge):
+    verdict = judge(good=monday().boot().decode(LOAD), dead=later().boot(listed=False, ready=False))
+    assert (verdict.verdict, verdict.run) == ("INCONCLUSIVE", "dead")
+
+
+def test_the_worst_replica_stands(judge):
+    sick = later(port=1).boot().decode(LOAD).decode([2], graph=False)
+    verdict = judge(a=sick, b=later(port=2).wait(1).boot().decode(LOAD))
+    assert (verdict.verdict, verdict.run) == ("FAIL", "a")
+    assert "2 replicas" in verdict.details[-1]
+
+
+def test_a_restart_that_ended_the_failure_is_pointed_out(judge):
+    log = later().boot().decode(LOAD, graph=False).wait(60).boot().decode(LOAD)
+    verdict = judge(server=log)
+    assert verdict.verdict == "FAIL"
+    assert verdict.next_step.endswith("--run server@2 --baseline server@1")
+    assert judge({"run": "server@2", "baseline": "server@1"}).verdict == "PASS"
+
+
+def test_a_copy_does_not_pass_against_its_original(judge):
+    log = later().boot().decode(LOAD)
+    verdict = judge({"run": "b", "baseline": "a"}, a=log, b=log)
+    assert verdict.verdict == "INCONCLUSIVE"
+    assert "same data" in verdict.summary
+
+
+def test_a_short_pool_is_named_as_the_cause(judge):
+    log = later(cuda_graph_max_bs=16, max_running_requests=16).boot().decode([16])
+    assert "max_running_requests=16 cut it" in judge({"max_bs": 32}, only=log).details[0]
+
+
+def test_the_eager_cliff(shared, ingested, cli):
+    store = ingested(shared / "cases" / "eager-cliff" / "logs")
+    assert store.capture().select("captured", "eager").sum().row(0) == (8, 10)
+    assert store.sql("SELECT count(*) FROM problems").item() == 2
+    assert store.sql("SELECT count(*) FROM prefill_batches").item() == 4
+    steps = store.capture().drop_nulls("step_ms")
+    assert all(
+        9 < ms < 11 if size <= 32 else 39 < ms < 47
+        for size, ms in steps.select("batch_size", "step_ms").rows()
+    )
+    assert "The ceiling is 32" in cli("capture").out
+    assert store.verify("capture-preserved")[0].verdict == "PASS"
+
+
+@pytest.mark.parametrize(
+    ("run", "baseline", "low", "high"),
+    [((44, 1000), (40, 1000), -1.15, 1.96), ((60, 400), (16, 400), 7.50, 14.57)],
+)
+def test_the_rise_in_the_eager_rate_has_the_reference_bounds(run, baseline, low, high):
+    rate = eager_rate(EagerCounts({8: run}, 0), EagerCounts({8: baseline}, 0), 0.05, 0.05)
+    assert (rate.low * 100, rate.high * 100) == pytest.approx((low, high), abs=0.01)
+    assert bool(rate.failing) == (low > 5)
+
+
+def test_at_exactly_the_margin_a_false_pass_is_rare():
+    rng, passes = random.Random(1), 0
+    for _ in range(300):
+        flags = [rng.random() < 0.05 for _ in range(455)]
+        pairs = sum(a and b for a, b in zip(flags, flags[1:], strict=False))  # noqa: RUF007
+        passes += (
+            eager_rate(EagerCounts({8: (sum(flags), 455)}, pairs), None, 0.05, 0.05).high <= 0.05
+        )
+    assert passes / 300 < 0.06

@@ -1,0 +1,52 @@
+import pytest
+
+from tools.samples.sglang import ServerLog
+
+
+@pytest.fixture
+def gate(cli, tmp_path):
+    ServerLog(cuda_graph_max_bs=16).boot().decode([16]).write(tmp_path / "logs" / "server.log")
+    cli("ingest", "logs")
+
+    def run(text, *words, encoding="utf-8"):
+        (tmp_path / "logscope.toml").write_text(text, encoding=encoding)
+        return cli("verify", "--format", "json", *words)
+
+    return run
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_bare_verify_applies_the_file(gate, encoding):
+    result = gate(
+        '[Verify]\r\nchecks = ["Capture-Preserved"]\r\nmax-bs = 32\r\n', encoding=encoding
+    )
+    assert (result.code, [(v["check"], v["scope"]) for v in result.json]) == (
+        1,
+        [("capture-preserved", "bs <= 32")],
+    )
+
+
+def test_a_flag_outranks_a_checks_own_table_which_outranks_the_rest(gate):
+    text = '[verify]\nchecks = "capture-preserved"\nmax_bs = 64\n[verify.capture-preserved]\nmax_bs = 8\n'
+    assert gate(text).json[0]["scope"] == "bs <= 8"
+    assert gate(text, "--max-bs", 4).json[0]["scope"] == "bs <= 4"
+
+
+def test_a_listed_check_that_lacks_its_input_is_not_skipped(gate):
+    assert gate('[verify]\nchecks = ["capture-preserved", "no-races"]\n').code == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('[verify]\nchecks = ["capture-preservd"]', "Did you mean 'capture-preserved'"),
+        ("[verify]\nmaxbs = 3", "Did you mean 'max_bs'"),
+        ('[verify]\nmargin = "5%"', "--margin must be a number"),
+        ("[verify", "not valid TOML"),
+    ],
+)
+def test_a_mistake_names_the_file_and_the_cause(gate, text, words):
+    result = gate(text)
+    assert result.code == 2
+    assert "logscope.toml" in result.err
+    assert words in result.err

@@ -1,0 +1,173 @@
+import pytest
+
+from tools.samples.sglang import ServerLog
+
+NODES = {"nnodes": 2, "tp_size": 4, "dist_init_addr": "192.0.2.1:5000"}
+
+
+def log(day=5, seed=0, **args):
+    return ServerLog(f"2026-01-{day:02} 10:00:00", seed, **args).boot()
+
+
+def served(day=5, seed=0, **args):
+    return log(day, seed, **args).decode([1, 8, 32] * 5)
+
+
+def prefill(day=5):
+    return log(day, disaggregation_mode="prefill").prefill().wait(60).prefill()
+
+
+@pytest.fixture
+def grouped(tmp_path, ingested):
+    """Writes files under logs/, ingests that, and gives each run's number of boots."""
+
+    def run(files, given=("",), **options):
+        for name, content in files.items():
+            path = tmp_path / "logs" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(getattr(content, "text", content))
+        run.store = ingested(*(tmp_path / "logs" / name for name in given), **options)
+        return dict(run.store.runs().select("run", "boots").rows())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("files", "runs"),
+    [
+        (lambda: {"a/server.log": served(), "b/server.log": served(6)}, {"a": 1, "b": 1}),
+        (lambda: {"before.log": served(), "after.log": served(6)}, {"before": 1, "after": 1}),
+        (lambda: {"x/a/s.log": served(), "y/a/s.log": served(6)}, {"x/a": 1, "y/a": 1}),
+        (
+            lambda: {"before.log": served(), "after.log": served(6), "run.toml": 'name = "n"'},
+            {"n": 2},
+        ),
+        (lambda: {"s.log": served().wait(60).boot().decode([1])}, {"logs": 2}),
+        (
+            lambda: {"s.log": served().wait(60).boot(tp_size=8).decode([1])},
+            {"logs": 1, "logs#2": 1},
+        ),
+        (lambda: {"s.log": served().wait(60).boot(port=9).decode([1])}, {"logs": 2}),
+        (
+            lambda: {"e/p/s.log": prefill(), "e/d/s.log": served(disaggregation_mode="decode")},
+            {"e": 2},
+        ),
+        (
+            lambda: {"p.log": prefill(), "d.log": served(6, disaggregation_mode="decode")},
+            {"p": 1, "d": 1},
+        ),
+        (
+            lambda: {
+                f"{side}-{name}.log": prefill(day)
+                if side == "prefill"
+                else served(day, disaggregation_mode=side)
+                for name, day in (("old", 5), ("new", 6))
+                for side in ("prefill", "decode")
+            },
+            {"old": 2, "new": 2},
+        ),
+        (
+            lambda: {
+                f"{name}/node{node}/s.log": log(seed=name, node_rank=node, **NODES)
+                for name in "ab"
+                for node in (0, 1)
+            },
+            {"a": 1, "b": 1},
+        ),
+        (
+            lambda: {"n0.log": served(**NODES), "n1.log": log(6, node_rank=1, **NODES)},
+            {"n0": 1, "n1": 1},
+        ),
+        (lambda: {"s.log": served(), "README.md": "Notes.\n"}, {"logs": 1}),
+    ],
+)
+def test_folders_and_launches_become_runs(grouped, files, runs):
+    assert grouped(files()) == runs
+
+
+def test_files_given_alone_are_named_by_stem_and_gain_their_folder(grouped):
+    files = {"a/server.log": served(), "b/server.log": served(6), "c/other.log": served(7)}
+    assert list(grouped(files, given=files)) == ["a/server", "b/server", "other"]
+
+
+def test_a_late_second_node_joins_its_boot(grouped):
+    grouped({"x/n0/s.log": served(**NODES)}, given=["x/n0"])
+    assert grouped({"x/n1/s.log": log(node_rank=1, **NODES)}, given=["x/n1"]) == {"x": 1}
+    assert grouped.store.sql("SELECT nodes, captured_max_bs FROM boots").rows() == [([0, 1], 32)]
+
+
+def test_another_nodes_batches_are_warm_up_until_node_0_is_ready(grouped):
+    other = (
+        log(node_rank=1, **NODES).decode([1], rank="DP1 TP2").wait(60).decode([2], rank="DP1 TP2")
+    )
+    grouped({"n0.log": ServerLog(**NODES).boot(ready=False).wait(30).ready(), "n1.log": other})
+    assert grouped.store.sql("SELECT phase FROM decode_batches ORDER BY pos").rows() == [
+        ("warm-up",),
+        ("serving",),
+    ]
+
+
+def test_a_restart_of_one_side_cuts_the_other_sides_lines_too(grouped):
+    decode = served(disaggregation_mode="decode").wait(300).boot().decode([4])
+    side = prefill().wait(400).prefill()
+    assert grouped({"decode.log": decode, "prefill.log": side}) == {"logs": 3}
+    assert grouped.store.sql("SELECT epoch FROM prefill_batches ORDER BY pos").rows() == [
+        (1,),
+        (1,),
+        (2,),
+    ]
+    assert grouped.store.capture("logs@2")["batch_size"].to_list() == [4]
+
+
+def test_both_sides_restarting_together_is_one_restart(grouped):
+    decode = served(disaggregation_mode="decode").wait(600).boot().decode([4])
+    grouped({"decode.log": decode, "prefill.log": prefill().wait(570).boot().prefill()})
+    assert grouped.store.runs()["restarts"].to_list() == [1]
+
+
+def test_later_sources_of_config_win_and_conflicts_are_shown(grouped, cli):
+    files = {
+        "a/s.log": served(),
+        "a/vars.env": "export X=1\nY='two' # note\nHF_TOKEN=abc123\n",
+        "a/run.toml": "[config]\nX = 0\n",
+        "b/s.log": served(6, kv_cache_dtype="fp8"),
+    }
+    grouped(files)
+    grouped({}, given=["b"], config={"X": 5})
+    assert grouped.store.diff("a", "b").rows() == [
+        ("X", "0", "5"),
+        ("kv_cache_dtype", "auto", "fp8"),
+        ("HF_TOKEN", "<masked>", None),
+        ("Y", "two", None),
+    ]
+    assert "Conflict: in a, X is 0 (run.toml), not 1 (env-file)." in cli("diff", "a", "b").out
+
+
+def test_a_key_missing_from_a_complete_source_is_unset(grouped):
+    def run(day, flags, variables):
+        command = f"+ python3 -m sglang.launch_server --tp 2 {flags}\n"
+        return command + ServerLog(f"2026-01-0{day}").decode(
+            [1]
+        ).text, f"PATH=/bin\nHOME=/h\n{variables}"
+
+    (a, a_env), (b, b_env) = run(5, "", ""), run(6, "--disable-cuda-graph", "NCCL_X=0\nPRIVATE=x\n")
+    grouped({"a/s.log": a, "a/env.txt": a_env, "b/s.log": b, "b/env.txt": b_env})
+    assert grouped.store.diff("a", "b").rows() == [
+        ("NCCL_X", "unset", "0"),
+        ("disable_cuda_graph", "unset", "True"),
+    ]
+
+
+def test_a_choice_given_after_a_restart_holds_for_the_new_boot_only(grouped):
+    server = served()
+    grouped({"s.log": server}, run="before", config={"X": 1})
+    runs = grouped({"s.log": server.wait(60).boot().decode([1])}, run="after", config={"X": 0})
+    assert runs == {"before": 1, "after": 1}
+    assert grouped.store.diff("before", "after").rows() == [("X", "1", "0")]
+
+
+def test_run_overrides_the_grouping_and_survives_later_ingests(grouped):
+    assert grouped({"a/s.log": served(), "b/s.log": served(6, tp_size=8)}, run="both") == {
+        "both": 2
+    }
+    assert grouped({"c/s.log": served(7)}) == {"both": 2, "c": 1}

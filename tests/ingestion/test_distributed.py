@@ -1,0 +1,192 @@
+"""Dask and S3, against real servers on loopback."""
+
+import gzip
+import logging
+import os
+import socket
+import sys
+import uuid
+
+import pytest
+
+import logscope
+from logscope.ingestion import cluster
+from logscope.ingestion.ingest import Progress, ingest
+from tools.samples.sglang import ServerLog
+
+TABLES = (
+    "lines",
+    "decode_batches",
+    "prefill_batches",
+    "boots",
+    "configs",
+    "capture_rollup",
+    "sources",
+)
+
+
+def unused_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", unused_port(), verbose=False)
+    server.start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", "http://{}:{}".format(*server.get_host_and_port()))
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        patch.setenv("AWS_ACCESS_KEY_ID", "testing")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield
+    server.stop()
+
+
+@pytest.fixture
+def bucket(endpoint):
+    from logscope.s3 import filesystem
+
+    url = f"s3://b{uuid.uuid4().hex}"
+    filesystem(url).mkdir(url)
+    return url, filesystem(url)
+
+
+@pytest.fixture(scope="module")
+def scheduler(endpoint):
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    ) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logs")
+    large = ServerLog().boot()
+    while len(large.lines) < 85_000:
+        large.prefill().decode(range(1, 41))
+    large.write(folder / "large.log")
+    other = ServerLog("2026-02-01").boot().decode([8] * 9000)
+    (folder / "packed.log.gz").write_bytes(gzip.compress(other.text.encode()))
+    ServerLog("2026-03-01").boot().decode([1]).write(folder / "small.log")
+    logscope.ingest(folder, folder.parent / "local")
+    return folder, logscope.open(folder.parent / "local")
+
+
+def assert_same(one, other):
+    for table in TABLES:
+        assert one.sql(f"FROM {table} ORDER BY ALL").equals(
+            other.sql(f"FROM {table} ORDER BY ALL")
+        ), table
+
+
+def test_a_worker_killed_in_mid_task_loses_and_doubles_nothing(
+    scheduler, logs, tmp_path, monkeypatch
+):
+    from distributed import Client
+
+    def die_after_first_write(marker):
+        from logscope.store.folder import LocalFolder
+
+        write = LocalFolder.write
+
+        def fatal(self, path, content):
+            write(self, path, content)
+            try:
+                os.close(os.open(marker, os.O_CREAT | os.O_EXCL))
+            except FileExistsError:
+                return
+            os.kill(os.getpid(), 9)
+
+        LocalFolder.write = fatal
+
+    with Client(scheduler, set_as_default=False) as client:
+        client.run(die_after_first_write, str(tmp_path / "died"))
+    monkeypatch.setattr(cluster, "TASK_BYTES", 50_000)
+    amounts = []
+    progress = Progress(advance=amounts.append)
+    ingest(
+        [str(logs[0])], tmp_path / "store", progress=progress, cluster=scheduler.scheduler_address
+    )
+    assert (tmp_path / "died").exists()
+    assert sum(amount > 3 << 20 for amount in amounts) >= 3  # the large file was split
+    assert_same(logscope.open(tmp_path / "store"), logs[1])
+
+
+def test_workers_read_objects_and_write_a_store_in_a_bucket(
+    scheduler, bucket, logs, monkeypatch, cli
+):
+    url, filesystem = bucket
+    filesystem.put(f"{logs[0]}/", f"{url}/logs", recursive=True)
+    monkeypatch.setattr(cluster, "TASK_BYTES", 5 << 20)
+    words = ("ingest", f"{url}/logs", "--store", f"{url}/store")
+    assert cli(*words, "--cluster", scheduler.scheduler_address).code == 0
+    store = logscope.open(f"{url}/store")
+    assert store.capture().equals(logs[1].capture())
+    assert store.sql("SELECT count(*) FROM lines").equals(logs[1].sql("SELECT count(*) FROM lines"))
+    assert "3 unchanged" in cli(*words).out
+    assert cli("ingest", "--check", "--store", f"{url}/store").code == 0
+
+
+def test_of_two_writers_to_a_bucket_the_stale_one_starts_again(bucket, tmp_path):
+    store = f"{bucket[0]}/store"
+    rivals = [ServerLog("2026-02-01").boot().decode([2]).write(tmp_path / "rival.log")]
+    mine = ServerLog().boot().decode([1]).write(tmp_path / "mine.log")
+    ingest(
+        [str(mine)],
+        store,
+        progress=Progress(start=lambda _: rivals and logscope.ingest(rivals.pop(), store)),
+    )
+    assert logscope.open(store).capture().select("run", "batch_size").rows() == [
+        ("mine", 1),
+        ("rival", 2),
+    ]
+
+
+def test_a_missing_bucket_is_named(bucket, cli, logs):
+    for words in (("s3://absent/logs",), (logs[0] / "small.log", "--store", "s3://absent/store")):
+        result = cli("ingest", *words)
+        assert (result.code, "s3://absent/" in result.err) == (2, True)
+
+
+def test_a_dead_endpoint_or_scheduler_fails_with_its_address(
+    endpoint, cli, logs, tmp_path, monkeypatch
+):
+    import s3fs
+
+    dead = f"127.0.0.1:{unused_port()}"
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{dead}")
+    monkeypatch.setattr(cluster, "_CONNECT_S", 1)
+    s3fs.S3FileSystem.clear_instance_cache()
+    for words in (
+        ("s3://bucket/logs",),
+        (logs[0], "--store", "s3://bucket/s"),
+        (logs[0], "--cluster", f"tcp://{dead}"),
+    ):
+        result = cli("ingest", *words)
+        assert (result.code, dead in result.err) == (2, True), result.err
+    s3fs.S3FileSystem.clear_instance_cache()
+    assert not (tmp_path / ".logscope").exists()
+
+
+@pytest.mark.parametrize(
+    ("module", "words", "extra"),
+    [("s3fs", ["s3://b/x"], "s3"), ("distributed", ["--cluster", "local"], "dask")],
+)
+def test_a_missing_extra_prints_its_install_command(cli, logs, monkeypatch, module, words, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f"pip install '.[{extra}]'" in cli("ingest", logs[0], *words).err
