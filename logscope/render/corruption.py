@@ -100,11 +100,12 @@ def _notes(found: Corruption) -> Iterator[tuple[str, str]]:
         if one.corrupt and len(levels := one.by_concurrency) > 1:
             parts = (f"{p.corrupt:,} of {p.trials:,} at {level:,}" for level, p in levels.items())
             yield "Load", f"{one.arm} by concurrency: {listing(parts, 8)}."
-    for name, onset in list(found.onsets.items())[:_MOST_FIRSTS]:
+    for at, (name, onset) in enumerate(list(found.onsets.items())[:_MOST_FIRSTS]):
         first = onset.first
         when = f" at {first.ts:%Y-%m-%d %H:%M:%S}" if first.ts else ""
         place = cite(first.evidence._replace(note=""))
-        yield "First", f"{name}{when} ({place}): {quoted(first)}. {server_then(onset)}".rstrip()
+        what = first.evidence.note if at else quoted(first)
+        yield "First", f"{name}{when} ({place}): {what}. {server_then(onset)}".rstrip()
     for one in found.rates:
         if one.first_unreadable:
             records = count(one.unreadable, "record")

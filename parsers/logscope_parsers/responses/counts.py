@@ -75,7 +75,7 @@ class Counts:
             made: list[Row] = [("responses", counted)]
             if key not in namesakes:
                 namesakes[key] = self._name(name, len(namesakes) + 1) if name or varied else ""
-                made += settings(config, "run.toml")
+                made += settings(config, "table")
                 made += [mark(Mark.RUN, namesakes[key])] if namesakes[key] else []
             place = {"line_no": line_no, "item": item, "tag": namesakes[key]}
             yield from ((table, row | place) for table, row in made)
