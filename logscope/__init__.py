@@ -5,9 +5,9 @@ The names here are the public API. Every submodule is internal, and may change.
 
 __version__ = "0.1.0"
 
-from logscope.api import Store, ingest, open
+from logscope.api import Store, diagnose, ingest, open
 from logscope.checks.verdict import Verdict
 from logscope.errors import LogscopeError
 from logscope.evidence import Evidence
 
-__all__ = ["Evidence", "LogscopeError", "Store", "Verdict", "ingest", "open"]
+__all__ = ["Evidence", "LogscopeError", "Store", "Verdict", "diagnose", "ingest", "open"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -12,17 +13,19 @@ if TYPE_CHECKING:
     import polars as pl
 
     from logscope.checks.verdict import Verdict
+    from logscope.diagnosis.diagnosing import Diagnosis
     from logscope.ingestion.summary import IngestSummary
     from logscope.store.snapshot import Snapshot
     from logscope.store.window import Window
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 Names = str | Iterable[str] | None
 
 
 def ingest(
-    paths: PathLike | Iterable[PathLike],
+    paths: Paths,
     store: PathLike | None = None,
     *,
     run: str | None = None,
@@ -34,6 +37,13 @@ def ingest(
 
     settings = {key: str(value) for key, value in (config or {}).items()}
     return ingest(_paths(paths), store, run, settings, cluster=cluster)
+
+
+def diagnose(paths: Paths, *, signatures: Paths = ()) -> pl.DataFrame:
+    """What went wrong first in these files or folders. It needs no store, and leaves none."""
+    from logscope.diagnosis.diagnosing import diagnose_paths
+
+    return _findings(diagnose_paths(_paths(paths), (), _paths(signatures)))
 
 
 def open(
@@ -81,6 +91,60 @@ class Store:
 
         return _frame(records(self._ask(lambda store: captures(store, _names(run)))), COLUMNS)
 
+    def hangs(self, run: Names = None) -> pl.DataFrame:
+        """One row per hang: the ranks seen stuck, and those to blame."""
+        from logscope.analyses.hangs import COLUMNS, hangs, records
+
+        return _frame(records(self._ask(lambda store: hangs(store, _names(run)))), COLUMNS)
+
+    def corruption(self, run: Names = None) -> pl.DataFrame:
+        """Trials and corrupt trials, one row per run."""
+        from logscope.analyses.corruption import COLUMNS, corruption, run_records
+
+        return _frame(run_records(self._ask(lambda s: corruption(s, _names(run)))), COLUMNS)
+
+    def corruption_factors(self, run: Names = None) -> dict[str, Any]:
+        """Which settings the corruption needs: `required`, `not_required` and `confounded`."""
+        from logscope.analyses.corruption import corruption, records
+
+        document = records(self._ask(lambda store: corruption(store, _names(run))))
+        return {key: value for key, value in document.items() if key != "runs"}
+
+    def throughput(self, run: Names = None, baseline: Names = None) -> pl.DataFrame:
+        """Tokens per second, by run and batch size."""
+        from logscope.analyses.throughput import COLUMNS, records, throughputs
+
+        found = self._ask(lambda store: throughputs(store, _names(run), _names(baseline)))
+        return _frame(records(found), COLUMNS)
+
+    def streams(self, run: Names = None) -> pl.DataFrame:
+        """Kernels, streams, graph launches and syncs, one row per trace."""
+        from logscope.analyses.streams import COLUMNS, records, streams
+
+        return _frame(records(self._ask(lambda store: streams(store, _names(run)))), COLUMNS)
+
+    def diagnose(self, run: Names = None, signatures: Paths = ()) -> pl.DataFrame:
+        """One row per finding, the first fault first. `signatures` are files of your own."""
+        from logscope.diagnosis.diagnosing import diagnose
+
+        return _findings(self._ask(lambda store: diagnose(store, _names(run), _paths(signatures))))
+
+    def report(
+        self,
+        path: PathLike,
+        run: str | None = None,
+        baseline: str | None = None,
+        *,
+        redact: bool = False,
+    ) -> None:
+        """Write the report: Markdown if `path` ends in `.md`, else HTML."""
+        from logscope.render.review.focus import choose
+        from logscope.render.review.report import written
+
+        html = not os.fspath(path).lower().endswith((".md", ".markdown"))
+        text = self._ask(lambda s: written(s, choose(s, run, baseline), html, redact))
+        Path(path).write_text(text, encoding="utf-8")
+
     def verify(
         self, *checks: Names, run: Names = None, baseline: Names = None, **thresholds: float | None
     ) -> list[Verdict]:
@@ -110,7 +174,7 @@ class Store:
         return read(self.path, question, self._window)
 
 
-def _paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
+def _paths(paths: Paths) -> list[str]:
     return [
         os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
     ]
@@ -118,6 +182,20 @@ def _paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
 
 def _names(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or [])
+
+
+def _findings(found: Iterable[Diagnosis]) -> pl.DataFrame:
+    import polars as pl
+
+    from logscope.diagnosis.diagnosing import records
+
+    if rows := records(found):
+        return pl.DataFrame(rows, infer_schema_length=None)
+    evidence = pl.List(pl.Struct({"path": pl.String, "line_no": pl.Int64}))
+    return _frame(
+        [],
+        dict.fromkeys(("run", "title", "role", "quote", "next_step"), str) | {"evidence": evidence},
+    )
 
 
 def _frame(rows: list[dict[str, Any]], columns: Mapping[str, Any]) -> pl.DataFrame:

@@ -29,7 +29,8 @@ def attach(runs: list[Run], rest: list[Life], named: dict[int, str], declared: s
     by_folder = _by_folder(runs, declared)
     loose: list[Life] = []
     tabled: list[Life] = []
-    for life in rest:
+    placed: dict[int, Run] = {}  # all tags of one file go where its first does
+    for life in sorted(rest, key=lambda life: (life.source.source_id, not is_recognised(life))):
         source = life.source
         if source.source_id in of_source:
             of_source[source.source_id].others.append(life)
@@ -40,12 +41,14 @@ def attach(runs: list[Run], rest: list[Life], named: dict[int, str], declared: s
             (run.notes if is_note(life) else run.others).append(life)
         elif not is_note(life):
             near = _nearest(life, by_folder)
-            if owner := _owner(life, near):
-                owner.others.append(life)
-            elif near and is_recognised(life):
+            owner = placed.get(source.source_id) or _owner(life, near)
+            if near and not owner and is_recognised(life):
                 runs.append(
-                    _own_run([life], source.folder, source.stem, "matches no launch beside it")
+                    owner := _own_run([], source.folder, source.stem, "matches no launch beside it")
                 )
+            if owner:
+                placed[source.source_id] = owner
+                owner.others.append(life)
             elif not near:
                 loose.append(life)
     runs += _loose_runs(loose, declared)

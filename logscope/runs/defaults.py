@@ -59,7 +59,13 @@ def earlier_arms(catalog: Catalog, arm: Arm, kinds: Collection[str]) -> list[Arm
     ]
     epoch = min(s.epoch or 1 for s in arm.selections if s.run == first.run)
     found += [catalog.arm([Selection(first.run, earlier)]) for earlier in range(1, epoch)]
-    return [other for other in found if not other.differs_in_model(arm)]
+    return [other for other in found if not (other.differs_in_model(arm) or _unrelated(other, arm))]
+
+
+def _unrelated(one: Arm, other: Arm) -> bool:
+    """Of different engines, with nothing to show that they serve one model."""
+    mine, theirs = ({boot.engine for boot in arm.boots} for arm in (one, other))
+    return bool(mine and theirs and not mine & theirs and not one.models & other.models)
 
 
 def best_baseline(

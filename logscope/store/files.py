@@ -15,12 +15,13 @@ from logscope_parsers.frames import conform, schema
 from logscope_parsers.schemas.table import Table
 
 # Columns that seldom repeat: a dictionary or statistics on them cost time and save nothing.
+_RISING = {"start_ns", "end_ns", "correlation"}
 _FREE_TEXT = {"text", "message", "extra"}
 
 
 def write_file(folder: Folder, table: Table, frame: pl.DataFrame) -> dict[str, Any]:
     """Write a new file of `table`; give its `path`, `crc32` and `size`."""
-    rising = [c.name for c in table.columns if c.type in ("line", "time")]
+    rising = [c.name for c in table.columns if c.type in ("line", "time") or c.name in _RISING]
     sink = pa.BufferOutputStream()
     pq.write_table(
         frame.to_arrow(compat_level=pl.CompatLevel.newest()),

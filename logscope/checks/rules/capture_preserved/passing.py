@@ -11,9 +11,12 @@ from logscope.evidence import Evidence
 from logscope.runs.catalog import Boot
 from logscope.wording import count, ranges, spans
 
+_PREFILL_SHARE = 0.25  # of captured steps, at sizes that none of those vouches for
+
 
 def confirm(q: Question) -> Verdict:
-    for gap in (_no_decoder, _no_replay, _no_limit, _doubtful_lines, _unreached, _rate_unsettled):
+    gaps = (_no_decoder, _no_replay, _no_limit, _doubtful_lines, _unclear_steps, _unreached)
+    for gap in (*gaps, _rate_unsettled):
         if verdict := gap(q):
             return verdict
     return _pass(q)
@@ -122,6 +125,24 @@ def _doubtful_lines(q: Question) -> Verdict | None:
     return _open(
         q, summary, "Ingest the server's whole, unfiltered log.", places[0], detail=_held(q)
     )
+
+
+def _unclear_steps(q: Question) -> Verdict | None:
+    """In a table of steps, one with no full graph may be a short prefill; so many may well not."""
+    if q.now.unit != "step":
+        return None
+    limit, captured = q.limit or 0, total(_served(q))
+    unclear = [r for r in q.now.rows if r.cuda_graph is None and (r.batch_size or 0) <= limit]
+    above = [row for row in unclear if (row.batch_size or 0) > q.reach]
+    if total(unclear) <= captured and total(above) <= _PREFILL_SHARE * captured:
+        return None
+    summary = (
+        f"{q.samples(unclear)} in scope ran no full graph, against {captured:,} that did. "
+        "The table does not say whether they are short prefills or decode steps."
+    )
+    step = f"{_drive(q, limit)} Ask for long answers, so that decode steps are the most."
+    commonest = max(unclear, key=lambda row: row.samples)
+    return _open(q, summary, step, commonest.first(f"no full graph, bs {commonest.batch_size}"))
 
 
 def _unreached(q: Question) -> Verdict | None:
