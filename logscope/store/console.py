@@ -1,5 +1,6 @@
 """SQL that a user typed. It can read the store's tables, and no other file."""
 
+import glob
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,8 +40,9 @@ def user_query(
         )
         if memory:
             sealed.connection.execute(f"SET memory_limit = {literal(memory)}")
+        data = store.folder.locate("data") + "/"
         sealed.connection.execute(
-            f"""SET allowed_directories = [{literal(store.folder.locate("data") + "/")}];
+            f"""SET allowed_directories = [{literal(data)}, {literal(glob.escape(data))}];
                 SET temp_directory = ''; SET enable_external_access = false;
                 SET python_enable_replacements = false; SET lock_configuration = true"""
         )

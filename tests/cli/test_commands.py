@@ -1,0 +1,94 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tools.reference import commands
+from tools.samples.sglang import ServerLog
+
+HEAVY = ("polars", "pyarrow", "numpy", "pandas", "scipy", "altair", "regex", "filelock", "torch")
+
+
+@pytest.mark.parametrize("checks", [["capture-preserved"], []])
+def test_verify_imports_no_heavy_library(samples, checks):
+    script = (
+        "import atexit, sys; from logscope.cli import main; "
+        f"atexit.register(lambda: print([name for name in {HEAVY} if name in sys.modules])); main()"
+    )
+    command = [sys.executable, "-c", script, "verify", *checks, "--store", samples.path]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines()[-1] == "[]"
+
+
+def test_every_command_has_help_with_an_example():
+    assert [name for name, command in commands() if f"logscope {name}" not in command.help] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["verify", "capture-preservd"], "Did you mean 'capture-preserved'"),
+        (["verify", "--run", "a-fx"], "Did you mean 'a-fix'"),
+        (["capture", "--run", "a-fix@2"], "0 restarts"),
+        (["verify", "--max-bs", "0"], "--max-bs must be a whole number"),
+        (["sql", "FROM decode_batch"], "decode_batches"),
+        (["sql", "DROP VIEW runs"], "read-only"),
+        (["sql", "COPY (SELECT 1) TO 'out.csv'"], "read-only"),
+        (["sql", "FROM read_text('/etc/hostname')"], "disabled by configuration"),
+        (["captur"], "capture"),
+    ],
+)
+def test_a_mistake_is_explained(cli, samples, words, said):
+    result = cli(*words, "--store", samples.path)
+    assert (result.code, result.out) == (2, "")
+    assert said in result.err
+
+
+def test_without_a_store_a_command_says_to_ingest_and_makes_none(cli, tmp_path):
+    result = cli("capture")
+    assert (result.code, "logscope ingest" in result.err) == (2, True)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_text_from_logs_stays_text(cli, tmp_path):
+    name = "=a'[*]|<b>\x1b[31m"
+    log = ServerLog().boot().decode([1]).say("\x1b]0;title\x07")
+    log.lines.append("=HYPERLINK(1)")
+    log.write(tmp_path / name / "s.log")
+    store = ("--store", tmp_path / "st'o[r]e*")
+    outputs = [
+        cli(*words, *store)
+        for words in (["ingest", name], ["runs"], ["capture", "--run", name], ["verify"])
+    ]
+    assert [(result.code, "\x1b" in result.out) for result in outputs] == [(0, False)] * 4
+    query = ("sql", "SELECT run, text FROM lines ORDER BY line_no DESC LIMIT 2", *store, "--format")
+    assert cli(*query, "json").json[0] == {"run": name, "text": "=HYPERLINK(1)"}
+    assert cli(*query, "csv").out.splitlines()[1] == "'=a'[*]|<b>\\x1b[31m,'=HYPERLINK(1)"
+    assert r"\[\*\]\|\<b\>" in cli(*query, "markdown").out
+
+
+def test_sql_gives_strict_json_for_any_type(cli, samples):
+    query = "SELECT sum(1) AS n, 0/0 AS x, DATE '2026-01-02' AS d, now() IS NULL AS b, [1] AS l, now() AS t"
+    [row] = json.loads(
+        cli("sql", query, "--store", samples.path, "--format", "json").out,
+        parse_constant=pytest.fail,
+    )
+    assert row | {"t": None} == {
+        "n": 1,
+        "x": None,
+        "d": "2026-01-02",
+        "b": False,
+        "l": [1],
+        "t": None,
+    }
+
+
+def test_the_demo_reaches_its_verdicts(cli, samples, tmp_path):
+    result = cli("demo")
+    assert (result.code, result.err) == (0, "")
+    assert (
+        "PASS  capture-preserved   run a-fix, baseline a-baseline" in result.out
+        or "PASS  corruption-fixed" in result.out
+    )
+    assert not (tmp_path / ".logscope").exists()
