@@ -11,6 +11,7 @@ from logscope.diagnosis.finding import Finding
 from logscope.diagnosis.signatures import Signature
 from logscope.runs.catalog import catalog
 from logscope.store.snapshot import Snapshot, read
+from logscope.store.window import Window
 
 if TYPE_CHECKING:
     from logscope.ingestion.ingest import Progress
@@ -38,6 +39,7 @@ def diagnose_paths(
     paths: Iterable[str],
     runs: Sequence[str] = (),
     signatures: Sequence[str] = (),
+    window: Window | None = None,
     warn: Callable[[str], None] = lambda message: None,
     progress: "Progress | None" = None,
 ) -> list[Diagnosis]:
@@ -57,7 +59,7 @@ def diagnose_paths(
             path, reason = summary.skipped[0]
             more = len(summary.skipped) - 1
             warn(f"skipped {path}: {reason}" + (f" (and {more:,} more)" if more else ""))
-        return read(store, lambda snapshot: _diagnose(snapshot, runs, own))
+        return read(store, lambda snapshot: _diagnose(snapshot, runs, own), window)
 
 
 def records(found: Iterable[Diagnosis]) -> list[dict[str, Any]]:

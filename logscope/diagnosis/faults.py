@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from logscope.diagnosis import telling
+from logscope.diagnosis import stalls, telling
+from logscope.analyses.hangs import Cluster, clusters
 from logscope.diagnosis.clues import LINE, Clue, Reader, in_order, stored_clues
 from logscope.diagnosis.finding import Finding
 from logscope.diagnosis.incidents import Incident, incidents, merged, without_shutdowns
@@ -37,7 +38,7 @@ class Faults:
         found = merged(found)
         for incident in found:
             add_last_words(store, incident, every, reader)
-        told = [self._told(run, incident) for incident in found]
+        told = self._told(arm, found)
         explained = {id(clue) for top in found for one in (top, *top.repeats) for clue in one.clues}
         return [
             *told,
@@ -57,11 +58,21 @@ class Faults:
         ]
         return [*lines, *clues]
 
-    def _told(self, run: str, incident: Incident) -> Finding:
-        finding = telling.told(run, incident, self._reader)
-        return replace(
-            finding, echoes=(*finding.echoes, *telling.folded_by_ray(run, incident.clues))
-        )
+    def _told(self, arm: Arm, found: list[Incident]) -> Iterator[Finding]:
+        every = [one for incident in found for one in (incident, *incident.repeats)]
+        hangs: dict[int, Cluster] = {}
+        apart = []
+        for cluster in clusters(self._store, arm):
+            if incident := stalls.owner(cluster, every):
+                hangs.setdefault(id(incident), cluster)
+            else:
+                apart.append(stalls.told(cluster, arm))
+        for incident in found:
+            finding = telling.told(str(arm), incident, self._reader)
+            if id(incident) in hangs:
+                finding = stalls.with_hang(finding, incident, hangs[id(incident)], arm)
+            yield telling.with_repeats(finding, incident)
+        yield from {finding.title: finding for finding in reversed(apart)}.values()
 
 
 def _advice(run: str, clues: list[Clue]) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from logscope.diagnosis.clues import TIMEOUTS, WAITS, Clue, Reader, seconds_between
+from logscope.evidence import Evidence
 from logscope_parsers.event_kinds import Kind
 
 SKEW_S = 30  # victims can report this long before the cause does, on another clock or by luck
@@ -35,6 +36,11 @@ class Incident:
     @property
     def end(self) -> datetime | None:
         return max((clue.last_ts for clue in self.clues if clue.last_ts), default=None)
+
+    @property
+    def dumps(self) -> list[Evidence]:
+        """Where watchdogs dumped their batches."""
+        return [clue.cite() for clue in self.clues if clue.kind == Kind.WATCHDOG_BATCH]
 
     @property
     def explained(self) -> bool:
@@ -132,7 +138,9 @@ def _stop(clues: list[Clue], reader: Reader, noise: set[str]) -> Incident | None
     ahead = clues[: clues.index(root)]
     leads = (clue for clue in ahead if clue.wording not in noise and _leads_to(clue, root, reader))
     root = next(leads, root)
-    return Incident(root, clues[min(at, clues.index(root)) :], stopped=True)
+    start = min(at, clues.index(root))
+    dumps = [clue for clue in clues[:start] if clue.kind == Kind.WATCHDOG_BATCH]
+    return Incident(root, dumps + clues[start:], stopped=True)
 
 
 def _cause_behind(clues: list[Clue], reader: Reader) -> Clue | None:

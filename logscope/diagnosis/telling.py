@@ -20,8 +20,8 @@ def told(run: str, incident: Incident, reader: Reader) -> Finding:
     finding = tell(run, [root, *(clue for clue in own if clue is not root)])
     details = [*incident.details, *finding.details, *_circumstances(incident, reader)]
     echoes = [_echo(tell(run, clues)) for clues in groups.values()]
-    finding = replace(finding, details=tuple(details), echoes=tuple(echoes))
-    return with_repeats(finding, incident)
+    echoes += _folded_by_ray(run, incident.clues)
+    return replace(finding, details=tuple(details), echoes=tuple(echoes))
 
 
 def with_repeats(finding: Finding, incident: Incident) -> Finding:
@@ -73,7 +73,7 @@ def tell(run: str, clues: Sequence[Clue]) -> Finding:
     if first.role == "cause" and not first.specific and (name := first.fields.get("type")):
         title = f"{title}: {name}"
     if first.role == "cause" and first.rank:
-        title = f"{title}{',' if ':' in title else ''} on {first.rank}"
+        title = f"{title} ({first.rank})"
     return replace(finding, title=title)
 
 
@@ -98,7 +98,7 @@ def _circumstances(incident: Incident, reader: Reader) -> Iterator[str]:
         yield f"The last work was logged {duration(idle)} earlier."
 
 
-def folded_by_ray(run: str, clues: Iterable[Clue]) -> list[Finding]:
+def _folded_by_ray(run: str, clues: Iterable[Clue]) -> list[Finding]:
     folded = next((clue for clue in clues if clue.copies), None)
     if not folded:
         return []

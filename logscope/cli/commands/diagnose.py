@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from logscope.cli.options import ANALYSE, Format, FormatOption, RunsOption, StoreOption
+from logscope.cli.options import ANALYSE, Format, FormatOption, RunsOption, SinceOption, StoreOption, UntilOption
+from logscope.store.window import window
 from logscope.cli.output import show, warn
 
 PANEL = ANALYSE
@@ -19,6 +20,8 @@ def command(
         ),
     ] = None,
     run: RunsOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     signatures: Annotated[
         list[str] | None,
         typer.Option(metavar="FILE", help="A TOML file of your own signatures. May be repeated."),
@@ -35,17 +38,17 @@ def command(
     from logscope.render.tables import to_json
     from logscope.store.snapshot import read
 
-    runs, files = run or [], signatures or []
+    runs, files, period = run or [], signatures or [], window(since, until)
     if paths:
         from logscope.cli.progress import progress_bar
 
         warnings: list[str] = []
         with progress_bar() as progress:
-            found = diagnose_paths(paths, runs, files, warnings.append, progress)
+            found = diagnose_paths(paths, runs, files, period, warnings.append, progress)
         for warning in warnings:
             warn(f"warning: {warning}")
     else:
-        found = read(store, lambda snapshot: diagnose(snapshot, runs, files))
+        found = read(store, lambda snapshot: diagnose(snapshot, runs, files), period)
     if format == Format.JSON:
         print(to_json(records(found)))
     else:
