@@ -48,7 +48,9 @@ def tails(
     """For each range, by its index, and each writer in it: its last rows, as stored."""
     if not (relation := _scan(store, table, ranges)):
         return
-    listed = ", ".join(f"({at}, {s:d}, {first:d}, {last:d})" for at, (s, first, last) in enumerate(ranges))
+    listed = ", ".join(
+        f"({at}, {s:d}, {first:d}, {last:d})" for at, (s, first, last) in enumerate(ranges)
+    )
     row = namedtuple("row", columns)  # type: ignore[misc]
     for at, rows in store.rows(
         f"""SELECT idx, max_by(row({columns}), line_no, {_MOST_ROWS})

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from logscope.diagnosis import stalls, telling
 from logscope.analyses.hangs import Cluster, clusters
+from logscope.diagnosis import stalls, telling
 from logscope.diagnosis.clues import LINE, Clue, Reader, in_order, stored_clues
 from logscope.diagnosis.finding import Finding
 from logscope.diagnosis.incidents import Incident, incidents, merged, without_shutdowns

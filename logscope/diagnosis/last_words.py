@@ -2,8 +2,8 @@
 
 import re
 
-from logscope.diagnosis.clues import LINE, Clue, Reader, wording
 from logscope.diagnosis import excerpts
+from logscope.diagnosis.clues import LINE, Clue, Reader, wording
 from logscope.diagnosis.incidents import Incident
 from logscope.diagnosis.signatures import built_in
 from logscope.store.snapshot import Snapshot
@@ -34,7 +34,8 @@ def add_last_words(store: Snapshot, incident: Incident, known: list[Clue], reade
     if max(first, extent.first) >= root.first:
         return
     taken = {clue.first for clue in known if clue.source_id == root.source_id}
-    lines = excerpts.lines(store, root.source_id, max(extent.first, first - _USUAL_LINES), root.first - 1
+    lines = excerpts.lines(
+        store, root.source_id, max(extent.first, first - _USUAL_LINES), root.first - 1
     )
     alarming = [line for line in lines if _ALARM.search(line.text[:500])]
     usual = {wording(line.text) for line in alarming if line.line_no < first}

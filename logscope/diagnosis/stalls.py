@@ -28,7 +28,9 @@ def owner(cluster: Cluster, found: Sequence[Incident]) -> Incident | None:
     for incident in found if cluster.state != State.RECOVERED else ():
         boots = {clue.boot_id for clue in incident.clues}
         near = abs(seconds_between(incident.start, cluster.ts) or 0) <= REACH_S
-        if incident.stopped and (cluster.boot_id in boots - {None} or (cluster.boot_id is None and near)):
+        if incident.stopped and (
+            cluster.boot_id in boots - {None} or (cluster.boot_id is None and near)
+        ):
             return incident
     return None
 
@@ -66,14 +68,20 @@ def told(cluster: Cluster, arm: Arm) -> Finding:
     blamed = (blame.place for blame in cluster.blame if blame.place)
     evidence = _distinct(cluster.place, *blamed, *cluster.evidence)[:5]
     details = words.findings(cluster)[:_MOST_DETAILS]
-    finding = signature.finding(str(arm), shortened(cluster.quote or ""), evidence, details, cluster.ts)
+    finding = signature.finding(
+        str(arm), shortened(cluster.quote or ""), evidence, details, cluster.ts
+    )
     if cluster.state != State.HUNG:
-        return replace(finding, role="note", title=details[0].partition(".")[0], details=tuple(details[1:]))
+        return replace(
+            finding, role="note", title=details[0].partition(".")[0], details=tuple(details[1:])
+        )
     if not cluster.suspects:
         return finding
     labels = [one.label for one in cluster.firings if one.rank in cluster.suspects and one.label]
     named = f" ({labels[0]})" if len(cluster.suspects) == len(labels) == 1 else ""
-    return replace(finding, title=f"{finding.title}: suspect {words.named(cluster.suspects)}{named}")
+    return replace(
+        finding, title=f"{finding.title}: suspect {words.named(cluster.suspects)}{named}"
+    )
 
 
 def _distinct(*places: Evidence) -> tuple[Evidence, ...]:
@@ -90,7 +98,9 @@ def _reading(cluster: Cluster, arm: Arm) -> str:
 def _readings(cluster: Cluster, arm: Arm) -> Iterator[str]:
     """The signatures that fit, the most telling first."""
     boot = next((boot for boot in arm.boots if boot.boot_id == cluster.boot_id), None)
-    labels = " ".join([*(one.label or "" for one in cluster.firings), *(boot.ranks if boot else ())])
+    labels = " ".join(
+        [*(one.label or "" for one in cluster.firings), *(boot.ranks if boot else ())]
+    )
     one_group = "DP" not in labels and "PP" not in labels
     if (one_group and len(set(cluster.batch_sizes.values())) > 1) or any(
         " elements as #" in blame.reason for blame in cluster.blame

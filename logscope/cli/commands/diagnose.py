@@ -4,9 +4,17 @@ from typing import Annotated
 
 import typer
 
-from logscope.cli.options import ANALYSE, Format, FormatOption, RunsOption, SinceOption, StoreOption, UntilOption
-from logscope.store.window import window
+from logscope.cli.options import (
+    ANALYSE,
+    Format,
+    FormatOption,
+    RunsOption,
+    SinceOption,
+    StoreOption,
+    UntilOption,
+)
 from logscope.cli.output import show, warn
+from logscope.store.window import window
 
 PANEL = ANALYSE
 

@@ -41,7 +41,9 @@ def _lanes(store: Snapshot) -> dict[int | None, list[tuple[Extent, list[Any]]]]:
         if boot.role == "decode" or (boot.role != "prefill" and boot.tokens_per_request != 1)
         if (extent := progress.last_work(boot.run, boot.boot_id))
     ]
-    ranges = [(one.source_id, max(one.first, (one.work or 0) - _LINES), one.work or 0) for one in extents]
+    ranges = [
+        (one.source_id, max(one.first, (one.work or 0) - _LINES), one.work or 0) for one in extents
+    ]
     columns = "line_no, ts, batch_size, accept_length, accept_rate, transfer_requests, token_usage"
     wanted = "accept_length IS NOT NULL OR transfer_requests IS NOT NULL"
     lanes: dict[int | None, list[tuple[Extent, list[Any]]]] = {}
@@ -62,7 +64,9 @@ def _drafts(run: str, extent: Extent, rows: list[Any]) -> Iterator[Finding]:
             continue
         at = next((at for at in range(len(values), 0, -1) if not odd(values[at - 1])), 0)
         if len(values) - at >= _LAST and at >= _LAST and usual(before := median(values[:at])):
-            words = f"The accept {name} went from {before:.2f} to {median(values[at:]):.2f} and stayed."
+            words = (
+                f"The accept {name} went from {before:.2f} to {median(values[at:]):.2f} and stayed."
+            )
             yield built_in()["C3"].finding(run, "", [extent.cite(rows[at].line_no)], [words])
 
 
@@ -76,6 +80,8 @@ def _frozen(run: str, extent: Extent, rows: list[Any]) -> Iterator[Finding]:
     draining = sizes == sorted(sizes, reverse=True) and 4 * sizes[-1] <= sizes[0]
     long = (last.ts - first.ts).total_seconds() >= _FROZEN_S
     if draining and (last.token_usage or 0) <= _LOW_USAGE:
-        words = f"{held} stayed in transfer while those running fell from {sizes[0]} to {sizes[-1]}."
+        words = (
+            f"{held} stayed in transfer while those running fell from {sizes[0]} to {sizes[-1]}."
+        )
         finding = built_in()["P3"].finding(run, "", [extent.cite(first.line_no)], [words])
         yield finding if long else replace(finding, role="note")

@@ -1,0 +1,170 @@
+"""The rules that tell a first fault from its echoes, and from noise."""
+
+import tempfile
+from datetime import datetime, timedelta
+
+import pytest
+
+from logscope.diagnosis.diagnosing import diagnose_paths
+
+
+def at(second, message, rank=""):
+    when = datetime(2026, 1, 2, 3) + timedelta(seconds=second)
+    return f"[{when}{' ' if rank else ''}{rank}] {message}"
+
+
+def boot(second=0):
+    return [
+        at(second, "server_args=ServerArgs(model_path='m', tp_size=2)"),
+        at(second + 9, "The server is fired up and ready to roll!"),
+    ]
+
+
+def work(first, last):
+    line = (
+        "Decode batch, #running-req: 4, #token: 90, token usage: 0.10, cuda graph: True, "
+        "gen throughput (token/s): 400.00, #queue-req: 0"
+    )
+    return [at(second, line, "TP0") for second in range(first, last + 1, 5)]
+
+
+def raised(second, exception, header="Scheduler hit an exception:", rank="TP0"):
+    first = at(second, f"{header} Traceback (most recent call last):".strip(), rank)
+    return [first, '  File "/app/m.py", line 7, in step', exception]
+
+
+def sigquit(second):
+    return at(second, "Received sigquit from a child process. It usually means the child failed.")
+
+
+def unhealthy(second):
+    return at(second, "Health check failed. Server couldn't get a response from detokenizer")
+
+
+GLOO = "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [192.0.2.7]:4000"
+GLOG = "E0102 03:00:00.000001    41 rdma.cpp:88] Failed to register memory"
+
+
+@pytest.fixture
+def found(tmp_path):
+    """Diagnoses logs given as lines. For each incident: its signature and the line that it cites."""
+
+    def diagnose(*logs):
+        texts = {str(tmp_path / f"node{n}.log"): lines for n, lines in enumerate(logs)}
+        for n, lines in enumerate(logs):
+            (tmp_path / f"node{n}.log").write_text("\n".join(lines) + "\n")
+        diagnose.all = [one for run in diagnose_paths([str(tmp_path)]) for one in run.findings]
+        return [
+            (one.signature, texts[one.evidence[0].path][one.evidence[0].line_no - 1])
+            for one in diagnose.all
+            if one.is_incident
+        ]
+
+    return diagnose
+
+
+def test_a_victim_that_writes_first_is_still_the_echo(found):
+    cause = raised(31, "ZeroDivisionError: division by zero", rank="TP1")
+    lines = [*boot(), *work(10, 30), *raised(31, GLOO), *cause, sigquit(32)]
+    assert found(lines) == [("X1", cause[0])]
+    assert found.all[0].quote == "ZeroDivisionError: division by zero"
+    assert "X3-peer" in [echo.signature for echo in found.all[0].echoes]
+
+
+def test_what_a_hang_causes_is_no_cause(found):
+    fired = at(400, "Watchdog timeout (self.watchdog_timeout=300)", "TP0")
+    [(_, line)] = found([*boot(), *work(10, 30), fired, *raised(405, "OSError: closed", rank="TP1")])
+    assert line == fired
+
+
+def test_an_exception_that_the_server_outlives_is_quoted_as_a_note(found):
+    assert found([*boot(), *raised(12, "ValueError: bad role", "", ""), *work(15, 90)]) == []
+    assert [(one.role, one.quote) for one in found.all] == [("note", "ValueError: bad role")]
+
+
+def test_a_failed_request_at_the_end_of_a_log_is_no_incident(found):
+    failed = [at(31, "ERROR:    Exception in ASGI application"), "Traceback (most recent call last):"]
+    assert found([*boot(), *work(10, 30), *failed, '  File "a.py", line 1, in f', "KeyError: 1"]) == []
+
+
+def test_errors_after_a_sigterm_are_the_shutdown(found):
+    stop = at(31, "SIGTERM received. signum=None frame=None. Draining requests")
+    assert found([*boot(), *work(10, 30), stop, *raised(32, GLOO), sigquit(33)]) == []
+
+
+def test_errors_around_a_ctrl_c_are_the_shutdown(found):
+    lines = [*raised(31, GLOO), *raised(31, "KeyboardInterrupt", "", ""), sigquit(31)]
+    assert found([*boot(), *work(10, 30), *lines]) == []
+
+
+def test_a_sigterm_after_a_fault_does_not_hide_it(found):
+    cause = raised(31, "KeyError: 1")
+    stop = at(60, "SIGTERM received. signum=None frame=None.")
+    assert found([*boot(), *work(10, 30), *cause, stop]) == [("X1", cause[0])]
+
+
+def test_a_native_error_before_a_stall_is_its_first_fault(found):
+    assert found([*boot(), *work(10, 30), GLOG, unhealthy(70), unhealthy(90)]) == [
+        ("library-error", GLOG)
+    ]
+
+
+def test_a_native_error_that_was_outlived_before_is_not(found):
+    lines = [*boot(), GLOG, *work(10, 90), GLOG, unhealthy(130), unhealthy(150)]
+    assert found(lines) == [("X3-health", unhealthy(130))]
+
+
+def test_a_stall_is_dated_from_after_the_last_work(found):
+    lines = [*boot(), unhealthy(20), *work(25, 60), unhealthy(100), unhealthy(120)]
+    assert found(lines) == [("X3-health", unhealthy(100))]
+
+
+def test_a_line_of_an_unknown_library_is_found_unless_it_is_usual(found):
+    odd = "[fabricd] ERROR link 3 is down"
+    assert found([*boot(), *work(10, 30), odd, sigquit(40)]) == [("last-words", odd)]
+    assert found([*boot(), odd, *work(10, 30), odd, sigquit(40)]) == [("X3", sigquit(40))]
+
+
+def test_a_restart_loop_is_one_finding_and_another_error_is_another(found):
+    lines = [
+        line
+        for n, error in enumerate(["KeyError: 1", "KeyError: 2", "KeyError: 3", "OSError: full"])
+        for line in (boot(100 * n)[0], *raised(100 * n + 5, error), sigquit(100 * n + 5))
+    ]
+    assert len(found(lines)) == 2
+    assert "3 boots, the same error" in found.all[0].title
+
+
+def test_an_untimed_fault_on_a_quiet_node_comes_first(found):
+    def node(n):
+        words = f"tp_size=2, nnodes=2, node_rank={n}, dist_init_addr='192.0.2.1:5000'"
+        return at(0, f"server_args=ServerArgs(model_path='m', {words})")
+
+    fault = "Memory access fault by GPU node-2 (Agent handle: 0x5a) on address 0x7f00."
+    fired = at(4400, "Watchdog timeout (self.watchdog_timeout=300)", "TP0")
+    assert found([node(0), boot()[1], *work(10, 4000), fired], [node(1), fault]) == [("X4", fault)]
+
+
+def test_what_stopped_the_server_comes_before_what_it_outlived(found):
+    nan = at(12, "NaN detected in logits; values were sanitized before sampling.", "TP0")
+    cause = raised(200, "KeyError: 1")
+    assert found([*boot(), nan, *work(15, 195), *cause]) == [("X1", cause[0]), ("C4", nan)]
+
+
+def test_with_paths_no_store_is_left_anywhere(tmp_path, cli, monkeypatch):
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temp"))
+    (tmp_path / "s.log").write_text("\n".join([*boot(), *raised(12, "KeyError: 1"), sigquit(12)]))
+    result = cli("diagnose", "s.log")
+    assert result.code == 0
+    assert result.out.startswith("s: 1 incident") and "s.log:3" in result.out
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["s.log", "temp"]
+
+
+def test_a_store_gives_the_same_json_as_its_paths(tmp_path, cli):
+    (tmp_path / "s.log").write_text("\n".join([*boot(), *raised(12, "KeyError: 1"), sigquit(12)]))
+    direct = cli("diagnose", "s.log", "--format", "json").json
+    cli("ingest", "s.log")
+    assert cli("diagnose", "--format", "json").json == direct
+    assert [one["role"] for one in direct] == ["cause", "symptom"]
+    assert {"run", "title", "role", "quote", "evidence", "next_step"} <= direct[0].keys()
