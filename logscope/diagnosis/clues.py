@@ -124,6 +124,9 @@ class Reader:
     def read(self, clue: Clue) -> Clue:
         if not clue.signature:
             signature, specific = self._signature(clue)
+            fatal = built_in()["X1"].matches(clue.kind, clue.fields.get("header", ""))
+            if fatal and signature and signature.role == "cause":
+                signature = replace(signature, when="always")
             clue = replace(clue, signature=signature, specific=specific)
         return replace(clue, outlived=self._outlived(clue))
 

@@ -50,11 +50,11 @@ class Faults:
     def _of(self, arm: Arm) -> list[Clue]:
         runs = dict.fromkeys(selection.run for selection in arm.selections)
         clues = [c for run in runs for c in self._clues.get(run, []) if arm.holds(run, c.epoch)]
-        seen = {(clue.source_id, clue.boot_id, clue.signature) for clue in clues}
+        seen = {_sighting(clue) for clue in clues}
         lines = [
             self._reader.read(clue)
             for clue in line_clues(self._store, arm, self._own)
-            if (clue.source_id, clue.boot_id, clue.signature) not in seen
+            if _sighting(clue) not in seen
         ]
         return [*lines, *clues]
 
@@ -73,6 +73,10 @@ class Faults:
                 finding = stalls.with_hang(finding, incident, hangs[id(incident)], arm)
             yield telling.with_repeats(finding, incident)
         yield from {finding.title: finding for finding in reversed(apart)}.values()
+
+
+def _sighting(clue: Clue) -> object:
+    return clue.source_id, clue.boot_id, clue.signature and clue.signature.id
 
 
 def _advice(run: str, clues: list[Clue]) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from logscope.diagnosis.clues import TIMEOUTS, WAITS, seconds_between
 from logscope.diagnosis.finding import Finding
 from logscope.diagnosis.incidents import REACH_S, Incident
 from logscope.diagnosis.signatures import built_in
-from logscope.diagnosis.telling import shortened
+from logscope.diagnosis.telling import as_echo, shortened
 from logscope.evidence import Evidence
 from logscope.render import hangs as words
 from logscope.runs.catalog import Arm
@@ -44,13 +44,15 @@ def with_hang(finding: Finding, incident: Incident, cluster: Cluster, arm: Arm) 
     earlier = (seconds_between(cluster.ts, root.ts) or 0) > 0
     waited = root.kind in _SIGNALS or finding.signature in _RETOLD
     if not (waited or (root.role == "symptom" and (earlier or cluster.blame))):
-        echo = replace(hang, role="symptom", title=words.answer(cluster).removesuffix("."))
+        echo = replace(
+            as_echo(hang), signature="hang", title=words.answer(cluster).removesuffix(".")
+        )
         return replace(finding, echoes=(echo, *echoes))
     if root.kind in WAITS and not (cluster.firings or cluster.stacks):
         return replace(finding, details=(*hang.details[1:-1], *finding.details))
     first = finding.evidence[0]
     if finding.signature not in _RETOLD:
-        echoes.insert(0, replace(finding, role="symptom", echoes=()))
+        echoes.insert(0, as_echo(finding))
         first = first._replace(note="the first sign")
     # A watchdog's record begins with the batch and the stack that it dumps.
     begins = [
@@ -67,7 +69,8 @@ def told(cluster: Cluster, arm: Arm) -> Finding:
     signature = built_in()[_reading(cluster, arm)]
     blamed = (blame.place for blame in cluster.blame if blame.place)
     evidence = _distinct(cluster.place, *blamed, *cluster.evidence)[:5]
-    details = words.findings(cluster)[:_MOST_DETAILS]
+    details = [one for one in words.findings(cluster) if not one.startswith("Seen in")]
+    details = details[:_MOST_DETAILS]
     finding = signature.finding(
         str(arm), shortened(cluster.quote or ""), evidence, details, cluster.ts
     )

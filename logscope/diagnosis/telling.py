@@ -19,7 +19,7 @@ def told(run: str, incident: Incident, reader: Reader) -> Finding:
     own = groups.pop(_key(root), [])
     finding = tell(run, [root, *(clue for clue in own if clue is not root)])
     details = [*incident.details, *finding.details, *_circumstances(incident, reader)]
-    echoes = [_echo(tell(run, clues)) for clues in groups.values()]
+    echoes = [as_echo(tell(run, clues)) for clues in groups.values()]
     echoes += _folded_by_ray(run, incident.clues)
     return replace(finding, details=tuple(details), echoes=tuple(echoes))
 
@@ -81,9 +81,15 @@ def shortened(text: str) -> str:
     return text if len(text) <= _MOST_QUOTED else text[: _MOST_QUOTED - 3] + "..."
 
 
-def _echo(finding: Finding) -> Finding:
+def as_echo(finding: Finding) -> Finding:
     """Whatever it would be alone, after the first fault it is a consequence."""
-    return finding if finding.role == "gap" else replace(finding, role="symptom")
+    if finding.role == "gap":
+        return finding
+    meaning = built_in()[finding.signature].meaning if finding.signature in built_in() else None
+    details = tuple(detail for detail in finding.details if detail != meaning)
+    return replace(
+        finding, role="symptom", details=details, next_step="Start from the first fault.", echoes=()
+    )
 
 
 def _circumstances(incident: Incident, reader: Reader) -> Iterator[str]:

@@ -43,7 +43,7 @@ def on_one_clock(store: Snapshot, arm: Arm, clues: list[Clue]) -> list[Clue]:
     skew = timedelta(seconds=_skew_s(store, arm))
     return [
         replace(clue, ts=clue.ts - skew, last_ts=clue.last_ts - skew)
-        if sides.get(clue.source_id) == "decode" and clue.ts and clue.last_ts
+        if sides.get(clue.source_id) == "Decode" and clue.ts and clue.last_ts
         else clue
         for clue in clues
     ]

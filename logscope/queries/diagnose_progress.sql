@@ -5,6 +5,7 @@ WITH work AS (
         run, boot_id, source_id,
         max(pos + abs(last_line - line_no)) AS work, max(last_ts) AS work_ts
     FROM busy_rollup
+    WHERE kind <> 'stuck'
     GROUP BY ALL
 ), extent AS (
     SELECT

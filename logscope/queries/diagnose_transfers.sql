@@ -2,7 +2,7 @@
 -- skew_s: the decode side's clock less the prefill side's, from requests that both sides failed.
 WITH failures AS (
     SELECT
-        run, epoch, ts, extra ->> 'side' AS side, contains(message, 'timed out') AS waited,
+        run, epoch, ts, lower(extra ->> 'side') AS side, contains(message, 'timed out') AS waited,
         coalesce(extra ->> 'room', extra ->> 'request', path || line_no) AS request
     FROM events
     WHERE kind = 'transfer_failed' AND NOT contains(message, 'Aborted by')

@@ -29,9 +29,14 @@ def as_text(found: Sequence[Diagnosis]) -> Iterator[Line]:
         yield heading(
             diagnosis.run, f": {count(incidents, 'incident') if incidents else 'no incident'}"
         )
+        asides = [one for one in diagnosis.findings if incidents and one.role == "note"]
         for finding in diagnosis.findings:
+            if finding not in asides:
+                yield BLANK
+                yield from _finding(finding)
+        if asides:
             yield BLANK
-            yield from _finding(finding)
+            yield from (labelled("Also", _brief(aside), 0) for aside in asides)
     if quiet := [diagnosis.run for diagnosis in found if not diagnosis.findings]:
         if told:
             yield BLANK
@@ -45,8 +50,7 @@ def _finding(finding: Finding) -> Iterator[Line]:
     if finding.quote:
         cut = "..." if len(finding.quote) > _MOST_QUOTED else ""
         yield Line(["  > ", Styled(finding.quote[:_MOST_QUOTED] + cut, "cyan")], 4)
-    if finding.details:
-        yield sentence(" ".join(finding.details))
+    yield from map(sentence, finding.details)
     if finding.evidence:
         yield labelled("Evidence", ", ".join(map(cite, finding.evidence)))
     echoes = [echo for echo in finding.echoes if echo.role != "gap"]
@@ -61,4 +65,5 @@ def _finding(finding: Finding) -> Iterator[Line]:
 
 
 def _brief(echo: Finding) -> str:
-    return ", ".join([echo.title, *(cite(place._replace(note="")) for place in echo.evidence[:1])])
+    places = (f" ({cite(place._replace(note=''))})" for place in echo.evidence[:1])
+    return echo.title + "".join(places)

@@ -81,7 +81,7 @@ EXTRA_KEYS: dict[Kind, tuple[str, ...]] = {
     Kind.COLLECTIVE_ERROR: ("group", "group_rank"),
     Kind.RAS: ("status", "comm", "ranks", "pid", "node"),
     Kind.NAN: ("requests",),
-    # side: prefill or decode. room: what both sides call the request. request: this side's id.
+    # side: Prefill or Decode. room: what both sides call the request. request: this side's id.
     Kind.TRANSFER_FAILED: ("side", "stage", "room", "request", "reason"),
     Kind.PEER_FAILED: ("peer",),
     Kind.KV_EXPIRED: ("request",),

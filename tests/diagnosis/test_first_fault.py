@@ -73,7 +73,9 @@ def test_a_victim_that_writes_first_is_still_the_echo(found):
 
 def test_what_a_hang_causes_is_no_cause(found):
     fired = at(400, "Watchdog timeout (self.watchdog_timeout=300)", "TP0")
-    [(_, line)] = found([*boot(), *work(10, 30), fired, *raised(405, "OSError: closed", rank="TP1")])
+    [(_, line)] = found(
+        [*boot(), *work(10, 30), fired, *raised(405, "OSError: closed", rank="TP1")]
+    )
     assert line == fired
 
 
@@ -83,8 +85,13 @@ def test_an_exception_that_the_server_outlives_is_quoted_as_a_note(found):
 
 
 def test_a_failed_request_at_the_end_of_a_log_is_no_incident(found):
-    failed = [at(31, "ERROR:    Exception in ASGI application"), "Traceback (most recent call last):"]
-    assert found([*boot(), *work(10, 30), *failed, '  File "a.py", line 1, in f', "KeyError: 1"]) == []
+    failed = [
+        at(31, "ERROR:    Exception in ASGI application"),
+        "Traceback (most recent call last):",
+    ]
+    assert (
+        found([*boot(), *work(10, 30), *failed, '  File "a.py", line 1, in f', "KeyError: 1"]) == []
+    )
 
 
 def test_errors_after_a_sigterm_are_the_shutdown(found):

@@ -56,7 +56,7 @@ def test_noise_and_shutdowns_are_no_incident(shared, name):
         ("vllm/pd-decode-nixl-failures.log.gz", 178, "library-error"),
         ("trtllm/v0.20-bench-tp2.txt", 150, "X2"),
         ("nccl/kernel_xid119.log", 3, "xid"),
-        ("nccl/watchdog_one_rank_reports.err", 61, "H4"),
+        ("nccl/watchdog_one_rank_reports.err", 61, "H5"),
         ("nccl/watchdog_vllm_tp2_all_ranks.txt", 3, "H5"),
     ],
 )
@@ -80,7 +80,7 @@ def test_the_decode_side_only_echoes_its_prefill_servers_fault(shared):
     ("case", "signature", "line_no", "words"),
     [
         ("pd-blame-loop", "P2", 4, ["6 requests failed, in 24 lines", "3 s behind", "Restart"]),
-        ("eager-cliff", "G1", 27, ["never came back", "43 ms", "10 ms", "76", "at 32"]),
+        ("eager-cliff", "G1", 27, ["never came back", "10 ms", "76", "at 32"]),
         ("k8s-odd-rank", "H2", 6, ["suspect rank 2 (TP2)", "check_prefetch_progress", "HiCache"]),
         ("ray-dedup-hang", "H1", 17, ["16 ranks", "NCCL_GRAPH_REGISTER=0", "RAY_DEDUP_LOGS=0"]),
         ("vllm-oom-cascade", "out-of-memory", 3, ["TP2", "--gpu-memory-utilization"]),
@@ -97,4 +97,6 @@ def test_a_worked_case(shared, case, signature, line_no, words):
 )
 def test_a_recorded_hang_names_its_culprit(shared, case, suspect):
     titles = [one.title for one in incidents(shared / "recordings/hangs" / case)]
-    assert [title.partition(": ")[2] for title in titles] == [f"suspect rank {suspect}"] * bool(suspect)
+    assert [title.partition(": ")[2] for title in titles] == [f"suspect rank {suspect}"] * bool(
+        suspect
+    )

@@ -41,7 +41,10 @@ def seen(tmp_path_factory):
     return {
         one.run: (
             {f.signature for top in one.findings for f in (top, *top.echoes)},
-            {reader.read(clue).signature for clue in stored_clues(store).get(one.run, [])},
+            {
+                getattr(reader.read(c).signature, "id", None)
+                for c in stored_clues(store).get(one.run, [])
+            },
         )
         for one in diagnose(store)
     }
@@ -50,8 +53,8 @@ def seen(tmp_path_factory):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_sample_is_read_as_its_signature(seen, name):
     signature, (found, matched) = SAMPLES[name][0], seen[name]
-    if signature.when == "echo" or (signature.kinds and signature in matched and found):
-        assert signature in matched
+    if signature.when == "echo" or (signature.kinds and signature.id in matched and found):
+        assert signature.id in matched
     else:
         assert signature.id in found
 

@@ -109,7 +109,7 @@ def _signature(entry: Any, defaults: Mapping[str, str]) -> Signature:
             raise unknown(key, value, _CHOICES[key])
     for kind in entry.get("kinds", ()):
         if kind not in list(Kind):
-            raise unknown("kind", kind, list(Kind))
+            raise unknown("kind", kind, map(str, Kind))
     values: dict[str, Any] = {k: tuple(v) if k in _LISTS else v for k, v in entry.items()}
     return Signature(**{**defaults, **values})
 

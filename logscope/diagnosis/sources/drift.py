@@ -1,6 +1,6 @@
 """What a server's last decode lines show against those before: drafts that fail, stuck transfers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from statistics import median
 from typing import Any
@@ -18,6 +18,7 @@ _LOW_LENGTH, _USUAL_LENGTH = 1.15, 1.8
 _PINNED_RATE, _USUAL_RATE = 0.96, 0.8
 _LEAST_BATCH = 2  # one request alone can be that predictable, or that hard
 _FROZEN_S, _LOW_USAGE = 60, 0.5
+_Test = Callable[[float], bool]
 
 
 def findings(store: Snapshot, arm: Arm) -> Iterator[Finding]:
@@ -54,7 +55,7 @@ def _lanes(store: Snapshot) -> dict[int | None, list[tuple[Extent, list[Any]]]]:
 
 def _drafts(run: str, extent: Extent, rows: list[Any]) -> Iterator[Finding]:
     rows = [row for row in rows if row.accept_length and (row.batch_size or 0) >= _LEAST_BATCH]
-    rules = (
+    rules: tuple[tuple[str, str, _Test, _Test], ...] = (
         ("accept_length", "length", lambda v: v <= _LOW_LENGTH, lambda v: v >= _USUAL_LENGTH),
         ("accept_rate", "rate", lambda v: v >= _PINNED_RATE, lambda v: v <= _USUAL_RATE),
     )

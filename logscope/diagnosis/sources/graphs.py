@@ -61,10 +61,8 @@ def _within(
 ) -> Iterator[Finding]:
     eligible = total(row for row in rows if _size(row) <= ceiling)
     share = total(eager) / eligible
-    details = [
-        f"{total(eager):,} of {count(eligible, 'sample')} at sizes up to {ceiling} ran eagerly, "
-        f"at {ranges(map(_size, eager))}."
-    ]
+    counted = f"{total(eager):,} of {count(eligible, 'sample')} at sizes up to {ceiling}"
+    details = [f"{counted} ran eagerly, at {ranges(map(_size, eager))}."]
     dp = boot.dp_attention or (boot.dp_attention is None and any("DP" in r for r in boot.ranks))
     finding = built_in()["G2" if dp else "G3"].finding(
         run, "", [eager[0].first("eager")], details, eager[0].first_ts
