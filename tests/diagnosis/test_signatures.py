@@ -1,5 +1,7 @@
 """Every signature carries its own proof, and users can add theirs."""
 
+from datetime import date, timedelta
+
 import pytest
 
 from logscope.diagnosis.clues import Reader, stored_clues
@@ -31,7 +33,8 @@ samples = ["lease 7 expired"]
 def seen(tmp_path_factory):
     """For each sample, a run of its own: the signatures of its findings, and of its events."""
     root = tmp_path_factory.mktemp("signatures")
-    for name, (_, sample) in SAMPLES.items():
+    for at, (name, (_, text)) in enumerate(SAMPLES.items()):
+        sample = text.replace("2026-01-02", str(date(2026, 1, 2) + timedelta(days=2 * at)))
         (root / "logs" / name).mkdir(parents=True)
         (root / "logs" / name / "run.toml").write_text(f'name = "{name}"\n')
         (root / "logs" / name / "server.log").write_text(f"{sample}\n{name}\n")
@@ -59,8 +62,9 @@ def test_a_sample_is_read_as_its_signature(seen, name):
         assert signature.id in found
 
 
-def test_every_signature_has_a_sample():
-    assert [one.id for one in built_in().values() if not one.samples] == []
+def test_every_signature_that_matches_events_has_a_sample():
+    matching = [one for one in built_in().values() if one.kinds or one.pattern]
+    assert [one.id for one in matching if not one.samples] == []
 
 
 def test_a_users_signature_finds_a_line_that_no_parser_knows(tmp_path, cli):
