@@ -2,7 +2,7 @@
 SELECT
     g.run, g.epoch, g.source_id, g.path, g.rank[5:]::INTEGER AS rank, g.ts, g.line_no,
     s.error IS NOT NULL AS cut,
-    list((g.process_group, g.description, g.members, g.completed)) AS groups
+    list((g.process_group, g.description, g.members, g.completed, g.finished, g.waiting)) AS groups
 FROM process_groups g JOIN sources s USING (source_id)
 GROUP BY ALL
 ORDER BY g.path, g.ts

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from logscope.analyses.hangs import blaming, rows
-from logscope.analyses.hangs.incidents import STUCK, Finder, Incident
+from logscope.analyses.hangs.incidents import STUCK, Finder
+from logscope.analyses.hangs.joining import Incident
 from logscope.analyses.hangs.ranks import Layout, in_name
 from logscope.analyses.hangs.rows import Event
 from logscope.analyses.hangs.stacks import group_stacks, odd_ones

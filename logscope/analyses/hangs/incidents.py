@@ -1,14 +1,11 @@
 """Finds a run's incidents: sessions of signals, sets of dumps and silences, joined by time."""
 
-import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import pairwise, zip_longest
-from typing import Any
+from itertools import zip_longest
 
 from logscope.analyses.hangs import rows
-from logscope.analyses.hangs.ranks import in_name
+from logscope.analyses.hangs.joining import Incident, dump_sets, join
 from logscope.analyses.hangs.rows import Event, Spell
 from logscope.analyses.hangs.stacks import in_collective
 from logscope.analyses.hangs.values import State
@@ -20,41 +17,7 @@ from logscope_parsers.event_kinds import Kind
 STALL_S = 120  # a shorter halt that no watchdog reports is not shown
 STUCK = "stuck"  # the signal of stats lines that show requests and no tokens
 _SURE_STUCK_S = 30  # of such lines
-_SAME_TIME_S = 900  # the reports of one hang lie this close, or within two timeouts
 _JUST_BEFORE = timedelta(seconds=60)
-
-
-@dataclass(eq=False)
-class Incident:
-    boot: Boot | None = None
-    state: State = State.HUNG
-    signals: list[Event] = field(default_factory=list)
-    job: Job | None = None
-    stacks: list[Any] = field(default_factory=list)
-    before: Spell | None = None  # the last work
-    after: Spell | None = None  # the next, if it recovered
-
-    @property
-    def times(self) -> list[datetime]:
-        """When it is known to have been stuck."""
-        times = [ts for signal in self.signals for ts in (signal.ts, signal.last_ts)]
-        times += [head.ts for head in self.job.heads.values()] if self.job else []
-        known = sorted(filter(None, times))
-        return known or ([self.before.last_ts] if self.before else [])
-
-    @property
-    def reach_s(self) -> float:
-        return max([_SAME_TIME_S, *(2 * (signal.timeout_s or 0) for signal in self.signals)])
-
-    @property
-    def reporters(self) -> set[tuple[str, object]]:
-        fatal = (signal for signal in self.signals if signal.fatal)
-        return {(s.kind, s.rank or s.get("group_rank") or in_name(s.path)) for s in fatal}
-
-    def distance_s(self, times: list[datetime]) -> float | None:
-        if not (times and (mine := self.times)):
-            return None
-        return max(0.0, (max(mine[0], times[0]) - min(mine[-1], times[-1])).total_seconds())
 
 
 class Finder:
@@ -72,12 +35,11 @@ class Finder:
         for signal in _without_moving_counts(rows.signals(self.store, self.run)):
             sessions.setdefault(signal.session, []).append(signal)
         reported = [found for signals in sessions.values() if (found := self._judged(signals))]
+        reported += [Incident(job=job) for job in self._jobs()]
+        reported += list(self._silences(reported))
         incidents: list[Incident] = []
-        for part in sorted(reported, key=lambda part: not (part.boot and part.boot.started)):
-            _join(incidents, part)
-        incidents += list(self._silences(incidents))
-        for job in self._jobs():
-            _join(incidents, Incident(job=job))
+        for part in sorted(reported, key=_firmness):
+            join(incidents, part)
         self._share_stacks(incidents)
         return sorted(incidents, key=lambda incident: incident.times[:1] or [datetime.max])
 
@@ -161,9 +123,8 @@ class Finder:
 
     def _jobs(self) -> Iterator[Job]:
         """The sets of dumps that hold something unfinished, unless the servers went on working."""
-        for dumps in _dump_sets(rows.dumps(self.store, self.run)):
-            sources = [dump.source_id for dump in dumps]
-            job = Job(dumps, rows.entries(self.store, self.run, sources))
+        for dumps in dump_sets(rows.dumps(self.store, self.run)):
+            job = Job(dumps, rows.entries(self.store, self.run, dumps))
             times = Incident(job=job).times
             outlived = times and any(
                 spell.first_ts <= times[-1] < spell.last_ts - 2 * _JUST_BEFORE
@@ -195,68 +156,17 @@ class Finder:
             incidents.append(Incident(state=State.POSSIBLE, stacks=loose))
 
 
-def _join(incidents: list[Incident], part: Incident) -> None:
-    """Add the part to the nearest incident that it can belong to, or else as one of its own."""
-    fitting = [
-        (distance or 0, one)
-        for one in reversed(incidents)
-        if _can_join(one, part)
-        and ((distance := one.distance_s(part.times)) or 0) <= max(one.reach_s, part.reach_s)
-    ]
-    if not fitting:
-        incidents.append(part)
-        return
-    one = min(fitting, key=lambda pair: pair[0])[1]
-    one.signals += part.signals
-    one.job, one.boot = one.job or part.job, one.boot or part.boot
-    one.before = one.before or part.before
-    one.state = State.HUNG if part.state == State.HUNG else one.state
-
-
-def _can_join(one: Incident, part: Incident) -> bool:
-    if State.RECOVERED in (one.state, part.state):
-        return one.state == part.state and one.after == part.after and one.boot == part.boot
-    if one.reporters & part.reporters or (one.job and part.job):
-        return False
-    if one.boot and part.boot and one.boot != part.boot:
-        roles = {one.boot.role, part.boot.role} - {None}
-        return len(roles) < 2 and not (one.boot.started and part.boot.started)
-    return True
-
-
-def _dump_sets(dumps: Iterable[Any]) -> list[list[Any]]:
-    """Files named alike are one job's. Two such families are too, unless a rank tells of two."""
-    families: dict[str, list[list[Any]]] = {}
-    for dump in dumps:
-        name = re.sub(rf"(?<!\d)0*{dump.rank}(?=\D*$)", "", dump.path)
-        _add(families.setdefault(name, []), [dump])
-    sets: list[list[Any]] = []
-    for family in (family for several in families.values() for family in several):
-        _add(sets, family)
-    return sets
-
-
-def _add(sets: list[list[Any]], dumps: list[Any]) -> None:
-    ends = {dump.rank: dump.ts for dump in dumps if dump.ts and not dump.cut}
-    for held in sets:
-        agree = all(ends.get(d.rank, d.ts) == d.ts for d in held if d.ts and not d.cut)
-        times = sorted(dump.ts for dump in (*held, *dumps) if dump.ts)
-        if agree and all(later - ts < timedelta(hours=1) for ts, later in pairwise(times)):
-            held += dumps
-            return
-    sets.append(dumps)
+def _firmness(part: Incident) -> tuple[bool, ...]:
+    """Parts join those that are more surely placed: servers first, and undated RAS reports last."""
+    only_ras = bool(part.signals) and all(signal.kind == Kind.RAS for signal in part.signals)
+    return not (part.boot and part.boot.started), not part.boot, only_ras, bool(part.job)
 
 
 def _without_moving_counts(signals: list[Event]) -> list[Event]:
     """RAS counts launches, so a busy job has mismatches too. Only those of a hung one stand still."""
-    counts: dict[str, set[int | None]] = {}
-    for signal in signals:
-        if signal.kind == Kind.RAS and signal.get("status") == "MISMATCH":
-            counts.setdefault(signal.get("comm"), set()).add(signal.number("launched"))
-    mismatches = [s for s in signals if s.kind == Kind.RAS and s.get("status") == "MISMATCH"]
-    moving = set()
-    for comm, seen in counts.items():
-        reports = [s.number("launched") for s in mismatches if s.get("comm") == comm]
-        if len(seen) > 1 and reports.count(max(filter(None, seen), default=None)) == 1:
-            moving.add(comm)
+    mismatches = {s for s in signals if s.kind == Kind.RAS and s.get("status") == "MISMATCH"}
+    counts: dict[str, list[int]] = {}
+    for signal in mismatches:
+        counts.setdefault(signal.get("comm"), []).append(signal.number("launched") or 0)
+    moving = {comm for comm, seen in counts.items() if len(seen) > 1 and seen.count(max(seen)) == 1}
     return [s for s in signals if s not in mismatches or s.get("comm") not in moving]

@@ -86,8 +86,12 @@ def dumps(store: Snapshot, run: str) -> list[Any]:
     return store.whole.cached(_plain, "hang_dumps").get(run, []) if held else []
 
 
-def entries(store: Snapshot, run: str, sources: list[int]) -> list[Any]:
-    return store.within([Selection(run)]).query("hang_entries", sources=sources)
+def entries(store: Snapshot, run: str, job: list[Any]) -> list[Any]:
+    """Of one job's dumps."""
+    seqs = sorted({seq for dump in job for *_, seq in dump.groups if seq is not None})
+    sources = [dump.source_id for dump in job]
+    within = store.within([Selection(run)])
+    return within.query("hang_entries", sources=sources, seqs=seqs) if seqs else []
 
 
 def communicators(store: Snapshot, run: str) -> list[Any]:

@@ -33,20 +33,20 @@ class Job:
                 self.heads.setdefault(entry.rank, entry)
             if not entry.is_p2p:
                 self._at.setdefault((entry.group, entry.seq), {}).setdefault(entry.rank, entry)
-                if entry.finished:
-                    self._finished[entry.rank, entry.group] = entry.seq
         self.waits = list(self._waits())
 
     def _read_groups(self) -> None:
         seen: dict[str, set[int]] = {}
         for rank, dump in self.dumps.items():
-            for name, description, members, completed in dump.groups:
+            for name, description, members, completed, finished, _ in dump.groups:
                 seen.setdefault(name, set()).add(rank)
                 self.descriptions[name] = description
                 if members:
                     self.members[name] = members
                 if completed is not None:
                     self._reported[rank, name] = completed
+                if finished is not None:
+                    self._finished[rank, name] = finished
         self.world = sorted({*self.dumps, *(r for ranks in self.members.values() for r in ranks)})
         self.world = list(range(self.world[-1] + 1))
         # gloo lists no members. Group 0 is everyone; the others are those who name them.
@@ -132,7 +132,7 @@ class Job:
 
     def _without_dump(self, found: list[Blame]) -> Iterator[Blame]:
         """Missing ranks are blamed for the waits that nothing else explains, unless many are."""
-        absent = set(self.absent)
+        absent = set(self.absent) - self.dumps.keys()  # a cut dump's rank lived to write it
         if len(absent) > 1 and 2 * len(absent) >= len(self.world):
             return
         explained, rest = {rank for blame in found for rank in blame.ranks}, self.waits
@@ -141,14 +141,12 @@ class Job:
             rest = [wait for wait in rest if not explained.issuperset(wait.ranks)]
         rest = [wait for wait in rest if not explained.issuperset(wait.ranks)]
         # Where members are not listed, a rank that waits for no one known waits for the unknown.
-        listed = {name for d in self.dumps.values() for name, _, members, _ in d.groups if members}
+        listed = {name for d in self.dumps.values() for name, _, members, *_ in d.groups if members}
         for wait in rest:
             unlisted = wait.group not in listed and not wait.awaited
             if ranks := sorted(absent if unlisted else absent.intersection(wait.awaited)):
                 absent.difference_update(ranks)
-                reason = (
-                    f"left no whole dump (dead, or not collected); others wait in {_named(wait)}"
-                )
+                reason = f"left no dump (dead, or not collected); others wait in {_named(wait)}"
                 yield Blame(ranks, reason, wait.place)
 
     def _out_of_order(self) -> Iterator[Blame]:

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import compress
+from operator import not_
 from typing import Annotated, Any
 
 import msgspec
@@ -15,7 +17,6 @@ from logscope_parsers.reading.masking import mask
 _Number = Annotated[int, msgspec.Meta(ge=-1, le=2**63 - 1)]
 _Name = Annotated[str, msgspec.Meta(max_length=300)]
 _Shape = Annotated[list[int], msgspec.Meta(max_length=32)]
-_Shapes = Annotated[list[_Shape], msgspec.Meta(max_length=16_384)]
 _Rank = Annotated[int, msgspec.Meta(ge=0, lt=1_000_000)]
 _EPOCH = datetime(1970, 1, 1)
 
@@ -24,13 +25,12 @@ class Entry(msgspec.Struct, gc=False):
     profiling_name: _Name
     record_id: _Number | None = None
     pg_id: _Number | None = None
-    process_group: tuple[_Name, ...] = ()  # its name and description
+    process_group: tuple[_Name, _Name] = ("0", "")  # its name and description
     collective_seq_id: _Number | None = None
     seq_id: _Number | None = None  # before sends and receives counted apart
     p2p_seq_id: _Number | None = None
     is_p2p: bool = False
-    input_sizes: _Shapes = []
-    output_sizes: _Shapes = []
+    input_sizes: list[_Shape] = []
     input_dtypes: list[_Name] = []
     state: _Name = "scheduled"
     retired: bool = False
@@ -40,7 +40,11 @@ class Entry(msgspec.Struct, gc=False):
 
     @property
     def group(self) -> str:
-        return self.process_group[0] if self.process_group else str(self.pg_id)
+        return self.process_group[0]
+
+    @property
+    def seq(self) -> int | None:
+        return self.p2p_seq_id if self.is_p2p else self.collective_seq_id or self.seq_id
 
 
 class _Group(msgspec.Struct):
@@ -61,31 +65,29 @@ class Dump(msgspec.Struct):
 
 
 def tables(dump: Dump, rank: int) -> Output:
-    label = f"rank{rank}"
+    label, finished = f"rank{rank}", _finished(dump.entries)
     if dump.entries:
-        yield "collectives", _collectives(dump.entries, label)
-    yield "process_groups", _groups(dump, label)
+        yield "collectives", _collectives(dump.entries, finished, label)
+    yield "process_groups", _groups(dump, finished, label)
     # Every rank says the same.
     if rank == 0 and (version := dump.nccl_version or dump.comm_lib_version):
         yield from from_rows(settings({"nccl_version": version}, "log"))
 
 
-def _collectives(entries: list[Entry], label: str) -> pl.DataFrame:
-    names = {name: mask(name).rpartition(":") for name in {e.profiling_name for e in entries}}
-    finished, encode = _finished(entries), msgspec.json.encode
+def _collectives(entries: list[Entry], finished: list[bool], label: str) -> pl.DataFrame:
+    calls = [e.profiling_name for e in entries]
+    parts = {call: mask(call).rpartition(":") for call in set(calls)}
     numbers = {
-        "line_no": range(1, len(entries) + 1),
         "record_id": [e.record_id for e in entries],
-        "seq": [e.p2p_seq_id if e.is_p2p else e.collective_seq_id or e.seq_id for e in entries],
+        "seq": [e.seq for e in entries],
         "timeout_ms": [e.timeout_ms for e in entries],
     }
     texts: dict[str, list[Any]] = {
         "rank": [label] * len(entries),
-        "process_group": [e.group for e in entries],
-        "backend": [names[e.profiling_name][0] for e in entries],
-        "op": [names[e.profiling_name][2] for e in entries],
-        "input_sizes": [encode(e.input_sizes).decode() for e in entries],
-        "output_sizes": [encode(e.output_sizes).decode() for e in entries],
+        "process_group": [e.process_group[0] for e in entries],
+        "backend": [parts[call][0] for call in calls],
+        "op": [parts[call][2] for call in calls],
+        "input_sizes": _as_json([e.input_sizes for e in entries]),
         "dtype": [e.input_dtypes[0] if e.input_dtypes else None for e in entries],
         "state": [e.state for e in entries],
         "caller": [None if done else _caller(e) for e, done in zip(entries, finished, strict=True)],
@@ -99,7 +101,11 @@ def _collectives(entries: list[Entry], label: str) -> pl.DataFrame:
             pl.Series("is_p2p", [e.is_p2p for e in entries], pl.Boolean),
             pl.Series("finished", finished, pl.Boolean),
         ]
-    )
+    ).with_row_index("line_no", 1)
+
+
+def _as_json(shapes: list[list[_Shape]]) -> list[str]:
+    return msgspec.json.Encoder().encode_lines(shapes).decode().splitlines()
 
 
 def _finished(entries: list[Entry]) -> list[bool]:
@@ -128,10 +134,12 @@ def _caller(entry: Entry) -> str | None:
     return None
 
 
-def _groups(dump: Dump, label: str) -> pl.DataFrame:
-    last_of = {entry.pg_id: entry for entry in dump.entries}
-    ids = _local_ids(dump, {entry.group: pg_id for pg_id, entry in last_of.items()})
-    described = {e.group: "".join(e.process_group[1:2]) for e in last_of.values()}
+def _groups(dump: Dump, finished: list[bool], label: str) -> pl.DataFrame:
+    last_of = {entry.process_group[0]: entry for entry in dump.entries}
+    ended = {e.process_group[0]: e for e in compress(dump.entries, finished) if not e.is_p2p}
+    oldest = {e.group: e for e in reversed(list(compress(dump.entries, map(not_, finished))))}
+    ids = _local_ids(dump, {name: entry.pg_id for name, entry in last_of.items()})
+    described = {name: entry.process_group[1] for name, entry in last_of.items()}
     configs = {
         name: config if isinstance(config, _Group) else _Group(ranks=config)
         for name, config in dump.pg_config.items()
@@ -147,6 +155,8 @@ def _groups(dump: Dump, label: str) -> pl.DataFrame:
             pl.Series("description", [mask(group.desc) for group in groups.values()], pl.String),
             pl.Series("members", list(map(_members, groups.values())), pl.List(pl.Int64)),
             pl.Series("completed", [s.last_completed_collective for s in statuses], pl.Int64),
+            pl.Series("finished", [(e := ended.get(n)) and e.seq for n in groups], pl.Int64),
+            pl.Series("waiting", [(e := oldest.get(n)) and e.seq for n in groups], pl.Int64),
             pl.Series("rank", [label] * len(groups), pl.String),
             pl.Series("line_no", [len(dump.entries) or 1] * len(groups), pl.Int64),
             pl.Series("ts", [ts] * len(groups), pl.Datetime("us")),

@@ -19,6 +19,8 @@ from logscope_parsers.frames import Output
 from logscope_parsers.reading.document import Document
 
 MAX_BYTES = 256 << 20  # 2,000 entries with their frames take a few MB
+MAX_TENSORS = 2_000_000
+_PER_TENSOR = ("input_sizes", "input_dtypes")
 _RANK_IN_NAME = (r"(?i)rank[-_=]?([0-9]{1,6})(?![0-9])", r"(?<![0-9])([0-9]{1,6})(?:\.[a-z]+)*$")
 _PICKLE = regex.compile(rb"\x80[\x02-\x05]|c[\w.]+\n[\w.]+\n(?:p0\n)?\(")
 _JSON_KEY = regex.compile(r'"(?:pg_config|pg_status|collective_seq_id|profiling_name)"\s*:')
@@ -54,6 +56,11 @@ def _typed(value: object) -> Dump:
         value = {"entries": value}
     if not isinstance(value, dict) or not value.keys() & {"entries", "pg_config", "pg_status"}:
         raise BadInput("it is a pickle, but no Flight Recorder dump")
+    with suppress(TypeError, AttributeError):  # what is malformed is refused below
+        lists = (entry.get(key, ()) for key in _PER_TENSOR for entry in value.get("entries", ()))
+        # A pickle can repeat one huge value at no cost.
+        if sum(map(len, lists)) > len(_PER_TENSOR) * MAX_TENSORS:
+            raise BadInput(f"its entries list more than the {MAX_TENSORS:,} tensors allowed")
     try:
         return msgspec.convert(value, Dump, strict=False)
     except msgspec.ValidationError as error:

@@ -30,8 +30,13 @@ class Damaged(BadInput):
 
 
 def load(data: bytes) -> object:
+    # Only a buffered file is read in blocks, not an opcode at a time.
+    return _run(_Fast(io.BufferedReader(io.BytesIO(data), len(data) + 1)))
+
+
+def _run(unpickler: _Fast | _Inspectable) -> object:
     try:
-        return _Fast(io.BytesIO(data)).load()
+        return unpickler.load()
     except BadInput:
         raise
     except Exception as error:  # noqa: BLE001 - garbled input can raise nearly anything
@@ -41,6 +46,6 @@ def load(data: bytes) -> object:
 def fragments(data: bytes) -> list[object]:
     """The values that a damaged pickle had built and not yet put together, in order."""
     unpickler = _Inspectable(io.BytesIO(data))
-    with suppress(Exception):
-        unpickler.load()
+    with suppress(Damaged):
+        _run(unpickler)
     return [value for level in (*unpickler.metastack, unpickler.stack) for value in level]

@@ -14,7 +14,6 @@ COLLECTIVES = fact(
     Column("backend", "text", "nccl, gloo and so on."),
     Column("op", "text", "Such as `all_reduce` or `send 0->3`."),
     Column("input_sizes", "text", "The shape of each input, as JSON."),
-    Column("output_sizes", "text", "The shape of each output, as JSON."),
     Column("dtype", "text", "The type of the first input."),
     Column("state", "text", "scheduled, started or completed, as dumped. gloo never updates it."),
     Column("finished", "bool", "The rank no longer waits for it: it completed, or it failed."),
@@ -28,7 +27,9 @@ PROCESS_GROUPS = fact(
     _GROUP,
     Column("description", "text", "What the program called it."),
     Column("members", "ints", "Its global ranks; empty where the dump does not list them."),
-    Column("completed", "int64", "The last sequence number that this rank completed in it."),
+    Column("completed", "int64", "The last number completed, as the rank's status reports it."),
+    Column("finished", "int64", "The number of its last finished collective in the dump."),
+    Column("waiting", "int64", "The number of its oldest unfinished entry."),
     public=False,
 )
 

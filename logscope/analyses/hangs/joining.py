@@ -1,0 +1,124 @@
+"""An incident, and which signals and dumps are parts of the same one."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import Any
+
+from logscope.analyses.hangs.ranks import in_name
+from logscope.analyses.hangs.rows import Event, Spell
+from logscope.analyses.hangs.values import State
+from logscope.analyses.hangs.waits import Job
+from logscope.runs.catalog import Boot
+from logscope_parsers.event_kinds import Kind
+
+_SAME_TIME_S = 900  # the reports of one hang lie this close, or within two timeouts
+
+
+@dataclass(eq=False)
+class Incident:
+    boot: Boot | None = None
+    state: State = State.HUNG
+    signals: list[Event] = field(default_factory=list)
+    job: Job | None = None
+    stacks: list[Any] = field(default_factory=list)
+    before: Spell | None = None  # the last work
+    after: Spell | None = None  # the next, if it recovered
+
+    @property
+    def times(self) -> list[datetime]:
+        """When it is known to have been stuck."""
+        times = [ts for signal in self.signals for ts in (signal.ts, signal.last_ts)]
+        times += [head.ts for head in self.job.heads.values()] if self.job else []
+        known = sorted(filter(None, times))
+        return known or ([self.before.last_ts] if self.before else [])
+
+    @property
+    def reach_s(self) -> float:
+        return max([_SAME_TIME_S, *(2 * (signal.timeout_s or 0) for signal in self.signals)])
+
+    @property
+    def reporters(self) -> set[tuple[str, object]]:
+        fatal = (signal for signal in self.signals if signal.fatal)
+        return {(s.kind, s.rank or s.get("group_rank") or in_name(s.path)) for s in fatal}
+
+    @property
+    def folders(self) -> set[str]:
+        return {signal.path.rpartition("/")[0] for signal in self.signals}
+
+    def distance_s(self, times: list[datetime]) -> float | None:
+        if not (times and (mine := self.times)):
+            return None
+        return max(0.0, (max(mine[0], times[0]) - min(mine[-1], times[-1])).total_seconds())
+
+
+def join(incidents: list[Incident], part: Incident) -> None:
+    """Add the part to the incident that it belongs to, or else as one of its own."""
+    one = _owner([one for one in incidents if _can_join(one, part)], part)
+    if one is None:
+        incidents.append(part)
+        return
+    one.signals += part.signals
+    one.job, one.boot = one.job or part.job, one.boot or part.boot
+    one.before = one.before or part.before
+    one.state = State.HUNG if part.state == State.HUNG else one.state
+
+
+def _owner(fitting: list[Incident], part: Incident) -> Incident | None:
+    """The nearest in time. Where nothing dates them: the only one, or a server's last."""
+    distances = {one: one.distance_s(part.times) for one in fitting}
+    near = {
+        one: distance
+        for one, distance in distances.items()
+        if distance is not None and distance <= max(one.reach_s, part.reach_s)
+    }
+    if near:
+        return min(near, key=near.__getitem__)
+    undated = [one for one in fitting if distances[one] is None and _same_calls(one, part)]
+    undated = [one for one in undated if one.folders & part.folders] or undated
+    of_servers = all(one.boot and one.boot.started for one in undated)
+    return undated[-1] if undated and (len(undated) == 1 or of_servers) else None
+
+
+def _same_calls(one: Incident, part: Incident) -> bool:
+    """Dumps belong to PyTorch's timeouts only if they hold an operation that those name."""
+    timeouts = (s for s in (*one.signals, *part.signals) if s.kind == Kind.COLLECTIVE_TIMEOUT)
+    named = {signal.number("seq") for signal in timeouts} - {None}
+    job = one.job or part.job
+    return not (job and named) or any(wait.seq in named for wait in job.waits)
+
+
+def _can_join(one: Incident, part: Incident) -> bool:
+    if State.RECOVERED in (one.state, part.state):
+        return one.state == part.state and one.after == part.after and one.boot == part.boot
+    if one.reporters & part.reporters or (one.job and part.job):
+        return False
+    if one.boot and part.boot and one.boot != part.boot:
+        roles = {one.boot.role, part.boot.role} - {None}
+        return len(roles) < 2 and not (one.boot.started and part.boot.started)
+    return True
+
+
+def dump_sets(dumps: Iterable[Any]) -> list[list[Any]]:
+    """Files named alike are one job's. Two such families are too, unless a rank tells of two."""
+    families: dict[str, list[list[Any]]] = {}
+    for dump in dumps:
+        name = re.sub(rf"(?<!\d)0*{dump.rank}(?=\D*$)", "", dump.path)
+        _add(families.setdefault(name, []), [dump])
+    sets: list[list[Any]] = []
+    for family in (family for several in families.values() for family in several):
+        _add(sets, family)
+    return sets
+
+
+def _add(sets: list[list[Any]], dumps: list[Any]) -> None:
+    ends = {dump.rank: dump.ts for dump in dumps if dump.ts and not dump.cut}
+    for held in sets:
+        agree = all(ends.get(d.rank, d.ts) == d.ts for d in held if d.ts and not d.cut)
+        times = sorted(dump.ts for dump in (*held, *dumps) if dump.ts)
+        if agree and all(later - ts < timedelta(hours=1) for ts, later in pairwise(times)):
+            held += dumps
+            return
+    sets.append(dumps)

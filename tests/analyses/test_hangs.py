@@ -1,0 +1,391 @@
+"""Each scenario is a run of one store, since an ingest costs more than any question."""
+
+import json
+import pickle
+from datetime import datetime
+
+import pytest
+
+import logscope
+from logscope.analyses.hangs import State, hangs
+from logscope.analyses.hangs.exposure import attributions
+from logscope.render.hangs import findings
+from logscope.store.snapshot import open_snapshot
+from tools.samples import hanging
+from tools.samples.hanging import decode, dump, entry, fail_health, serve, time_out, write_dump
+from tools.samples.sglang import ServerLog
+
+BROADCAST = ("broadcast (torch/distributed/distributed_c10d.py:9)", "recv_requests (s.py:1)")
+REDUCE = ("all_reduce (torch/distributed/distributed_c10d.py:7)", "check (cache.py:2)")
+WORLD = {"0": range(4)}
+EXPECTED = {}
+
+
+def scenario(*clusters):
+    """Each cluster is some fields of a `Cluster`, with their values."""
+
+    def register(write):
+        EXPECTED[write.__name__] = (write, list(clusters))
+
+    return register
+
+
+def server(minutes=1, **args):
+    return serve(ServerLog(**{"tp_size": 4} | args).boot(), minutes)
+
+
+def two_nodes():
+    args = {"tp_size": 8, "nnodes": 2, "dist_init_addr": "192.0.2.1:5000"}
+    head, other = server(**args), ServerLog(node_rank=1, **args).boot()
+    other.now = head.wait(400).now
+    return head, other
+
+
+def job(folder, by_rank, groups=WORLD):
+    for rank, entries in by_rank.items():
+        mine = {name: ranks for name, ranks in groups.items() if rank in ranks}
+        write_dump(folder / f"trace_rank_{rank}", dump(entries, mine))
+
+
+def stats(folder, *lines):
+    (folder / "vllm.log").write_text(
+        "".join(
+            f"INFO 01-05 10:{s // 60:02}:{s % 60:02} [loggers.py:257] Engine 000: Avg prompt throughput: "
+            f"0.0 tokens/s, Avg generation throughput: {rate:.1f} tokens/s, Running: {running} reqs, "
+            "Waiting: 0 reqs, GPU KV cache usage: 6.0%, Prefix cache hit rate: 0.0%\n"
+            for s, rate, running in lines
+        )
+    )
+
+
+def torch_timeouts(folder, sizes, more=""):
+    (folder / "job.err").write_text(
+        "".join(
+            f"[rank{rank}]:[E105 10:10:00.1 ProcessGroupNCCL.cpp:1] {text}\n"
+            for rank, size in sizes.items()
+            for text in (
+                (
+                    f"[Rank {rank}] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=5, "
+                    f"OpType=ALLREDUCE, NumelIn={size}, NumelOut={size}, Timeout(ms)=600000) ran for "
+                    "600001 milliseconds before timing out."
+                ),
+                (
+                    f"[PG 0 Rank {rank}] Timeout at NCCL work: 5, last enqueued NCCL work: 5, "
+                    "last completed NCCL work: 4."
+                ),
+            )
+        )
+        + more
+    )
+
+
+@scenario(
+    {
+        "ranks": [0, 1, 2, 3],
+        "suspects": [],
+        "spread_s": 0,
+        "load_s": 60,
+        "onset": (datetime(2026, 1, 5, 10, 0, 43), datetime(2026, 1, 5, 10, 3, 13)),
+    }
+)
+def all_alike(folder):
+    time_out(server().wait(400), range(4)).write(folder / "s.log")
+
+
+@scenario({"ranks": [0, 1, 3], "silent": [2], "suspects": [2]})
+def one_silent(folder):
+    time_out(server().wait(400), [0, 1, 3]).write(folder / "s.log")
+
+
+@scenario({"ranks": [0, 1, 2, 3], "silent": [], "absent": [4, 5, 6, 7], "suspects": []})
+def a_node_absent(folder):
+    time_out(two_nodes()[0], range(4)).write(folder / "node0.log")
+
+
+@scenario({"silent": [4, 5, 6, 7], "absent": [], "suspects": []})
+def a_node_killed_first(folder):
+    head, other = two_nodes()
+    time_out(head, range(4)).write(folder / "node0.log")
+    other.write(folder / "node1.log")
+
+
+@scenario({"ranks": list(range(8)), "spread_s": 150, "files": 2})
+def a_node_one_wake_up_behind(folder):
+    head, other = two_nodes()
+    time_out(head, range(4)).write(folder / "node0.log")
+    time_out(other.wait(150), range(4, 8)).write(folder / "node1.log")
+
+
+@scenario({"ranks": [2, 3], "silent": [], "suspects": []})
+def one_of_two_replicas(folder):
+    log = server(tp_size=2, dp_size=2).wait(400)
+    for label in ("DP1 TP0", "DP1 TP1"):
+        log.say("Watchdog timeout (self.watchdog_timeout=300)", label)
+    log.write(folder / "s.log")
+
+
+@scenario({"ranks": [0], "suspects": []})
+def one_gpu(folder):
+    log = ServerLog(tp_size=1).boot().decode([1] * 5, rank=None).wait(400)
+    log.say("Watchdog timeout (self.watchdog_timeout=300)", None).write(folder / "s.log")
+
+
+@scenario({"suspects": [1]})
+def an_odd_stack(folder):
+    log = time_out(server().wait(400), [0, 2, 3], BROADCAST)
+    time_out(log, [1], REDUCE).write(folder / "s.log")
+
+
+@scenario({"suspects": []})
+def stacks_split_evenly(folder):
+    log = time_out(server().wait(400), [0, 1], BROADCAST)
+    time_out(log, [2, 3], REDUCE).write(folder / "s.log")
+
+
+@scenario({"suspects": []})
+def the_odd_stack_waits_for_the_rest(folder):
+    time_out(time_out(server().wait(400), [0, 1, 2]), [3], REDUCE).write(folder / "s.log")
+
+
+@scenario({"suspects": [3], "batch_sizes": {0: 32, 1: 32, 2: 32, 3: 31}})
+def an_odd_batch(folder):
+    time_out(time_out(server().wait(400), [0, 1, 2]), [3], size=31).write(folder / "s.log")
+
+
+@scenario({"epoch": 1, "load_s": 60}, {"epoch": 2, "load_s": 120})
+def two_boots(folder):
+    log = time_out(server().wait(400), range(4)).wait(10).boot()
+    time_out(serve(log, 2).wait(400), range(4)).write(folder / "s.log")
+
+
+@scenario({"state": State.HUNG, "ranks": [], "signs": ["health_failed"]})
+def killed_before_the_watchdog(folder):
+    fail_health(server(), 2).write(folder / "s.log")
+
+
+@scenario()
+def one_failed_health_check(folder):
+    fail_health(server(), 1).wait(600).request("GET /metrics").write(folder / "s.log")
+
+
+@scenario()
+def a_hiccup(folder):
+    serve(fail_health(server(), 2, 30), 1).write(folder / "s.log")
+
+
+@scenario({"state": State.RECOVERED})
+def a_long_halt(folder):
+    serve(fail_health(server(), 6), 1).write(folder / "s.log")
+
+
+@scenario()
+def slow_to_start(folder):
+    serve(fail_health(ServerLog().boot(ready=False), 5).ready(), 1).write(folder / "s.log")
+
+
+@scenario()
+def idle(folder):
+    serve(server().wait(3600), 1).wait(3600).request("GET /metrics").write(folder / "s.log")
+
+
+@scenario()
+def paused(folder):
+    log = fail_health(decode(server(), 32, queued=9).request("POST /pause_generation"), 6)
+    serve(log.request("POST /continue_generation"), 1).write(folder / "s.log")
+
+
+@scenario()
+def shut_down(folder):
+    log = server().say("SIGTERM received. signum=None frame=None. Draining requests...", None)
+    fail_health(log, 3).write(folder / "s.log")
+
+
+@scenario({"state": State.POSSIBLE, "signs": ["silence"]})
+def stops_with_a_queue(folder):
+    decode(server(), 32, queued=9).wait(600).request("GET /health").write(folder / "s.log")
+
+
+@scenario()
+def merely_ends(folder):
+    decode(server(), 32, queued=9).write(folder / "s.log")
+
+
+@scenario({"state": State.HUNG, "signs": ["stuck"]})
+def vllm_stuck(folder):
+    stats(folder, (0, 90, 4), (10, 90, 4), *((s, 0, 4) for s in range(20, 90, 10)))
+
+
+@scenario()
+def vllm_idle(folder):
+    stats(folder, (0, 90, 4), *((s, 0, 0) for s in range(10, 600, 10)))
+
+
+@scenario({"ranks": [0, 1, 2], "suspects": [2]})
+def torch_sizes_differ(folder):
+    torch_timeouts(folder, {0: 8, 1: 8, 2: 9})
+
+
+@scenario({"ranks": [0, 1], "suspects": [2]})
+def torch_bystander_behind(folder):
+    signal = (
+        "[rank2]:[E105 10:10:01.1 ProcessGroupNCCL.cpp:1] [PG ID 0 PG GUID 0(default_pg) Rank 2] "
+        "Received a dump signal due to a collective timeout from  rank 0. Last enqueued NCCL "
+        "work: 4, last completed NCCL work: 4.\n"
+    )
+    torch_timeouts(folder, {0: 8, 1: 8}, signal)
+
+
+@scenario({"ranks": [0, 1], "suspects": [1]})
+def xid_on_one_gpu(folder):
+    more = "".join(
+        f"a:7{n}:9 [{n}] NCCL INFO comm 0x1 rank {n} nranks 2 cudaDev {n} busId {n + 3}a000 - Init COMPLETE\n"
+        for n in range(2)
+    )
+    torch_timeouts(folder, {0: 8, 1: 8}, more)
+    year = datetime.now().year
+    (folder / "dmesg.txt").write_text(
+        f"[Mon Jan  5 09:59:59 {year}] NVRM: Xid (PCI:0000:4a:00): 79, GPU has fallen off the bus.\n"
+    )
+
+
+STUCK = [entry("0", 1), entry("0", 2, False)]
+
+
+@scenario({"ranks": [0, 1, 2, 3], "suspects": []})
+def dumps_alike(folder):
+    job(folder, dict.fromkeys(range(4), STUCK))
+
+
+@scenario({"suspects": []})
+def dumps_tied(folder):
+    other = [entry("0", 1), entry("0", 2, False, "broadcast")]
+    job(folder, {0: STUCK, 1: STUCK, 2: other, 3: other})
+
+
+@scenario({"suspects": [0]})
+def dumps_differ_in_size(folder):
+    other = [entry("0", 1), entry("0", 2, False, input_sizes=[[4]])]
+    job(folder, {0: other, 1: STUCK, 2: STUCK, 3: STUCK})
+
+
+@scenario({"suspects": []})
+def all_to_all_may_differ(folder):
+    job(folder, {r: [entry("0", 1, False, "all_to_all", input_sizes=[[r // 3]])] for r in range(4)})
+
+
+@scenario({"suspects": [1]})
+def a_gpu_stuck_far_ahead_on_the_host(folder):
+    ahead = [entry("0", seq, False) for seq in (1, 2, 3)]
+    job(folder, {0: STUCK, 1: ahead, 2: STUCK, 3: STUCK})
+
+
+@scenario({"suspects": [3], "absent": [3]})
+def a_dump_missing(folder):
+    job(folder, dict.fromkeys(range(3), STUCK))
+
+
+@scenario({"suspects": [2], "absent": [3]})
+def a_victims_dump_missing(folder):
+    job(folder, {0: STUCK, 1: STUCK, 2: STUCK[:1]})
+
+
+@scenario({"suspects": [], "absent": [2, 3]})
+def half_the_dumps_missing(folder):
+    job(folder, dict.fromkeys(range(2), STUCK))
+
+
+@scenario({"suspects": [], "absent": [3]})
+def a_cut_dump_is_no_idle_rank(folder):
+    job(folder, dict.fromkeys(range(3), STUCK))
+    (folder / "trace_rank_3").write_bytes(pickle.dumps(dump(STUCK, WORLD), 2)[:-20])
+
+
+@scenario({"suspects": [2]})
+def groups_entered_out_of_order(folder):
+    by_rank = dict.fromkeys(range(4), STUCK) | {2: [entry("0", 1), entry("1", 1, False)]}
+    job(folder, by_rank, WORLD | {"1": range(4)})
+
+
+@scenario({"suspects": [3]}, {"suspects": [0]})
+def two_jobs(folder):
+    (folder / "run.toml").write_text("")
+    for name, idle, later in (("first", 3, 0), ("second", 0, 60 * 10**9)):
+        for rank in range(4):
+            value = dump(STUCK[: 1 if rank == idle else 2], WORLD, hanging.START_NS + later)
+            write_dump(folder / name / f"trace_rank_{rank}", value)
+
+
+@scenario({"ranks": [0, 1, 2], "suspects": [3]})
+def both_encodings(folder):
+    for rank in range(4):
+        value = dump(STUCK[: 1 if rank == 3 else 2], WORLD)
+        write_dump(folder / f"trace_rank_{rank}", value)
+        (folder / f"trace_rank_{rank}.json").write_text(json.dumps(value))
+
+
+def ras(folder, *counts):
+    (folder / "ras.txt").write_text(
+        "".join(
+            "#0-0 (ab) MISMATCH\n  Communicator ranks have different AllReduce operation counts\n"
+            f"  3 ranks have launched up to operation {count + 1}\n  Rank 2 has launched up to "
+            f"operation {count} -- GPU 2 managed by process 71 on node b\n\n"
+            for count in counts
+        )
+    )
+
+
+@scenario({"suspects": [2]})
+def ras_counts_frozen(folder):
+    ras(folder, 8, 8)
+
+
+@scenario()
+def ras_counts_moving(folder):
+    ras(folder, 8, 900)
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    root = tmp_path_factory.mktemp("hangs")
+    for name, (write, _) in EXPECTED.items():
+        (root / "in" / name).mkdir(parents=True)
+        write(root / "in" / name)
+        (root / "in" / name / "run.toml").write_text(f'name = "{name}"\n')
+    logscope.ingest(root / "in", root / "store")
+    return open_snapshot(root / "store")
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_scenario(store, name):
+    found, expected = hangs(store, [name]), EXPECTED[name][1]
+    assert len(found) == len(expected)
+    for cluster, fields in zip(found, expected, strict=True):
+        assert {key: getattr(cluster, key) for key in fields} == fields
+        assert all(findings(cluster))
+
+
+def test_a_ranks_pickle_and_json_count_once(store):
+    assert store.rows("FROM collectives SELECT count(*) WHERE run = 'both_encodings'") == [(7,)]
+
+
+def test_incident_b(samples):
+    store = open_snapshot(samples.path)
+    [cluster] = hangs(store, ["b-register-on"])
+    assert (cluster.ranks, cluster.files, cluster.suspects) == (list(range(16)), 2, [])
+    assert [(group.size, group.call) for group in cluster.stacks] == [(16, "cuEventSynchronize")]
+    assert (cluster.progress.batch_size, cluster.progress.cuda_graph) == (128, True)
+    [found] = attributions(store)
+    assert found.required_conditions == [("NCCL_GRAPH_REGISTER", "1")]
+    assert {"nccl_version", "NCCL_PXN_DISABLE"} <= set(found.not_required)
+    assert [short.tally.run for short in found.short] == ["b-no-gdr"]
+
+
+def test_the_command_prints_one_record_for_each_cluster(samples, cli):
+    [record] = cli("hangs", "--run", "b-no-pxn", "--format", "json", "--store", samples.path).json
+    assert [record[key] for key in ("run", "role", "ranks", "suspects")] == [
+        "b-no-pxn",
+        "unified",
+        list(range(16)),
+        [],
+    ]
+    assert "No hang" in cli("hangs", "--run", "a-fix", "--store", samples.path).out
