@@ -4,6 +4,7 @@ A boot stops once, so all that it says while stopping is one incident. A fault t
 an incident apart. An incident that is all symptoms belongs to another server's that explains it.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,6 +18,7 @@ REACH_S = 1800  # the longest wait between a fault and the timeouts that it caus
 NEAR_LINES = 50
 _CLOSE_S, _AT_ONCE_S = 60, 5
 _LAST_WORDS_LINES = 500
+_UNCAUGHT = re.compile(r"(?i)^$|^Process |in thread|fatal|crash|unhandled|uncaught")
 _STARTING_WAITS = 3  # fewer are usual while a server loads and compiles
 _LASTING = (Kind.GPU_FAULT, Kind.NATIVE_CRASH, Kind.XID, Kind.EXCEPTION, Kind.NCCL_WARNING)
 
@@ -100,14 +102,17 @@ def _anchors(clue: Clue, reader: Reader) -> bool:
         return False
     if clue.when == "always":
         return True
-    if clue.outlived:
+    if clue.outlived or (clue.kind == Kind.NCCL_WARNING and clue.role != "cause"):
         return False
     boot, extent = reader.boot(clue), reader.extent(clue)
     if clue.kind in WAITS:
         starting = boot and boot.started and not boot.ready_ts and not reader.last_work(clue)
         return not starting or clue.events >= _STARTING_WAITS
-    if clue.kind != Kind.EXCEPTION or clue.specific:
+    if clue.kind != Kind.EXCEPTION or clue.specific or clue.role != "cause":
         return True
+    caught = not _UNCAUGHT.search(clue.fields.get("header", ""))
+    if extent.work and (caught or extent.work > clue.last):
+        return False
     # Of an exception that nothing is known about, all that can be told is whether it ends the log.
     went_on = seconds_between(clue.last_ts, boot.last_ts if boot else None) or 0
     whole = "where" in clue.fields
@@ -149,13 +154,18 @@ def _cause_behind(clues: list[Clue], reader: Reader) -> Clue | None:
     if first.role == "cause":
         return first
     for clue in clues:
-        late = (seconds_between(first.ts, clue.ts) or 0) > SKEW_S
-        if late or (clue.kind in TIMEOUTS and clue.ts and clue.source_id == first.source_id):
+        apart = clue.source_id != first.source_id
+        after = seconds_between(first.ts, clue.ts)
+        if (after or 0) > SKEW_S or (clue.kind in TIMEOUTS and not apart):
             return None
-        if clue.role == "cause" and clue.when != "lead" and _anchors(clue, reader):
-            untimed = first.ts is None and clue.source_id == first.source_id
-            if not (untimed and clue.first - first.first > _LAST_WORDS_LINES):
-                return clue
+        soon = (
+            clue.first - first.first <= _LAST_WORDS_LINES if after is None else after <= _AT_ONCE_S
+        )
+        # Of two crashes in one log the earlier stands, and any exception can come of a kill.
+        sure = clue.specific or clue.when == "always"
+        fits = sure if apart else sure and soon and first.role == "symptom"
+        if fits and clue.role == "cause" and _anchors(clue, reader):
+            return clue
     return None
 
 

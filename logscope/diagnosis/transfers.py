@@ -12,7 +12,7 @@ from logscope.store.snapshot import Snapshot
 from logscope.wording import count, duration
 from logscope_parsers.event_kinds import Kind
 
-_LEAD_LINES = 10
+_LEAD_LINES = 100
 
 
 def _failures(clues: Sequence[Clue]) -> list[Clue]:
@@ -64,18 +64,21 @@ def add_transfers(
     first = failures[0]
     causes = (one for one in failures if one.role == "cause" and first.precedes(one, SKEW_S))
     root = next(causes, first)
-    leads = [
-        clue
-        for clue in clues
-        if clue.when == "lead"
-        and clue.kind != Kind.COMPILE
-        and not clue.warm_up
-        and clue.source_id == root.source_id
-        and 0 <= root.first - clue.first <= _LEAD_LINES
-    ]
-    members = [*leads, *(clue for clue in own if clue.when != "echo" or clue.role != "note")]
-    root = leads[0] if leads and root.role != "cause" else root
-    found.append(Incident(root, members, stopped=False, details=_details(store, arm)))
+    leads = [clue for clue in clues if _leads_to(clue, first)]
+    members = [*leads, *(clue for clue in own if clue.role != "note")]
+    found.append(
+        Incident(next(iter(leads), root), members, stopped=False, details=_details(store, arm))
+    )
+
+
+def _leads_to(clue: Clue, failure: Clue) -> bool:
+    """A transport's own error, first seen just ahead of the first failure."""
+    if clue.when != "lead" or clue.kind == Kind.COMPILE or clue.source_id != failure.source_id:
+        return False
+    soon = (seconds_between(clue.ts, failure.ts) or 0) <= 2 * SKEW_S or not clue.warm_up
+    return (
+        soon and clue.warm_up == failure.warm_up and 0 <= failure.first - clue.first <= _LEAD_LINES
+    )
 
 
 def _follows(clue: Clue, stop: Incident, reader: Reader) -> bool:

@@ -94,6 +94,27 @@ def test_a_failed_request_at_the_end_of_a_log_is_no_incident(found):
     )
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        raised(31, "KeyError: '/psm_0a1b'", "", ""),
+        raised(31, "ValueError: bad grammar", "Could not compile the schema:"),
+        [
+            "gpu1:71:90 [3] socket.cc:50 NCCL WARN socketProgress: Connection closed by remote peer b<1>"
+        ],
+        [GLOG],
+    ],
+)
+def test_noise_at_the_end_of_a_healthy_log_is_no_incident(found, ending):
+    assert found([*boot(), *work(10, 30), *ending]) == []
+
+
+def test_an_exception_does_not_displace_the_crash_before_it(found):
+    crash = "Fatal Python error: Segmentation fault"
+    lines = [*boot(), *work(10, 30), crash, *raised(31, "OSError: closed", rank="TP1")]
+    assert found(lines) == [("native-crash", crash)]
+
+
 def test_errors_after_a_sigterm_are_the_shutdown(found):
     stop = at(31, "SIGTERM received. signum=None frame=None. Draining requests")
     assert found([*boot(), *work(10, 30), stop, *raised(32, GLOO), sigquit(33)]) == []
