@@ -88,3 +88,16 @@ def test_boots_are_those_of_the_servers(tmp_path, ingested, shape):
         "FROM boots b LEFT JOIN decode_batches d USING (boot_id) GROUP BY name, boot_id ORDER BY ALL"
     )
     assert found.rows() == [(name, lines) for name in sorted(LEADS) for lines in expected]
+
+
+def test_the_processes_of_vllm_under_journald_are_one_boot(shared, tmp_path, ingested):
+    clean = shared / "corpus/vllm/v0.21-pd-decode-tp4.log"
+    pid, lines = "1", []
+    for line in clean.read_text().split("\n"):
+        pid = found[1] if (found := re.search(r" pid=(\d+)\)", line)) else pid
+        lines.append(f"2026-01-05T10:00:00+0000 gpu1 vllm[{pid}]: {line}")
+    (tmp_path / "journal-decode.log").write_text("\n".join(lines))
+    boots = ingested(clean, tmp_path / "journal-decode.log").sql(
+        "SELECT engine, role, tp_size, graph_mode, captured_max_bs, ranks FROM boots"
+    )
+    assert boots.height == 2 and boots.row(0) == boots.row(1)

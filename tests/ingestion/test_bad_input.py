@@ -48,7 +48,6 @@ def test_compression_and_encoding_are_told_by_content(cli, tmp_path, compress):
     assert cli(*COUNT).json == [{"n": 1200}]
 
 
-@pytest.mark.xfail(reason="the last block before the cut is lost")
 def test_a_cut_archive_keeps_its_lines_and_withholds_a_pass_until_it_is_whole(cli, tmp_path):
     whole = gzip.compress(LOG.encode())
     (tmp_path / "s.log.gz").write_bytes(whole[: len(whole) // 2])

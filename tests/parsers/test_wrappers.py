@@ -68,6 +68,12 @@ def test_a_line_with_no_prefix_is_unwrapped_like_its_neighbours(lead):
     assert bodies(*prose, lead + LINE, lead + FRAME) == [*prose, LINE, FRAME]
 
 
+def test_a_label_that_all_lines_have_needs_no_record():
+    assert bodies(*(f"{n % 2}: {FRAME}" for n in range(10))) == [FRAME] * 10
+    steps = [f"{n}: step" for n in range(10)]
+    assert bodies(*steps) == steps
+
+
 def test_grep_context_lines_lose_their_numbers():
     found = bodies(f"a.log:7:{LINE}", f"a.log-8-{FRAME}", "--", f"a.log:70:{LINE}")
     assert found == [LINE, FRAME, "--", LINE]

@@ -24,6 +24,7 @@ else:
 
 HEAD_BYTES = 1 << 16
 _BLOCK_BYTES = 1 << 17
+_GZIP_STEP_BYTES = 1 << 12
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _DAMAGE: tuple[type[Exception], ...] = (
     lzma.LZMAError,
@@ -43,6 +44,21 @@ def _explained() -> Iterator[None]:
         raise BadInput(f"the compressed data is damaged ({error})") from None
     except OSError as error:
         raise BadInput(error.strerror or str(error)) from None
+
+
+def _gathered(file: io.BufferedIOBase) -> Iterator[bytes]:
+    """A read of gzip data that meets damage gives nothing at all, so each read is small."""
+    block = bytearray()
+    try:
+        while part := file.read1(_GZIP_STEP_BYTES):
+            block += part
+            if len(block) >= _BLOCK_BYTES:
+                yield bytes(block)
+                block.clear()
+    except (EOFError, OSError, *_DAMAGE):
+        yield bytes(block)
+        raise
+    yield bytes(block)
 
 
 class Document:
@@ -73,8 +89,13 @@ class Document:
 
     def blocks(self) -> Iterator[bytes]:
         """The decompressed bytes in small blocks, so that what precedes any damage is kept."""
-        with self.open() as file:
-            yield from iter(lambda: file.read1(_BLOCK_BYTES), b"")
+        with self.raw() as raw:
+            is_gzip = isinstance(raw, io.BufferedReader) and raw.peek(2).startswith(b"\x1f\x8b")
+            with xopen.xopen(raw, "rb", threads=0) as opened:
+                file = cast(io.BufferedIOBase, opened)
+                yield from (
+                    _gathered(file) if is_gzip else iter(lambda: file.read1(_BLOCK_BYTES), b"")
+                )
 
     def text_blocks(self) -> Iterator[str]:
         """The text in blocks. A byte-order mark is honoured, and invalid bytes are replaced."""

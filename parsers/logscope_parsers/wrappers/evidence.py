@@ -16,6 +16,8 @@ _UNTIMED = (
     r"|[A-Za-z0-9_.-]+:[0-9]+:[0-9]+ \[[0-9]+\] |\[[EWI][0-9]{3,4} |\[TensorRT-LLM\]"
     r"|Process [0-9]+: |Thread [0-9x]+"
 )
+# These also count with no record after them, if nearly every line has one of a few.
+_BY_NUMBERS = (known.SRUN, known.COMPOSE)
 
 
 @cache
@@ -56,7 +58,7 @@ def gate() -> str:
     for wrapper in known.DOUBTFUL:
         kinds.setdefault(wrapper.then, []).append(wrapper)
     proofs = "|".join(f"{_any(*wrappers)}(?:{_then(kind)})" for kind, wrappers in kinds.items())
-    return f"^(?:{SURE}|{OPENING}|{proofs})"
+    return f"^(?:{SURE}|{OPENING}|{_any(*_BY_NUMBERS)}|{proofs})"
 
 
 def proven_heads(wrapper: Wrapper, lines: pl.DataFrame) -> pl.Series | None:
@@ -69,7 +71,7 @@ def proven_heads(wrapper: Wrapper, lines: pl.DataFrame) -> pl.Series | None:
     if wrapper.proof:
         proven &= body.str.contains(f"^{wrapper.proof}")
     if not proven.any():
-        return None
+        return _on_all_lines(heads, lines) if wrapper in _BY_NUMBERS else None
     if proven.all(ignore_nulls=False):
         return heads
     writer = [name for name in ("piece", "tag") if name in lines.columns]
@@ -84,3 +86,9 @@ def proven_heads(wrapper: Wrapper, lines: pl.DataFrame) -> pl.Series | None:
     return lines.select(
         pl.when(usual | is_proven.any().over(*writer, "run")).then(head)
     ).to_series()
+
+
+def _on_all_lines(heads: pl.Series, lines: pl.DataFrame) -> pl.Series:
+    head = pl.col("head")
+    usual = (head.is_not_null().mean() > 0.9) & (head.count() > 4 * head.n_unique())
+    return lines.select("piece", head=heads).select(pl.when(usual.over("piece")).then(head))["head"]

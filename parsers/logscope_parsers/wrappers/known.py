@@ -183,20 +183,22 @@ SURE = (
     Wrapper("fence", "```", {"```MSG": {}}),
 )
 
+SRUN = Wrapper(
+    "srun",
+    rf" *(?P<part>[0-9]{{1,5}}):{_END}",
+    {" 3: MSG": {"tag": "(3)"}, "12: MSG": {"tag": "(12)"}},
+    then="line",
+)
+COMPOSE = Wrapper(
+    "compose",
+    rf"(?P<name>[A-Za-z][A-Za-z0-9_.@-]*) +\|{_END}",
+    {"vllm-1  | MSG": {"tag": "vllm-1"}, "\x1b[36mllm_1 |\x1b[0m MSG": {"tag": "llm_1"}},
+    then="line",
+)
 # These can nest in any order, and each can stand inside a paste.
 LABELS = (
-    Wrapper(
-        "srun",
-        rf" *(?P<part>[0-9]{{1,5}}):{_END}",
-        {" 3: MSG": {"tag": "(3)"}, "12: MSG": {"tag": "(12)"}},
-        then="line",
-    ),
-    Wrapper(
-        "compose",
-        rf"(?P<name>[A-Za-z][A-Za-z0-9_.@-]*) +\|{_END}",
-        {"vllm-1  | MSG": {"tag": "vllm-1"}, "\x1b[36mllm_1 |\x1b[0m MSG": {"tag": "llm_1"}},
-        then="line",
-    ),
+    SRUN,
+    COMPOSE,
     Wrapper(
         "github_job",
         r"(?P<name>[A-Za-z0-9][A-Za-z0-9 _.,/-]*)(?:\([^\t]*\))?\t[^\t]+\t\x{FEFF}?",
