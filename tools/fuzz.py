@@ -9,6 +9,7 @@ sample many times over, which is what makes a pattern run away.
 
 import argparse
 import io
+import json
 import os
 import random
 import re
@@ -42,12 +43,24 @@ LINE = "[2026-01-05 10:00:00 TP0] Decode batch, #running-req: 4, cuda graph: Tru
 # What byte flips seldom reach: values of the wrong size or type.
 ODD = [b"9" * 25, b"-1", b"0", b"1e999", b"NaN", b"null", b"[]", b"{}", b'""', b"true", b"\\ud800"]
 ODD += [b"4294967296", "٣²".encode(), b"\r", b"\n", b"", b"[" * 2000, b"99"]
+SECRETS = [
+    "serve --api-key abc HF_TOKEN=a password='b' x://me:pw@host Bearer abcdefgh input_ids=[1, 2]",
+    r'{"log":"{\"api_key\": \"abc\"} secret=A(b, {c})\n","secret":{"a":[1]}}',
+    "2026-01-05T10:00:00Z stdout P api_\n2026-01-05T10:00:00Z stdout F key=abc\n",
+]
+EXPORTS = [
+    '{"data":{"result":[{"stream":{"pod":"a"},"values":[["1772619302123456789","a"]]}]}}',
+    '{"events":[{"timestamp":1772619302123,"logStreamName":"s","message":"a"}]}',
+    '[{"timestamp":"2026-03-04T10:15:02.123456+01:00","textPayload":"a"}]',
+    '@timestamp,@message\n2026-03-04 10:15:02.123,"a, b"\n',
+]
 
 
 def samples() -> list[str]:
     wrappers = (*known.SURE, *known.DOUBTFUL, *envelopes.ENVELOPES)
     found = [text for format_ in registry.TEXT for text in format_.samples]
     found += [f"{text}hello" for prefix in registry.PREFIXES for text in prefix.samples]
+    found += SECRETS
     return found + [text.replace("MSG", LINE) for one in wrappers for text in one.samples]
 
 
@@ -100,6 +113,8 @@ def seeds(target: str, paths: list[Path]) -> Iterator[bytes]:
     elif target == "text":  # a parse has a fixed cost, so an input holds many records
         texts = samples()
         yield from ("\n".join(texts[at : at + 12]).encode() for at in range(0, len(texts), 12))
+    else:
+        yield from (f"export\n{export}".encode() for export in EXPORTS)
     for file in (file for path in paths for file in sorted(path.rglob("*")) if file.is_file()):
         with suppress(BadInput):
             document = Document(str(file))
@@ -107,7 +122,17 @@ def seeds(target: str, paths: list[Path]) -> Iterator[bytes]:
             if target == "text" and is_log:
                 yield document.head[-4096:]
             elif target == "documents" and not is_log:
-                yield document.name.encode() + b"\n" + document.head
+                yield document.name.encode() + b"\n" + _shortened(document)
+
+
+def _shortened(document: Document) -> bytes:
+    """A small document that is still whole, since one that is cut is refused too early."""
+    if b'"traceEvents"' in document.head:
+        with suppress(ValueError):
+            trace = json.loads(document.text(1 << 26))
+            kinds = {(e.get("cat"), str(e.get("name"))[:12]): e for e in trace["traceEvents"]}
+            return json.dumps(trace | {"traceEvents": list(kinds.values())[:60]}).encode()
+    return document.head if len(document.head) < SEED_BYTES else document.head[:8192]
 
 
 def mutate(data: bytes, most: int, seed: int) -> bytes:
@@ -137,7 +162,7 @@ class Findings:
             pass
         except (KeyboardInterrupt, SystemExit):
             raise
-        except BaseException as error:  # a panic in polars is no Exception
+        except BaseException as error:  # noqa: BLE001 (a panic in polars is no Exception)
             frames = traceback.extract_tb(error.__traceback__)
             ours = [frame for frame in frames if "logscope" in frame.filename] or frames
             place = f"{Path(ours[-1].filename).stem}-{ours[-1].lineno}-{type(error).__name__}"
