@@ -103,6 +103,11 @@ def test_a_journal_line_with_colour_is_an_array_of_bytes():
     assert bodies(*map(json.dumps, entries)) == [LINE, '{"MESSAGE": null}', "x"]
 
 
+@pytest.mark.parametrize("tail", ["1" * 20 + "Z", "NaN", "+" + "9" * 18, "é"])
+def test_an_odd_time_in_an_envelope_keeps_its_line(tail):
+    assert bodies(json.dumps({"log": LINE + "\n", "time": f"2026-03-04T10:15:02{tail}"})) == [LINE]
+
+
 def test_a_damaged_envelope_costs_only_its_own_line():
     good = json.dumps({"log": LINE + "\n"})
     assert bodies(good, '{"log":"x\\q"}', '{"log":"x', good)[::3] == [LINE, LINE]

@@ -32,6 +32,7 @@ _DAMAGE: tuple[type[Exception], ...] = (
     ZstdError,
     *(module.error for module in (xopen.isal_zlib, xopen.zlib_ng) if module),
 )
+_UNREADABLE: tuple[type[Exception], ...] = (EOFError, OSError, *_DAMAGE)
 
 
 @contextmanager
@@ -55,7 +56,7 @@ def _gathered(file: io.BufferedIOBase) -> Iterator[bytes]:
             if len(block) >= _BLOCK_BYTES:
                 yield bytes(block)
                 block.clear()
-    except (EOFError, OSError, *_DAMAGE):
+    except _UNREADABLE:
         yield bytes(block)
         raise
     yield bytes(block)

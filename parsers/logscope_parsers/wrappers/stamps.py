@@ -32,9 +32,10 @@ def read_iso(stamps: pl.Series) -> pl.DataFrame:
         fraction, offset_s = rest.str.strip_suffix(zones), pl.lit(per_value(zones, _offsets))
     if fraction.str.starts_with(",").any():
         fraction = fraction.str.replace(",", ".", literal=True)
-    micros = (fraction.cast(pl.Float64, strict=False).fill_null(0) * 1e6 + 1e-4).cast(pl.Int64)
+    part = pl.lit(fraction).cast(pl.Float64, strict=False).fill_nan(0).fill_null(0).clip(0, 1)
+    micros = (part * 1e6 + 1e-4).cast(pl.Int64)
     seconds = per_value(stamps.str.slice(0, 19), _seconds).cast(pl.Int64)
-    time = pl.lit(seconds + micros) - offset_s.fill_null(0).cast(pl.Int64) * 1_000_000
+    time = pl.lit(seconds) + micros - offset_s.fill_null(0).cast(pl.Int64) * 1_000_000
     return pl.select(time=time.cast(_TIME), utc=offset_s.is_not_null())
 
 
@@ -51,7 +52,7 @@ def _seconds(texts: pl.Series) -> pl.Series:
 
 def _offsets(zones: pl.Series) -> pl.Series:
     text = pl.first().str.strip_chars().replace({"Z": "0", "UTC": "0"})
-    number = text.str.replace(":", "", literal=True).cast(pl.Int64, strict=False)
+    number = text.str.replace(":", "", literal=True).cast(pl.Int16, strict=False).cast(pl.Int64)
     seconds = number.sign() * (number.abs() // 100 * 3600 + number.abs() % 100 * 60)
     return zones.to_frame().select(seconds).to_series()
 
