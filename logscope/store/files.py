@@ -18,6 +18,14 @@ from logscope_parsers.schemas.table import Table
 _RISING = {"start_ns", "end_ns", "correlation"}
 _FREE_TEXT = {"text", "message", "extra"}
 
+_RANGES = (
+    pl.len().alias("rows"),
+    pl.col("line_no").min().alias("first_line"),
+    pl.col("line_no").max().alias("last_line"),
+    pl.col("ts").min().alias("first_ts"),
+    pl.col("ts").max().alias("last_ts"),
+)
+
 
 def write_file(folder: Folder, table: Table, frame: pl.DataFrame) -> dict[str, Any]:
     """Write a new file of `table`; give its `path`, `crc32` and `size`."""
@@ -44,26 +52,32 @@ def write_file(folder: Folder, table: Table, frame: pl.DataFrame) -> dict[str, A
 def write_part(folder: Folder, table: Table, frame: pl.DataFrame) -> list[dict[str, Any]]:
     """Write a new fact file; give its rows of `parts`."""
     file = write_file(folder, table, frame) | {"table_name": table.name}
-    ranges = {
-        "rows": pl.len(),
-        "first_line": pl.col("line_no").min(),
-        "last_line": pl.col("line_no").max(),
-        "first_ts": pl.col("ts").min(),
-        "last_ts": pl.col("ts").max(),
-    }
-    return [file | row for row in frame.group_by("source_id").agg(**ranges).to_dicts()]
+    ids = frame.get_column("source_id")
+    ranges = (
+        frame.select(pl.col("source_id").first(), *_RANGES)
+        if ids.min() == ids.max()
+        else frame.group_by("source_id").agg(_RANGES)
+    )
+    return [file | row for row in ranges.to_dicts()]
 
 
 def read_file(
     folder: Folder, table: Table, file: dict[str, Any], columns: Sequence[str] | None = None
 ) -> pl.DataFrame:
     """A checked file, with today's columns: all, or those named."""
-    content = pq.ParquetFile(pa.BufferReader(read_checked(folder, file["path"], file["crc32"])))
-    frame = pl.DataFrame(content.read(columns, use_threads=False))
-    wanted = (
-        table.columns if columns is None else tuple(c for c in table.columns if c.name in columns)
+    return conform(_narrowed(table, columns), _decoded(folder, file, columns))
+
+
+def _decoded(folder: Folder, file: dict[str, Any], columns: Sequence[str] | None) -> pl.DataFrame:
+    scan = pl.scan_parquet(read_checked(folder, file["path"], file["crc32"]))
+    wanted = pl.selectors.by_name(columns, require_all=False) if columns else pl.all()
+    return scan.select(wanted).collect(engine="in-memory")
+
+
+def _narrowed(table: Table, columns: Sequence[str] | None) -> Table:
+    return table._replace(
+        columns=tuple(c for c in table.columns if not columns or c.name in columns)
     )
-    return conform(table._replace(columns=wanted), frame)
 
 
 def read_listed(folder: Folder, manifest: Manifest, table: Table) -> pl.DataFrame:
@@ -109,14 +123,17 @@ class Facts:
         files = {part["path"]: part for part in self.files(table, ranges)}
         if not files:
             return pl.DataFrame(schema=schema(table)).select(columns or table.names)
-        frame = pl.concat(read_file(self.folder, table, file, columns) for file in files.values())
-        first, last = (
-            pl.col("source_id").replace_strict(
-                {source: ends[end] for source, ends in ranges.items()}, default=None
+        frames = [_decoded(self.folder, file, columns) for file in files.values()]
+        frame = conform(_narrowed(table, columns), pl.concat(frames, how="diagonal_relaxed"))
+        sources: dict[tuple[int, int], list[int]] = {}
+        for source, ends in ranges.items():
+            sources.setdefault(ends, []).append(source)
+        frame = frame.filter(
+            pl.any_horizontal(
+                pl.col("source_id").is_in(ids) & pl.col("line_no").is_between(*ends)
+                for ends, ids in sources.items()
             )
-            for end in (0, 1)
         )
-        frame = frame.filter(pl.col("line_no").is_between(first, last))
         order = frame.select(line_key()).to_series()
         return frame if order.is_sorted() else frame.sort(line_key(), maintain_order=True)
 

@@ -6,7 +6,7 @@ it was ingested, and a log that grows has only its last segment folded again.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
@@ -15,10 +15,12 @@ from logscope.rollups.segment import READS, SEGMENT_LINES, Segment
 from logscope.store.dimensions import PARTS, SPANS
 from logscope.store.files import Facts, line_key, read_listed
 from logscope.store.folder import open_folder
-from logscope.store.snapshot import Snapshot
 from logscope.store.transaction import Transaction
 from logscope_parsers.frames import conform, schema
 from logscope_parsers.schemas import FACTS
+
+if TYPE_CHECKING:
+    from logscope.store.snapshot import Snapshot
 
 _LOOK_BACK_LINES = 1 << 14  # how far a segment looks for each rank's previous line
 _FRAME_ROWS = 1 << 17
@@ -60,7 +62,7 @@ def refold(
         transaction.replace(rollup.table, pl.concat([kept, folded[rollup.table.name]]))
 
 
-def fold_in_memory(store: Snapshot) -> Folded:
+def fold_in_memory(store: "Snapshot") -> Folded:
     """All rollups, of the lines in the reader's window if it has one."""
     facts = Facts(store.folder, read_listed(store.folder, store.manifest, PARTS).to_dicts())
     ranges = dict.fromkeys(facts.sources, (0, _END))

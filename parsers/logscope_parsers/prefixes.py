@@ -1,5 +1,8 @@
 """Splits each record into the logger's prefix and the message, and reads the prefix."""
 
+from collections.abc import Callable, Mapping
+from functools import cache
+
 import polars as pl
 import regex
 
@@ -29,6 +32,11 @@ def read_prefixes(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(*read, message=message)
 
 
+@cache
+def _columns(read: Callable[[pl.Expr], Mapping[str, pl.Expr]]) -> list[pl.Expr]:
+    return [pl.col("head"), *(value.alias(name) for name, value in read(pl.col("groups")).items())]
+
+
 def _read(heads: pl.Series) -> pl.DataFrame:
     frames = [pl.DataFrame(schema={"head": pl.String(), **READ})]
     for prefix in PREFIXES:
@@ -39,6 +47,6 @@ def _read(heads: pl.Series) -> pl.DataFrame:
         if matches.any():
             mine = heads.filter(matches)
             groups = pl.DataFrame({"head": mine, "groups": mine.str.extract_groups(pattern)})
-            frames.append(groups.select("head", **prefix.read(pl.col("groups"))))
+            frames.append(groups.select(_columns(prefix.read)))
             heads = heads.filter(~matches)
     return pl.concat(frames, how="diagonal_relaxed")

@@ -1,6 +1,7 @@
 """Sums up each writer's lines between boot marks, so that grouping never reads the lines."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import polars as pl
 
@@ -28,6 +29,18 @@ def _dated(ts: pl.Expr) -> pl.Expr:
     return pl.when(ts.max().dt.year() != NO_YEAR).then(ts.max())
 
 
+_READ = [
+    "row",
+    "source_id",
+    "line_no",
+    "ts",
+    "printed_ts",
+    "wrapper_ts",
+    "local_ts",
+    "engine",
+    "rank",
+]
+_ENGINE = pl.coalesce("said_engine", "engine").alias("engine")
 _OF_LINES = (
     pl.col("source_id", "line_no", "ts").first(),
     pl.col("line_no").last().alias("last_line"),
@@ -40,8 +53,10 @@ _OF_LINES = (
 _OF_TABLES = (pl.col("activity", "records").sum(), pl.col("said_engine", "role").max())
 
 
-def stretches(lines: pl.DataFrame, found: list[tuple[str, pl.DataFrame]]) -> pl.DataFrame:
-    """The `stretches` rows for `lines`, from which the formats made `found`."""
+def stretches(
+    lines: pl.DataFrame, own: pl.DataFrame, found: list[tuple[str, pl.DataFrame]]
+) -> pl.DataFrame:
+    """The `stretches` rows for the `own` among `lines`, from which the formats made `found`."""
     stretch = lines.get_column("piece")
     for name, frame in found:
         if name == "marks":
@@ -59,32 +74,33 @@ def stretches(lines: pl.DataFrame, found: list[tuple[str, pl.DataFrame]]) -> pl.
             frame = frame.drop("tag", strict=False).hstack(keys[frame.get_column("row")])
         return frame.group_by(_KEY, maintain_order=True).agg(values)
 
-    own = lines.select(
-        "row", "own", "source_id", "line_no", "ts", "engine", "rank", "local_ts", _PRINTED, _WRAPPER
-    )
-    summary = summed(own.filter("own"), _OF_LINES)
-    said = [summed(frame, _said(name, frame)) for name, frame in found if frame.height]
+    summary = summed(own[_READ], _OF_LINES)
+    said = [
+        summed(frame, _said(name, "engine" in frame.columns, "role" in frame.columns))
+        for name, frame in found
+        if frame.height
+    ]
     if not said:
         return summary
     totals = summed(pl.concat(said), _OF_TABLES)
-    return summary.join(totals, _KEY, "left", maintain_order="left").with_columns(
-        engine=pl.coalesce("said_engine", "engine")
-    )
+    return summary.join(totals, _KEY, "left", maintain_order="left").with_columns(_ENGINE)
 
 
-def _said(name: str, frame: pl.DataFrame) -> list[pl.Expr]:
+@cache
+def _said(name: str, has_engine: bool, has_role: bool) -> list[pl.Expr]:
     """What one table's rows say about their stretch."""
     activity = pl.len() * int(name in _ACTIVITY_TABLES)
     if name == "events":
         activity = pl.col("kind").is_in(_ACTIVITY_EVENTS).sum()
 
-    def first(column: str) -> pl.Expr:
-        stated = pl.col(column) if column in frame.columns else pl.lit(None)
-        return stated.first(ignore_nulls=True).cast(pl.String)
+    def first(column: str, present: bool) -> pl.Expr:
+        return (
+            (pl.col(column) if present else pl.lit(None)).first(ignore_nulls=True).cast(pl.String)
+        )
 
     return [
         activity.cast(pl.Int64).alias("activity"),
         pl.len().cast(pl.Int64).alias("records"),
-        first("engine").alias("said_engine"),
-        first("role").alias("role"),
+        first("engine", has_engine).alias("said_engine"),
+        first("role", has_role).alias("role"),
     ]

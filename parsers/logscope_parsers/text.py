@@ -1,5 +1,9 @@
 """The path of a text log: split, unwrap, read prefixes, take bulk lines, then the rare ones."""
 
+import re
+from bisect import bisect_left
+from functools import cache
+
 import polars as pl
 
 from logscope_parsers import mending, registry
@@ -30,12 +34,12 @@ def parse_pieces(pieces: list[Piece]) -> dict[str, pl.DataFrame]:
     found += _parse_rare(hits.filter("own"), context)
     found = list(recount(lines, found))
 
-    own = lines.get_column("own")
-    found = [(name, frame.filter(own.gather(frame.get_column("row")))) for name, frame in found]
+    found = [(name, _own(frame, lines, pieces)) for name, frame in found]
     if masked.height:
         text = lines.get_column("text").clone().scatter(masked["row"], masked["text"])
         lines = lines.with_columns(text)
-    found += [("stretches", stretches(lines, found)), ("lines", lines.filter("own"))]
+    own = _own(lines, lines, pieces)
+    found += [("stretches", stretches(lines, own, found)), ("lines", own)]
     return _tables(found)
 
 
@@ -49,6 +53,16 @@ def _inherited_time(pieces: list[Piece]) -> pl.Expr:
     return ts.over("piece") if len(pieces) > 1 else ts
 
 
+def _own(frame: pl.DataFrame, lines: pl.DataFrame, pieces: list[Piece]) -> pl.DataFrame:
+    """The rows that do not come from a neighbour's lines."""
+    rows = frame.get_column("row")
+    if len(pieces) > 1 or not rows.is_sorted():
+        return frame.filter(lines.get_column("own").gather(rows))
+    [piece] = pieces
+    first, stop = (bisect_left(rows, row) for row in (piece.before, piece.before + piece.lines))
+    return frame.slice(first, stop - first)
+
+
 def _untaken(height: int, found: list[tuple[str, pl.DataFrame]]) -> pl.Series:
     untaken = pl.repeat(True, height, eager=True)
     for _, frame in found:
@@ -60,17 +74,25 @@ def _parse_rare(hits: pl.DataFrame, context: Context) -> Output:
     if hits.is_empty():
         return
     # Frequent hits repeat one message, so ask the distinct ones which formats are needed at all.
-    distinct = hits.get_column("message").unique()
-    triggers = list(dict.fromkeys(known.trigger for known in registry.TEXT))
-    needed = distinct.to_frame().select(
-        pl.col("message").str.contains(trigger).any().alias(trigger.encode().hex())
-        for trigger in triggers
-    )
-    present = {trigger for trigger, there in zip(triggers, needed.row(0), strict=True) if there}
+    messages = hits.get_column("message")
+    distinct = messages.unique()
+    text = "\n".join(distinct.to_list())
     for known in registry.TEXT:
-        if known.trigger in present:
-            mine = hits.filter(hits.get_column("message").str.contains(known.trigger))
-            yield from known.parse(mine, context)
+        words = _words(known.trigger)
+        if (
+            any(word in text for word in words)
+            if words
+            else distinct.str.contains(known.trigger).any()
+        ):
+            yield from known.parse(hits.filter(messages.str.contains(known.trigger)), context)
+
+
+@cache
+def _words(trigger: str) -> list[str]:
+    """The alternatives of a trigger, if all are literal: compiling each pattern costs far more."""
+    if re.search(r"[.^$*+?()[{]|\\\w", re.sub(r"\\[^\w|]", "", trigger)) or r"\|" in trigger:
+        return []
+    return [re.sub(r"\\(.)", r"\1", word) for word in trigger.split("|")]
 
 
 def _tables(found: list[tuple[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:

@@ -22,7 +22,7 @@ _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
 _LAST_KEY = "#queue-req"  # on every whole line, at or near its end
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BatchFormat:
     """One kind of batch line. `take` is its fast path, and `parse` reads whatever that leaves."""
 
@@ -34,30 +34,15 @@ class BatchFormat:
     samples: Samples
 
     def take(self, frame: pl.DataFrame) -> Output:
-        mine = frame.select("row", "source_id", "line_no", "ts", "tag", "rank", "message").filter(
+        mine = frame[["row", "source_id", "line_no", "ts", "tag", "rank", "message"]].filter(
             frame.get_column("message").str.starts_with(self.trigger)
         )
         if mine.is_empty():
             return
-        for taken in take_shapes(self._without_head(mine), self._read_shape):
+        for taken in take_shapes(mine, self.trigger, self._read_shape):
             disaggregated = {"prealloc_requests", "transfer_requests"} & set(taken.columns)
             role = pl.lit(self.role if disaggregated else None, pl.String)
             yield self.table, taken.with_columns(engine=pl.lit("sglang"), role=role)
-
-    def _without_head(self, frame: pl.DataFrame) -> pl.DataFrame:
-        message = frame.get_column("message")
-        for head in (f"{self.trigger}, ", f"{self.trigger}. "):
-            if message.str.starts_with(head).all():
-                return frame.drop("message").with_columns(fields=message.str.strip_prefix(head))
-        heads = message.str.extract(rf"^{self.trigger}(?: \[[0-9]{{1,18}}\])?[.,] ", 0)
-        return (
-            frame.drop("message")
-            .with_columns(
-                fields=message.str.strip_prefix(heads),
-                iteration=heads.str.extract("[0-9]+", 0).cast(pl.Int64),
-            )
-            .filter(heads.is_not_null())
-        )
 
     def _read_shape(self, values: dict[str, pl.Expr]) -> tuple[dict[str, pl.Expr], pl.Expr] | None:
         columns: dict[str, pl.Expr] = {}
