@@ -18,6 +18,7 @@ from logscope.grouping.naming import find_homes, settle_names
 from logscope.grouping.records import Choice, MarkRow, Records, Setting, Stretch
 from logscope.grouping.spanning import LineAt
 from logscope.grouping.tabulating import Grouping, Tabulator
+from logscope_parsers.marks import Mark
 
 __all__ = ["Grouping", "group"]
 _Row = TypeVar("_Row", Stretch, MarkRow, Setting)
@@ -39,7 +40,7 @@ def group(records: Records, line_at: LineAt) -> Grouping:
 
     named = {choice.source_id: choice.value for choice in records.choices if choice.key is None}
     declared = {source.folder for source in records.sources if source.format == "run.toml"}
-    boots, rest = join_boots(lives, named)
+    boots, rest = join_boots(lives, _stated_names(lives) | named)
     named_boots = {b: c.value for b in boots for c in choices_for(b.lives) if c.key is None}
     runs = families(boots, named_boots, declared)
     find_homes(runs, declared)
@@ -49,6 +50,12 @@ def group(records: Records, line_at: LineAt) -> Grouping:
     grouping = Tabulator(records.sources, choices_for, line_at).tabulate(runs, lives)
     grouping.recognised = {life.source.source_id for life in lives if is_recognised(life)}
     return grouping
+
+
+def _stated_names(lives: list[Life]) -> dict[int, str]:
+    """Per source, the name that the run.toml beside it gives. Different names never join."""
+    names = {life.source.folder: mark.value for life in lives for mark in life.marked(Mark.NAME)}
+    return {x.source.source_id: names[x.source.folder] for x in lives if x.source.folder in names}
 
 
 def _lives(records: Records) -> list[Life]:

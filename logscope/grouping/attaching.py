@@ -28,6 +28,7 @@ def attach(runs: list[Run], rest: list[Life], named: dict[int, str], declared: s
     of_source = {life.source.source_id: run for run in runs for life in run.lives}
     by_folder = _by_folder(runs, declared)
     loose: list[Life] = []
+    called: list[Life] = []
     tabled: list[Life] = []
     placed: dict[int, Run] = {}  # all tags of one file go where its first does
     for life in sorted(rest, key=lambda life: (life.source.source_id, not is_recognised(life))):
@@ -37,8 +38,7 @@ def attach(runs: list[Run], rest: list[Life], named: dict[int, str], declared: s
         elif life.marked(Mark.RUN):
             tabled.append(life)
         elif source.source_id in named:
-            run = _called(runs, named[source.source_id], "named with --run")
-            (run.notes if is_note(life) else run.others).append(life)
+            called.append(life)
         elif not is_note(life):
             near = _nearest(life, by_folder)
             owner = placed.get(source.source_id) or _owner(life, near)
@@ -52,6 +52,9 @@ def attach(runs: list[Run], rest: list[Life], named: dict[int, str], declared: s
             elif not near:
                 loose.append(life)
     runs += _loose_runs(loose, declared)
+    for life in called:
+        run = _called(runs, named[life.source.source_id], "named with --run")
+        (run.notes if is_note(life) else run.others).append(life)
     for life in tabled:
         name = life.marked(Mark.RUN)[0].value
         _called(runs, name, f"a row of {life.source.name}", any_name=True).others.append(life)

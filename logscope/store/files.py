@@ -16,7 +16,7 @@ from logscope_parsers.schemas.table import Table
 
 # Columns that seldom repeat: a dictionary or statistics on them cost time and save nothing.
 _RISING = {"start_ns", "end_ns", "correlation"}
-_FREE_TEXT = {"text", "message", "extra"}
+_FREE_TEXT = {"text", "message", "extra", "reasoning", "tool_calls", "response_id"}
 
 _RANGES = (
     pl.len().alias("rows"),

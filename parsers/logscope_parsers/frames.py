@@ -66,7 +66,12 @@ def from_rows(rows: Iterable[Row], **more: pl.DataType) -> Output:
             values = {**values, "extra": to_json(extra) if extra else None}
         by_table.setdefault(table, []).append(values)
     for table, records in by_table.items():
-        yield table, pl.DataFrame(records, schema=schema(FACTS[table]) | more, strict=False)
+        types = schema(FACTS[table]) | more
+        columns = {name: [record.get(name) for record in records] for name in types}
+        yield (
+            table,
+            pl.DataFrame([pl.Series(n, columns[n], t, strict=False) for n, t in types.items()]),
+        )
 
 
 def to_json(value: object) -> str:
