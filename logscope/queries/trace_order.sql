@@ -1,6 +1,6 @@
 -- What did each process issue, in order? One row per piece of work, sync, wait or event record.
 -- A replay is one piece of work. Of a row of kernels on one stream, only the ends are given.
--- lane: device * 2^32 + stream; null where the trace does not say.
+-- lane: device * 2^32 + stream; null where the trace does not say. Parameter: sources.
 WITH work AS NOT MATERIALIZED (
     SELECT *, (coalesce(device, 0)::BIGINT << 32) + (stream & 4294967295) AS lane FROM (
         SELECT source_id, pid, device, stream, correlation, start_ns, end_ns, line_no,
@@ -13,12 +13,13 @@ WITH work AS NOT MATERIALIZED (
         UNION ALL
         SELECT source_id, pid, device, stream, correlation, start_ns, end_ns, line_no, 'graph', NULL, NULL
         FROM graph_runs
-    )
+    ) WHERE source_id IN (SELECT unnest($sources))
 ),
 calls AS MATERIALIZED (
     SELECT source_id, pid, correlation, kind, thread, start_ns, end_ns, line_no, result
     FROM cuda_calls
     WHERE kind IS NOT NULL AND coalesce(result, 0) = 0 AND correlation IS NOT NULL
+        AND source_id IN (SELECT unnest($sources))
 ),
 launches AS (SELECT * FROM calls WHERE kind = 'graph_launch'),
 lanes AS (
@@ -85,6 +86,6 @@ WINDOW sequence AS (PARTITION BY source_id, pid ORDER BY correlation NULLS FIRST
 QUALIFY (
     op = 'kernel'
     AND lag(if(op = 'kernel', lane, NULL)) OVER sequence = lane
-    AND lead(if(op = 'kernel', lane, NULL)) OVER sequence = lane
+    AND lead(if(op IN ('kernel', 'copy', 'fill'), lane, NULL)) OVER sequence = lane
 ) IS NOT true
 ORDER BY source_id, pid, correlation NULLS FIRST, start_ns

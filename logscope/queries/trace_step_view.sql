@@ -35,7 +35,8 @@ shown AS (
     ) FROM work
     UNION ALL BY NAME
     SELECT if(c.kind = 'stream_wait', 'wait', 'sync') AS kind, c.name, t.device, t.stream, c.start_ns,
-        c.end_ns, c.line_no, c.correlation, r.stream AS on_stream, c.thread
+        c.end_ns, c.line_no, c.correlation, r.stream AS on_stream, c.thread,
+        c.kind = 'device_sync' AS drains
     FROM calls c LEFT JOIN targets t USING (correlation)
     ASOF LEFT JOIN records r ON t.event = r.event AND c.correlation > r.correlation
     WHERE c.kind IN ('stream_wait', 'device_sync', 'stream_sync', 'event_sync', 'blocking_copy')

@@ -37,7 +37,7 @@ def rate(number: float) -> str:
 def effects(order: Ordering, calls: Iterable[Sync]) -> Counter[Effect]:
     """What the device syncs among these calls order."""
     drains = (sync for sync in calls if sync.kind == "device_sync")
-    return Counter(order.effects.get(sync.correlation, Effect.UNKNOWN) for sync in drains)
+    return Counter(order.effect(sync.correlation) for sync in drains)
 
 
 def effects_sentence(found: Counter[Effect]) -> str:

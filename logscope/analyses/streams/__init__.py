@@ -99,7 +99,7 @@ def _process(store: Snapshot, trace: Trace) -> Process:
         trace,
         syncs(store, trace),
         [Stream(*row[2:]) for row in store.cached(by_trace, "trace_streams").get(trace.key, [])],
-        ordering(store, trace),
+        ordering(store, trace, switches=True),
         replays(store, trace),
         collectives(store, trace),
         stalls(store, trace),

@@ -36,9 +36,9 @@ class Comparison(NamedTuple):
 
 def compare(now: Syncs, before: Syncs, alpha: float) -> list[Comparison]:
     """One for each kind of step in `now`, the most telling first."""
-    earlier = before.tallies()
+    earlier = before.tallies
     kinds: dict[tuple[str | None, bool | None], list[Tally]] = {}
-    for tally in now.tallies():
+    for tally in now.tallies:
         kinds.setdefault((tally.mode, tally.cuda_graph), []).append(tally)
     shares_mode = bool({mode for mode, _ in kinds} & {tally.mode for tally in earlier})
     found = []

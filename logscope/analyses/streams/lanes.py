@@ -67,8 +67,7 @@ def step_view(store: Snapshot, trace: Trace, step: Step) -> StepView:
         stop=step.end_ns,
         most=MOST_SPANS,
     )
-    drains = any(row.kind == "sync" and row.stream is None for row in rows)
-    effects = ordering(scope, trace).effects if drains else {}
+    order = ordering(scope, trace) if any(row.drains for row in rows) else None
     several = len({row.device for row in rows if row.stream is not None}) > 1
 
     def lane(row: Any, stream: int | None) -> str:
@@ -85,7 +84,8 @@ def step_view(store: Snapshot, trace: Trace, step: Step) -> StepView:
         note = ""
         if row.kind == "sync":
             awaited = on or (None if own == HOST else own)
-            own, note = HOST, str(effects.get(row.correlation, f"for {awaited}" if awaited else ""))
+            own, note = HOST, f"for {awaited}" if awaited else ""
+            note = str(order.effect(row.correlation)) if order and row.drains else note
         view.spans.append(
             Span(own, row.kind, row.name or "", start, end, row.line_no, note, row.thread)
         )

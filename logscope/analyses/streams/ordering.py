@@ -1,38 +1,35 @@
 """What a trace shows of the order between streams, and between the GPU and the host."""
 
-from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
-from typing import Any
+from functools import partial
 
-from logscope.analyses.streams.orders import Op, Ordering
+from logscope.analyses.streams.orders import Effect, Op, Ordering
+from logscope.analyses.streams.replays import replays
 from logscope.analyses.streams.sweep import Sweep
-from logscope.analyses.streams.traces import Key, Trace
-from logscope.queries import load
+from logscope.analyses.streams.traces import Key, Trace, by_trace, streamed
 from logscope.store.snapshot import Snapshot
 
-_TABLES = ("kernels", "copies", "graph_runs", "cuda_calls", "call_targets")
-_FETCH_ROWS = 4096
+
+def ordering(store: Snapshot, trace: Trace, switches: bool = False) -> Ordering:
+    """Judging every change of stream as well takes longer, so it is done only if asked for."""
+    return store.cached(_by_trace, switches).get(trace.key) or Ordering()
 
 
-def ordering(store: Snapshot, trace: Trace) -> Ordering:
-    return store.cached(_by_trace).get(trace.key) or Ordering()
-
-
-def _by_trace(store: Snapshot) -> dict[Key, Ordering]:
+def _by_trace(store: Snapshot, switches: bool) -> dict[Key, Ordering]:
     known = {(row.source_id, row.pid): Trace(*row) for row in store.query("traces")}
-    found = {}
-    for key, rows in groupby(_issued(store), itemgetter(0, 1)):
+    found = {
+        key: Ordering(streams=1, usual_effect=Effect.NOTHING)
+        for key in by_trace(store, "trace_single_streams")
+        if key in known and not known[key].error and not _hides_work(store, known[key])
+    }
+    sources = sorted(
+        {key[0] for key, trace in known.items() if trace.gpu_rows and key not in found}
+    )
+    for key, rows in streamed(store, "trace_order", sources=sources) if sources else ():
         if trace := known.get(key):
-            sweep = Sweep(trace.null_streams, trace.blocking_streams)
-            found[key] = sweep.run(map(Op._make, rows), whole=not trace.error)
+            sweep = Sweep(trace.null_streams, trace.blocking_streams, switches)
+            found[key] = sweep.run(map(partial(tuple.__new__, Op), rows), whole=not trace.error)
     return found
 
 
-def _issued(store: Snapshot) -> Iterator[tuple[Any, ...]]:
-    """A few rows at a time, for there may be millions."""
-    store.define(_TABLES)
-    with store.explained():
-        result = store.connection.execute(load("trace_order"))
-        while rows := result.fetchmany(_FETCH_ROWS):
-            yield from rows
+def _hides_work(store: Snapshot, trace: Trace) -> bool:
+    return not trace.graph_level and replays(store, trace).hidden > 0

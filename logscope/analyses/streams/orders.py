@@ -83,4 +83,8 @@ class Ordering:
     effects: dict[int | None, Effect] = field(
         default_factory=dict
     )  # of device syncs, by correlation
+    usual_effect: Effect = Effect.UNKNOWN  # of those that `effects` leaves out
     shows_edges: bool = True  # false if the trace is cut, or has no sync, wait or record at all
+
+    def effect(self, correlation: int | None) -> Effect:
+        return self.effects.get(correlation, self.usual_effect)

@@ -6,7 +6,6 @@ cover anything issued before it: that bound is one number, and makes an answer u
 """
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from logscope.analyses.streams.orders import STREAMS, Effect, Op, Order, Ordering, Pairs
 
@@ -16,26 +15,22 @@ _SKEW_NS = 100_000  # between the host's clock and the GPU's
 _KEPT_EVENTS = 1 << 16
 
 
-class _Issued(NamedTuple):
-    at: int
-    op: Op
-
-
-class _Return(NamedTuple):
-    """A blocking call that has yet to return, and the work that will then be done."""
-
-    at: int
-    op: Op
-    clock: Clock
-    doubt: int
+_Issued = tuple[int, Op]  # its number, and the work
+# A blocking call that has yet to return, the work that will then be done, and the bound of doubt.
+_Return = tuple[Op, Clock, int]
 
 
 class Sweep:
-    def __init__(self, null_streams: Iterable[int] = (), blocking_streams: Iterable[int] = ()):
-        self._null, self._blocking = set(null_streams), set(blocking_streams)
+    def __init__(
+        self, null_streams: Iterable[int], blocking_streams: Iterable[int], switches: bool
+    ):
+        null, blocking = list(null_streams), list(blocking_streams)
+        self._peers = dict.fromkeys(null, blocking) | dict.fromkeys(blocking, null)
+        self._judges_switches = switches
         self._found = Ordering()
         self._at = 0
         self._clocks: dict[int, Clock] = {}
+        self._implicit: dict[int, list[int]] = {}  # the legacy default stream's ties, by lane
         self._issued: Clock = {}  # the last work of each stream
         self._host: Clock = {}  # done, by every kind of sync but the device's
         self._drained: Clock = {}  # done, by device syncs
@@ -68,7 +63,8 @@ class Sweep:
                 edge(op)
             else:
                 self._work(op)
-            self._seen_call = self._seen_call or op.thread is not None
+            if op.thread is not None:
+                self._seen_call = True
         self._settle(None)
         return self._result(whole)
 
@@ -83,16 +79,17 @@ class Sweep:
         return found
 
     def _work(self, op: Op) -> None:
-        lane, issued = op.lane, _Issued(self._at, op)
+        lane, at = op.lane, self._at
         if lane is None:
             self._blind = True
         else:
-            self._clock(lane)[lane] = self._issued[lane] = self._at
+            self._clock(lane)[lane] = self._issued[lane] = at
             if self._device_sync and lane not in self._since_device_sync:
                 self._credit_device_sync(self._device_sync, lane)
-        previous, self._previous = self._previous, issued
-        if previous and previous.op.lane != lane and previous.op.correlation != op.correlation:
-            self._judge(self._found.switches, previous, op)
+        if self._judges_switches:
+            previous, self._previous = self._previous, (at, op)
+            if previous and previous[1].lane != lane and previous[1].correlation != op.correlation:
+                self._judge(self._found.switches, previous, op)
         if self._copies and (len(self._copies) > 1 or lane not in self._copies):
             for other in [other for other in self._copies if other != lane]:
                 for copy in self._copies.pop(other):
@@ -100,22 +97,22 @@ class Sweep:
         if self._to_host and op.op not in ("copy", "fill"):
             self._judge_host_reads()
         if lane is not None and (op.op == "copy" or op.detail):
-            self._copy(issued, lane)
+            self._copy((at, op), lane)
 
     def _copy(self, copy: _Issued, lane: int) -> None:
-        op = copy.op
+        at, op = copy
         if op.detail == "no_call" and not self._seen_call:
             return  # it was issued before the trace began
         if op.op == "copy":
             self._copies.setdefault(lane, []).append(copy)
         if op.detail in ("to_host", "from_host"):
-            self._pinned[lane] = copy.at
+            self._pinned[lane] = at
         if op.detail == "to_host":
             self._to_host.append(copy)
         elif op.detail == "awaited":
-            self._blocked[op.thread] = _Return(copy.at, op, *self._snapshot(lane))
+            self._blocked[op.thread] = (op, *self._snapshot(lane))
         elif op.detail == "staged":  # the call returns once the data is on its way
-            self._unnamed_query = copy.at + 1, op.end_ns or 0
+            self._unnamed_query = at + 1, op.end_ns or 0
 
     def _judge(self, pairs: Pairs, first: _Issued, second: Op) -> None:
         at, op = first
@@ -134,16 +131,18 @@ class Sweep:
             unsure = unsure or _may_cover(self._unnamed_query, first)
             order = Order.UNKNOWN if unsure else Order.UNORDERED
         pairs.counts[order, early] += 1
-        pairs.firsts.setdefault((order, early), (op, second))
+        if (order, early) not in pairs.firsts:
+            pairs.firsts[order, early] = op, second
 
     def _judge_host_reads(self) -> None:
         found = self._found
         for copy in self._to_host:
-            done = copy.op.lane is not None and self._is_done(copy.op.lane, copy.at, None)
+            at, op = copy
+            done = op.lane is not None and self._is_done(op.lane, at, None)
             found.host_copies += 1
             if not done and not _may_cover(self._unnamed_sync, copy):
                 found.unsynced += 1
-                found.first_unsynced = found.first_unsynced or copy.op
+                found.first_unsynced = found.first_unsynced or op
         self._to_host.clear()
 
     def _is_done(self, lane: int, at: int, before: int | None) -> bool:
@@ -173,17 +172,17 @@ class Sweep:
 
     def _clock(self, lane: int) -> Clock:
         """The lane's clock, with the order that the legacy default stream imposes."""
-        clock = self._clocks.setdefault(lane, {})
-        stream = lane % STREAMS
-        if (
-            peers := self._blocking
-            if stream in self._null
-            else stream in self._blocking and self._null
-        ):
-            for peer in peers:
-                if other := self._clocks.get(lane - stream + peer):
-                    _merge(clock, other)
-                    self._raise_doubt(lane, self._doubts.get(lane - stream + peer, 0))
+        clock = self._clocks.get(lane)
+        if clock is None:
+            clock = self._clocks[lane] = {}
+            stream = lane % STREAMS
+            for peer in self._peers.get(stream, ()):
+                if (other := lane - stream + peer) in self._clocks:
+                    self._implicit.setdefault(lane, []).append(other)
+                    self._implicit.setdefault(other, []).append(lane)
+        for other in self._implicit.get(lane, ()):
+            _merge(clock, self._clocks[other])
+            self._raise_doubt(lane, self._doubts.get(other, 0))
         return clock
 
     def _doubt(self, lane: int) -> int:
@@ -223,7 +222,7 @@ class Sweep:
     def _block(self, op: Op, clock: Clock, doubt: int) -> None:
         if op.detail == "unanswered":
             clock, doubt = {}, max(doubt, 1 + max(clock.values(), default=0))
-        self._blocked[op.thread] = _Return(self._at, op, clock, doubt)
+        self._blocked[op.thread] = op, clock, doubt
 
     def _sync_device(self, op: Op) -> None:
         """It drains the thread's current device, which Nsight does not name."""
@@ -238,37 +237,36 @@ class Sweep:
             doubt = max(map(self._doubt, drained), default=0)
             for lane in list(drained):
                 _merge(drained, self._clocks[lane])
-        self._blocked[op.thread] = _Return(self._at, op, drained, doubt)
+        self._blocked[op.thread] = op, drained, doubt
 
     def _settle(self, now: Op | None) -> None:
         """A sync orders only what is issued once it has returned, which matters across threads."""
         for thread, call in list(self._blocked.items()):
-            if now is None or thread == now.thread or (call.op.end_ns or 0) <= now.issued_ns:
+            if now is None or thread == now.thread or (call[0].end_ns or 0) <= now.issued_ns:
                 del self._blocked[thread]
-                self._returned(call)
+                self._returned(*call)
 
-    def _returned(self, call: _Return) -> None:
-        op = call.op
-        if call.doubt and op.op.endswith("query"):
-            self._unnamed_query = max(self._unnamed_query[0], call.doubt), op.end_ns or 0
-        elif call.doubt:
-            self._unnamed_sync = max(self._unnamed_sync[0], call.doubt), op.end_ns or 0
+    def _returned(self, op: Op, clock: Clock, doubt: int) -> None:
+        if doubt and op.op.endswith("query"):
+            self._unnamed_query = max(self._unnamed_query[0], doubt), op.end_ns or 0
+        elif doubt:
+            self._unnamed_sync = max(self._unnamed_sync[0], doubt), op.end_ns or 0
         if op.op != "device_sync":
-            _merge(self._host, call.clock)
+            _merge(self._host, clock)
             return
         guards = any(
-            at <= call.clock.get(lane, 0) and not self._is_done(lane, at, None)
+            at <= clock.get(lane, 0) and not self._is_done(lane, at, None)
             for lane, at in self._pinned.items()
         )
-        effect = Effect.HOST if guards else Effect.UNKNOWN if call.doubt else Effect.NOTHING
+        effect = Effect.HOST if guards else Effect.UNKNOWN if doubt else Effect.NOTHING
         self._found.effects.setdefault(op.correlation, effect)
-        _merge(self._drained, call.clock)
+        _merge(self._drained, clock)
         self._device_sync, self._since_device_sync = op, set()
 
 
 def _may_cover(sync: tuple[int, int], work: _Issued) -> bool:
     """A sync that returned before the work ended did not wait for it."""
-    return work.at < sync[0] and (work.op.end_ns or 0) <= sync[1] + _SKEW_NS
+    return work[0] < sync[0] and (work[1].end_ns or 0) <= sync[1] + _SKEW_NS
 
 
 def _merge(clock: Clock, other: Clock) -> None:

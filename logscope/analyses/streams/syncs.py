@@ -2,13 +2,15 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean, median
+from sys import intern
 from typing import Any, NamedTuple
 
-from logscope.analyses.streams.traces import Key, Step, Trace, by_trace, steps_by_trace
+from logscope.analyses.streams.traces import Key, Step, Trace, by_trace, steps_by_trace, streamed
 from logscope.store.snapshot import Snapshot
 
 
@@ -47,13 +49,14 @@ class Tally(NamedTuple):
     after: int | None  # None for the last step: what follows it cannot be told from shut-down
 
 
-class Syncs(NamedTuple):
+@dataclass(frozen=True)
+class Syncs:
     """Of one trace. With no steps, all its syncs count, as those of one step."""
 
     steps: list[Step]
     calls: list[Sync]
 
-    @property
+    @cached_property
     def counted(self) -> list[Sync]:
         return [sync for sync in self.calls if sync.step is not None]
 
@@ -64,7 +67,7 @@ class Syncs(NamedTuple):
 
     @property
     def per_step(self) -> float:
-        return fmean(with_gaps(self.tallies()))
+        return fmean(with_gaps(self.tallies))
 
     @property
     def blocked_ns_per_step(self) -> float:
@@ -74,6 +77,7 @@ class Syncs(NamedTuple):
     def step_ns(self) -> float | None:
         return median(step.end_ns - step.start_ns for step in self.steps) if self.steps else None
 
+    @cached_property
     def tallies(self) -> list[Tally]:
         """How often the host blocks, for each step."""
         counts = Counter((sync.step, sync.between) for sync in self.calls if not sync.repeats)
@@ -110,50 +114,48 @@ def syncs(store: Snapshot, trace: Trace) -> Syncs:
 
 def _by_trace(store: Snapshot) -> dict[Key, list[Sync]]:
     steps = store.cached(steps_by_trace)
-    calls = by_trace(store, "trace_syncs")
-    ranges = by_trace(store, "trace_sync_ranges") if calls and store.holds("ranges") else {}
+    ranges = by_trace(store, "trace_sync_ranges") if store.holds("ranges") else {}
     return {
         key: list(_placed(rows, steps.get(key, []), ranges.get(key, [])))
-        for key, rows in calls.items()
+        for key, rows in streamed(store, "trace_syncs")
     }
 
 
-def _placed(calls: list[Any], steps: list[Step], ranges: list[Any]) -> Iterator[Sync]:
-    starts = [step.start_ns for step in steps]
+def _placed(calls: Iterable[Any], steps: list[Step], ranges: list[Any]) -> Iterator[Sync]:
+    # With no steps, all is one. Each step is two slots: its own time, and the gap that follows.
+    slots = [ns for step in steps for ns in (step.start_ns, step.end_ns)]
+    for at in range(1, len(slots) - 1, 2):
+        slots[at] = min(slots[at], slots[at + 1])  # steps of two threads may overlap
     ahead = ranges[::-1]
-    stacks: dict[int, list[Any]] = {}
-    previous: dict[int, int | None] = {}
-    for call in calls:
-        while ahead and ahead[-1].start_ns <= call.start_ns:
-            stacks.setdefault(ahead[-1].thread, []).append(ahead[-1])
-            ahead.pop()
-        stack = stacks.get(call.thread, [])
-        while stack and stack[-1].end_ns <= call.start_ns:
+    stacks: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    previous: dict[int, Sync] = {}
+    for _, _, thread, kind, name, start_ns, blocked_ns, correlation, line_no, repeats in calls:
+        last = previous.get(thread)
+        if last and correlation and last.correlation == correlation:
+            continue  # the driver's call within the runtime's
+        while ahead and ahead[-1].start_ns <= start_ns:
+            opened = ahead.pop()
+            stacks[opened.thread].append((opened.end_ns, _unnumbered(opened.name)))
+        stack = stacks[thread]
+        while stack and stack[-1][0] <= start_ns:
             stack.pop()
-        step, between = _step_of(call.start_ns, starts, steps)
-        repeats = call.repeats and previous.get(call.thread, -1) == step
-        previous[call.thread] = step
-        yield Sync(
-            call.kind,
-            call.name,
-            _unnumbered(stack[-1].name) if stack else None,
-            call.end_ns - call.start_ns,
+        slot = bisect_right(slots, start_ns) - 1 if steps else 0
+        step = slot // 2 if not steps or 0 <= slot < len(slots) - 1 else None
+        repeats = repeats and last is not None and last.step == step
+        label, between = stack[-1][1] if stack else None, step is not None and slot % 2 == 1
+        previous[thread] = sync = Sync(
+            intern(kind),
+            intern(name),
+            label,
+            blocked_ns,
             step,
             between,
             repeats,
-            call.correlation,
-            call.line_no,
+            correlation,
+            line_no,
         )
+        yield sync
 
 
-def _step_of(time_ns: int, starts: list[int], steps: list[Step]) -> tuple[int | None, bool]:
-    if not steps:
-        return 0, False
-    at = bisect_right(starts, time_ns) - 1
-    between = at >= 0 and time_ns >= steps[at].end_ns
-    return (None, False) if at < 0 or (between and at == len(steps) - 1) else (at, between)
-
-
-@lru_cache(maxsize=1024)
 def _unnumbered(name: str) -> str:
     return re.sub(r"(?<![A-Za-z\d])\d+", "N", name)[:120]

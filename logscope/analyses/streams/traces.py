@@ -1,14 +1,19 @@
 """The traced processes of an arm, and their steps. Nothing here grows with a trace's size."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from logscope.evidence import Evidence
+from logscope.queries import load
 from logscope.runs.catalog import Arm
 from logscope.store.snapshot import Snapshot
 
 Key = tuple[int, int]  # a source and a process in it
+_TABLES = ("traces", "kernels", "copies", "graph_runs", "cuda_calls", "call_targets")
+_FETCH_ROWS = 4096
 
 
 class Trace(NamedTuple):
@@ -103,6 +108,15 @@ def by_trace(store: Snapshot, query: str) -> dict[Key, list[Any]]:
     for row in store.query(query):
         found.setdefault((row.source_id, row.pid), []).append(row)
     return found
+
+
+def streamed(store: Snapshot, query: str, **params: object) -> Iterator[tuple[Key, Iterator[Any]]]:
+    """Like `by_trace`, for a query in that order with millions of rows: plain tuples, few at a time."""
+    store.define(_TABLES)
+    with store.explained():
+        result = store.connection.execute(load(query), params or None)
+        batches = iter(lambda: result.fetchmany(_FETCH_ROWS), [])
+        yield from groupby(chain.from_iterable(batches), itemgetter(0, 1))
 
 
 def _by_run(store: Snapshot) -> dict[str, list[Trace]]:

@@ -22,7 +22,7 @@ _SYNC_EVENTS = "experimental_config=_ExperimentalConfig(enable_cuda_sync_events=
 
 class _Question:
     def __init__(self, case: Case, trace: Trace) -> None:
-        store = case.store.within(case.run.selections)
+        self.store = store = case.store.within(case.run.selections)
         self.case, self.trace = case, trace
         self.order = ordering(store, trace)
         self.replays = replays(store, trace)
@@ -134,6 +134,8 @@ def _unknown(q: _Question) -> Answer | None:
 
 def _ordered(q: _Question) -> Answer:
     order, pairs = q.order, q.pairs
+    if not pairs.total and order.streams > 1:
+        order = ordering(q.store, q.trace, switches=True)
     if pairs.total:
         summary = f"An edge orders {q.share(Order.ORDERED)} before the next work on another stream."
     elif order.streams <= 1:

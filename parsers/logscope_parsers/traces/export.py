@@ -35,25 +35,31 @@ class Export:
     def chunks(self, table: str, **columns: str) -> Iterator[pl.DataFrame]:
         """Integer columns under new names, with `line_no`. One that the table lacks is null.
 
-        SQLite joins each column into one string and polars splits it, which takes half the time
-        of making a Python object of every value.
+        SQLite joins each column into one JSON array and polars splits it, which takes a third of
+        the time of making a Python object of every value.
         """
         present = self.columns(table)
-        held = {"line_no": "rowid"} | {new: old for new, old in columns.items() if old in present}
-        joined = ", ".join(
-            f"""group_concat(ifnull("{old}", ''), char(10))""" for old in held.values()
-        )
+        held = {new: old for new, old in columns.items() if old in present}
         absent = {new: pl.lit(None, pl.Int64) for new in columns if new not in held}
-        first = self._next_row(table, -(1 << 63)) if present else None
+        first = self._next_row(table, -(1 << 63)) if held else None
         while first is not None:
             last = min(first + _CHUNK_ROWS, 1 << 63) - 1
-            query = f"SELECT {joined} FROM {table} WHERE rowid BETWEEN ? AND ?"
-            texts = self._connection.execute(query, (first, last)).fetchone()
-            values = [_integers(name, text) for name, text in zip(held, texts, strict=True)]
-            if len({len(column) for column in values}) > 1:
-                raise BadInput(f"its table {table} holds text where numbers belong")
-            yield pl.DataFrame(values).with_columns(**absent)
+            frame = self._integers(table, held, first, last)
+            if frame.height == _CHUNK_ROWS:
+                rows = pl.int_range(first, last + 1, eager=True)
+            else:
+                rows = self._integers(table, {"row": "rowid"}, first, last).to_series()
+            yield frame.with_columns(line_no=rows, **absent)
             first = self._next_row(table, last)
+
+    def _integers(self, table: str, columns: dict[str, str], first: int, last: int) -> pl.DataFrame:
+        joined = ", ".join(f'CAST(json_group_array("{old}") AS BLOB)' for old in columns.values())
+        query = f"SELECT count(*), {joined} FROM {table} WHERE rowid BETWEEN ? AND ?"
+        rows, *arrays = self._connection.execute(query, (first, last)).fetchone()
+        values = [_split(name, array) for name, array in zip(columns, arrays, strict=True)]
+        if any(len(column) != rows for column in values):
+            raise BadInput(f"its table {table} holds text where numbers belong")
+        return pl.DataFrame(values)
 
     def texts(self, table: str, column: str, rows: pl.Series) -> pl.Series:
         """A text column, for the rowids of one chunk."""
@@ -84,9 +90,17 @@ class Export:
         return row
 
 
-def _integers(name: str, text: str) -> pl.Series:
-    parts = pl.Series(name, [text]).str.split("\n").explode()
-    return parts.cast(pl.Int64, strict=False)
+def _split(name: str, array: bytes) -> pl.Series:
+    """Whatever is no integer becomes null."""
+    return pl.read_csv(
+        array[1:-1],
+        has_header=False,
+        schema={name: pl.Int64},
+        separator="\0",
+        eol_char=",",
+        quote_char=None,
+        ignore_errors=True,
+    ).to_series()
 
 
 @contextmanager
