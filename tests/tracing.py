@@ -4,6 +4,8 @@ import json
 import sqlite3
 from contextlib import closing, contextmanager
 
+from logscope.store.snapshot import open_snapshot
+
 BASE_NS = 1_790_000_000_000_000_000
 _KIND = "CUPTI_ACTIVITY_KIND_"
 _COPIES = {
@@ -11,6 +13,13 @@ _COPIES = {
     "DtoH": ("Device -> Pinned", 2, 2, 1),
     "HtoD": ("Pinned -> Device", 1, 1, 2),
 }
+
+
+def unnarrowed(folder):
+    """The store, with each query run once for all runs. Results are keyed by trace either way."""
+    store = open_snapshot(folder)
+    store.within = lambda selections: store
+    return store
 
 
 class Program:
@@ -156,4 +165,7 @@ class Program:
                 yield _KIND + "KERNEL", row | {"shortName": string(name)}
         for correlation, name, stream, record in self.targets:
             table = "CUDA_EVENT" if name == "record" else "SYNCHRONIZATION"
-            yield _KIND + table, ids(correlation, stream) | {"eventSyncId": record[0] if record else 0}
+            yield (
+                _KIND + table,
+                ids(correlation, stream) | {"eventSyncId": record[0] if record else 0},
+            )

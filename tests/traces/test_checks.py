@@ -8,8 +8,8 @@ from logscope.analyses.streams import streams
 from logscope.checks.verifying import verify
 from logscope.render.streams import findings
 from logscope.runs.catalog import catalog
-from logscope.store.snapshot import open_snapshot
 from tests.tracing import Program as P
+from tests.tracing import unnarrowed
 
 PASS, FAIL, OPEN = "PASS", "FAIL", "INCONCLUSIVE"
 
@@ -26,8 +26,18 @@ ORDER = {
     "record-too-soon": (P().record(7).copy(7).wait(13).kernel(13), FAIL, FAIL, OPEN),
     "wait-too-late": (P().copy(7).record(7).kernel(13).wait(13), FAIL, FAIL, FAIL),
     "another-stream-waits": (P().copy(7).record(7).wait(20).kernel(13), FAIL, FAIL, OPEN),
-    "through-a-third": (P().copy(7).record(7).wait(20).record(20).wait(13).kernel(13), PASS, PASS, OPEN),
-    "early-despite-a-wait": (P().record(7).copy(7).wait(13).kernel(13, early=True), FAIL, FAIL, FAIL),
+    "through-a-third": (
+        P().copy(7).record(7).wait(20).record(20).wait(13).kernel(13),
+        PASS,
+        PASS,
+        OPEN,
+    ),
+    "early-despite-a-wait": (
+        P().record(7).copy(7).wait(13).kernel(13, early=True),
+        FAIL,
+        FAIL,
+        FAIL,
+    ),
     "kernels-between": (P().copy(7).kernel(7).kernel(7).kernel(7).kernel(13), FAIL, FAIL, FAIL),
     "stream-sync": (P().copy(7).sync(7).kernel(13), PASS, PASS, OPEN),
     "sync-of-another": (P().copy(7).sync(13).kernel(13), FAIL, FAIL, OPEN),
@@ -71,7 +81,11 @@ SYNCS = {
     "more-steps": (P().steps(9, plain), P().steps(3, plain), PASS),
     "one-more": (P().steps(3, twice), P().steps(9, plain), FAIL),
     "fewer": (P().steps(3, plain), P().steps(3, twice), PASS),
-    "device-after-stream": (P().steps(3, lambda p: plain(p).sync_device()), P().steps(3, plain), FAIL),
+    "device-after-stream": (
+        P().steps(3, lambda p: plain(p).sync_device()),
+        P().steps(3, plain),
+        FAIL,
+    ),
     "blocking-copy": (
         P().steps(3, lambda p: plain(p.copy(7, "DtoH", "hipMemcpyWithStream"))),
         P().steps(3, plain),
@@ -117,7 +131,9 @@ def write_runs(root):
     racy.nsight(root / "blocking/t.sqlite", flags=[(7, 3), (13, 1)])
     racy.nsight(root / "non-blocking/t.sqlite", flags=[(7, 3), (13, 2)])
     P().copy(7).kernel(13).kineto(root / "filtered/t.json", own_sync=False)
-    P().copy(7).kernel(20, device=1).copy(7).sync_device().kernel(20, device=1).nsight(root / "gpus/t.sqlite")
+    P().copy(7).kernel(20, device=1).copy(7).sync_device().kernel(20, device=1).nsight(
+        root / "gpus/t.sqlite"
+    )
     P(1).copy(7).nsight(root / "processes/t.sqlite", P(2).kernel(13))
     cut(racy.kineto(root / "cut-racy/t.json"))
     cut(P().steps(3, plain).kineto(root / "cut/t.json"))
@@ -148,7 +164,7 @@ def store(tmp_path_factory):
     root = tmp_path_factory.mktemp("programs")
     write_runs(root / "runs")
     logscope.ingest(root / "runs", root / "store")
-    return open_snapshot(root / "store")
+    return unnarrowed(root / "store")
 
 
 def judged(store, check, run, *baseline):

@@ -28,11 +28,19 @@ def store(tmp_path_factory):
 @pytest.mark.parametrize(
     ("command", "code", "words"),
     [
-        ("no-new-syncs --run c-device-sync", 1, "32 more a step: cudaDeviceSynchronize in `forward"),
+        (
+            "no-new-syncs --run c-device-sync",
+            1,
+            "32 more a step: cudaDeviceSynchronize in `forward",
+        ),
         ("--run c-device-sync", 1, "96 device syncs orders nothing"),
         ("--run c-cross-stream", 0, "No new syncs"),
         ("streams-ordered --run c-same-stream", 0, "one stream"),
-        ("streams-ordered --run c-cross-stream", 1, "In 95, that work started before the copy ended"),
+        (
+            "streams-ordered --run c-cross-stream",
+            1,
+            "In 95, that work started before the copy ended",
+        ),
         ("replay-serial --run a-replay-overlap", 1, "43 of 43 replays ran on more than one stream"),
         ("replay-serial capture-preserved --run a-replay-serial", 0, "43 of 43 traced steps"),
     ],
@@ -52,14 +60,18 @@ def test_recordings_say_that_they_are_real_and_hold_no_path():
     for folder in RECORDED:
         assert "real recording" in (folder / "run.toml").read_text()
         for path in folder.glob("*.gz"):
-            assert not re.search(rb"/(tmp|home|usr|opt|srv|root)/", gzip.decompress(path.read_bytes()))
+            assert not re.search(
+                rb"/(tmp|home|usr|opt|srv|root)/", gzip.decompress(path.read_bytes())
+            )
 
 
 def test_no_gpu_rows_is_no_evidence(cli, tmp_path):
     (tmp_path / "empty.json").write_text('{"traceEvents": []}')
     assert cli("ingest", "empty.json").code == 0
     assert "No evidence" in cli("streams").out
-    verdicts = cli("verify", "no-new-syncs", "streams-ordered", "replay-serial", "--format", "json").json
+    verdicts = cli(
+        "verify", "no-new-syncs", "streams-ordered", "replay-serial", "--format", "json"
+    ).json
     assert [verdict["summary"].startswith("No evidence") for verdict in verdicts] == [True] * 3
 
 

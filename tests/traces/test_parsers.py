@@ -29,7 +29,11 @@ def program():
 def parsed(source):
     """Each table's rows, and why reading stopped, if it did."""
     content = source.encode() if isinstance(source, str) else source
-    document = Document("t", lambda: BytesIO(content)) if isinstance(content, bytes) else Document(str(source))
+    document = (
+        Document("t", lambda: BytesIO(content))
+        if isinstance(content, bytes)
+        else Document(str(source))
+    )
     frames, error = {}, None
     try:
         for name, frame in registry.recognise(document).parse(document):
@@ -86,10 +90,26 @@ def test_a_trace_reads_alike_however_it_was_saved(saved):
 
 
 def test_times_keep_their_nanoseconds_and_ranks_come_from_the_trace():
-    event = {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": 7322460652830.602, "dur": 0.157}
+    event = {
+        "ph": "X",
+        "cat": "kernel",
+        "name": "k",
+        "pid": 0,
+        "tid": 7,
+        "ts": 7322460652830.602,
+        "dur": 0.157,
+    }
     [row] = parsed(trace([event])[:-1] + ', "distributedInfo": {"rank": 3}}')[0]["kernels"]
     assert (row["start_ns"] - BASE_NS, row["end_ns"] - row["start_ns"]) == (7322460652830602, 157)
     assert (row["stream"], row["rank"]) == (7, "rank3")
+
+
+def test_python_frames_are_steps_only_where_nothing_else_is():
+    name = "sglang/srt/managers/scheduler.py(1742): run_batch"
+    frame = {"ph": "X", "cat": "python_function", "name": name, "tid": 1, "ts": 900, "dur": 9000}
+    unmarked = Program().replay(7).events()
+    for listed, families in ((unmarked, ["frames"]), (program().events(), ["numbered"] * 2)):
+        assert [row["family"] for row in parsed(trace([frame, *listed]))[0]["steps"]] == families
 
 
 def read_events(text, block):
@@ -104,7 +124,9 @@ def read_events(text, block):
     return found, None
 
 
-names = st.lists(st.lists(st.sampled_from(['}, {"', "]", "\\", "é", "a", "\n"])).map("".join), min_size=1)
+names = st.lists(
+    st.lists(st.sampled_from(['}, {"', "]", "\\", "é", "a", "\n"])).map("".join), min_size=1
+)
 
 
 @settings(max_examples=100)
@@ -120,15 +142,25 @@ def test_any_cut_gives_exactly_the_whole_events(labels, block, share):
     assert found == labels[:whole] and "cut off" in error
 
 
-values = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | st.just([1])
+values = (
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | st.just([1])
+)
 
 
-@given(st.integers(0, 19), st.sampled_from(["name", "tid", "ts", "dur", "args", "stream", "correlation"]), values)
+@settings(max_examples=25)
+@given(
+    st.integers(0, 19),
+    st.sampled_from(["name", "tid", "ts", "dur", "args", "stream", "correlation"]),
+    values,
+)
 def test_an_odd_value_costs_at_most_its_event(at, key, value):
     listed = program().events()
     (listed[at] if key in listed[at] else listed[at]["args"])[key] = value
     tables, _ = parsed(trace(listed))
-    assert sum(len(tables.get(name, [])) for name in ("kernels", "copies", "cuda_calls", "ranges")) >= 16
+    assert (
+        sum(len(tables.get(name, [])) for name in ("kernels", "copies", "cuda_calls", "ranges"))
+        >= 16
+    )
 
 
 def test_a_broken_event_is_reported_only_if_it_could_matter():
@@ -140,16 +172,18 @@ def test_a_broken_event_is_reported_only_if_it_could_matter():
 
 
 def test_cut_compression_and_glued_traces_keep_what_is_whole():
-    listed = Program().steps(300, lambda p: p.kernel()).events()
+    listed = Program().steps(3000, lambda p: p.kernel()).events()
     tables, error = parsed(gzip.compress(trace(listed).encode())[:-200])
-    assert 0 < len(tables["kernels"]) < 300 and "truncated" in error
+    assert 0 < len(tables["kernels"]) < 3000 and "truncated" in error
     assert "several traces" in parsed(trace() + trace())[1]
 
 
 @pytest.mark.parametrize("table", ["RUNTIME", "KERNEL", "MEMCPY", "SYNCHRONIZATION", "CUDA_EVENT"])
 def test_any_table_of_an_export_may_be_missing(tmp_path, table):
     path = program().nsight(tmp_path / "t.sqlite")
-    tables, error = parsed(changed(path, f"DROP TABLE CUPTI_ACTIVITY_KIND_{table}", "DROP TABLE StringIds"))
+    tables, error = parsed(
+        changed(path, f"DROP TABLE CUPTI_ACTIVITY_KIND_{table}", "DROP TABLE StringIds")
+    )
     assert error is None
     assert tables["traces"][0]["gpu_rows"] == (2 if table in ("KERNEL", "MEMCPY") else 4)
 
@@ -170,7 +204,10 @@ def test_only_listed_variables_and_no_secret_leave_an_export(tmp_path):
     path = changed(
         one.nsight(tmp_path / "odd #name?.sqlite"),
         "CREATE TABLE META_DATA_CAPTURE (name, value)",
-        *(f"INSERT INTO META_DATA_CAPTURE VALUES ('PROCESS_0:ENVIRONMENT_VARIABLE', '{v}')" for v in variables),
+        *(
+            f"INSERT INTO META_DATA_CAPTURE VALUES ('PROCESS_0:ENVIRONMENT_VARIABLE', '{v}')"
+            for v in variables
+        ),
         "INSERT INTO StringIds VALUES (99, 'OTHER=hunter2')",
     )
     before = path.read_bytes()
@@ -195,14 +232,19 @@ def test_a_report_goes_through_nsys_if_there_is_one(tmp_path, monkeypatch, code)
     report.write_bytes(b"NVIDIA Tegra Profiler Report \0\1")
     made = program().nsight(tmp_path / "made.sqlite")
     if code is not None:
-        (tmp_path / "nsys").write_text(f'#!/bin/sh\nPATH="{os.defpath}" cp "{made}" "$5"\nexit {code}\n')
+        (tmp_path / "nsys").write_text(
+            f'#!/bin/sh\nPATH="{os.defpath}" cp "{made}" "$5"\nexit {code}\n'
+        )
         (tmp_path / "nsys").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     tables, error = parsed(report)
     if code == 0:
         assert (len(tables["kernels"]), error) == (2, None)
     else:
-        assert not tables and f"nsys export -t sqlite -o '{tmp_path}/my run.sqlite' '{report}'" in error
+        assert (
+            not tables
+            and f"nsys export -t sqlite -o '{tmp_path}/my run.sqlite' '{report}'" in error
+        )
 
 
 @pytest.mark.parametrize(

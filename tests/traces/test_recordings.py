@@ -9,7 +9,7 @@ from logscope.analyses.capture import capture
 from logscope.analyses.streams import records, streams
 from logscope.checks.verifying import verify
 from logscope.runs.catalog import catalog
-from logscope.store.snapshot import open_snapshot
+from tests.tracing import unnarrowed
 
 PASS, FAIL, OPEN = "PASS", "FAIL", "INCONCLUSIVE"
 
@@ -26,14 +26,16 @@ def store(shared, tmp_path_factory):
         (root / name / "run.toml").write_text(f'name = "{name}"')
         (root / name / path.name).symlink_to(path)
     logscope.ingest(root, root.parent / "recordings-store")
-    return open_snapshot(root.parent / "recordings-store")
+    return unnarrowed(root.parent / "recordings-store")
 
 
 def outcomes(store, check, case, baseline=None):
     runs = [run for run in catalog(store).runs if run.startswith(f"{case}/")]
     assert runs
     return {
-        run.partition("/")[2]: verify(store, [check], [run], [baseline] if baseline else []).verdicts[0]
+        run.partition("/")[2]: verify(
+            store, [check], [run], [baseline] if baseline else []
+        ).verdicts[0]
         for run in runs
     }
 
@@ -134,7 +136,9 @@ def test_capture_off_is_no_fix(store):
 
 
 def test_engine_steps_are_counted_once_and_only_decode_is_capture(store):
-    rows = store.rows("SELECT run, mode, batch_size, cuda_graph FROM steps WHERE family <> 'numbered'")
+    rows = store.rows(
+        "SELECT run, mode, batch_size, cuda_graph FROM steps WHERE family <> 'numbered'"
+    )
     found = {row.run: row[1:] for row in rows if row.mode}
     assert len(found) == len([row for row in rows if row.mode]) == 4
     assert found["traces/sglang_decode_mi300x"] == ("decode", 32, True)

@@ -22,7 +22,11 @@ def swept(program, unnamed=()):
     ]
     for at, op in enumerate(ops):
         if at in unnamed and op.op not in ("kernel", "copy"):
-            ops[at] = op._replace(lane=None, event=None) if op.op != "event_record" else op._replace(lane=None)
+            ops[at] = (
+                op._replace(lane=None, event=None)
+                if op.op != "event_record"
+                else op._replace(lane=None)
+            )
     return Sweep([], [], switches=True).run(ops)
 
 

@@ -27,7 +27,9 @@ def _by_trace(store: Snapshot, switches: bool) -> dict[Key, Ordering]:
     for key, rows in streamed(store, "trace_order", sources=sources) if sources else ():
         if trace := known.get(key):
             sweep = Sweep(trace.null_streams, trace.blocking_streams, switches)
-            found[key] = sweep.run(map(partial(tuple.__new__, Op), rows), whole=not trace.error)
+            all_calls = trace.profiler == "nsight" and trace.launches > 0
+            ops = map(partial(tuple.__new__, Op), rows)  # `Op._make`, at half the cost
+            found[key] = sweep.run(ops, not trace.error, all_calls)
     return found
 
 

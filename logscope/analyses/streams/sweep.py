@@ -43,11 +43,14 @@ class Sweep:
         self._since_device_sync: set[int] = set()
         self._previous: _Issued | None = None
         self._copies: dict[int, list[_Issued]] = {}  # that await work on another stream
+        self._last_copy = 0
         self._to_host: list[_Issued] = []  # that await a launch
         self._pinned: Clock = {}  # the last copy that the host's own reads or writes could race
         self._seen_call = self._seen_edge = self._blind = False
 
-    def run(self, ops: Iterable[Op], whole: bool = True) -> Ordering:
+    def run(self, ops: Iterable[Op], whole: bool = True, all_calls: bool = False) -> Ordering:
+        """`all_calls`: the profiler is known to record every sync and wait, though none is seen."""
+        self._seen_edge = all_calls
         edges: dict[str, Callable[[Op], None]] = {
             "event_record": self._record,
             "stream_wait": self._wait,
@@ -103,7 +106,10 @@ class Sweep:
         at, op = copy
         if op.detail == "no_call" and not self._seen_call:
             return  # it was issued before the trace began
+        if op.line_no == self._last_copy and op.op == "copy":
+            return  # given again for the driver's call within the runtime's
         if op.op == "copy":
+            self._last_copy = op.line_no
             self._copies.setdefault(lane, []).append(copy)
         if op.detail in ("to_host", "from_host"):
             self._pinned[lane] = at

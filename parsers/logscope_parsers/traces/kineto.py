@@ -16,6 +16,7 @@ from logscope_parsers.frames import Output
 from logscope_parsers.reading.document import Document
 from logscope_parsers.traces.events import OPENING, Args, Event, EventReader, arguments
 from logscope_parsers.traces.names import MAX_NAME_CHARS, call_kind, call_name, mapped, rank_in
+from logscope_parsers.traces.steps import STEP_FRAMES
 from logscope_parsers.traces.survey import Survey
 
 _BATCH_EVENTS = 1 << 15
@@ -49,7 +50,8 @@ def _parse(document: Document) -> Output:
 def _rows(document: Document, survey: Survey) -> Output:
     reader = EventReader(document.text_blocks())
     about = reader.header
-    if "baseTimeNanoseconds" not in about:  # some releases write it after the events
+    # Some releases, and tools that write a trace again, put these after the events.
+    if "baseTimeNanoseconds" not in about or "schemaVersion" not in about:
         about += _tail(document)
     base, job = _member(about, "baseTimeNanoseconds"), _member(about, "distributedInfo")
     rank = job.get("rank") if isinstance(job, dict) else None
@@ -135,8 +137,13 @@ def _batches(reader: EventReader) -> Iterator[tuple[str, _Batch]]:
         for events in reader.pieces():
             kept: dict[str | None, _Batch] = {cat: batches[name] for cat, name in _TABLES.items()}
             for at, event in enumerate(events, place):
-                if event.cat in kept and event.ph == "X":
+                if event.cat in kept:
                     batch = kept[event.cat]
+                elif event.cat == "python_function" and str(event.name).endswith(STEP_FRAMES):
+                    batch = batches["ranges"]
+                else:
+                    continue
+                if event.ph == "X":
                     batch.events.append(event)
                     batch.places.append(at)
             place += len(events)

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import polars as pl
 import regex
 
-# Finds every name that `read_step` could take. It is run by polars.
-TRIGGER = r"(?i)step|iter|forward|decode|prefill|execute_|run_batch"
+# Where an engine marks no steps, these Python frames do, in a trace that has stacks.
+STEP_FRAMES = ("): run_batch", "): execute_model")
+# Finds every name that `read_step` could take.
+_TRIGGER = r"(?i)step|iter|forward|decode|prefill|execute_|run_batch"
 
 _SGLANG = regex.compile(r"step\[(?P<mode>[A-Z_0-9]+)(?: bs=(?P<size>\d{1,7}))?")
 _SGLANG_MODES = {"DECODE": "decode", "TARGET_VERIFY": "decode", "EXTEND": "prefill"}
@@ -43,6 +46,8 @@ def read_step(name: str) -> StepName | None:
             return StepName(1, family, mode, prefills + decodes or None)
     if name.startswith("ProfilerStep#"):
         return StepName(3, "ProfilerStep")
+    if name.endswith(STEP_FRAMES):
+        return StepName(5, "frames")
     if _NOT_SERVING.search(name):
         return None
     size = _SIZE.search(name)
@@ -53,12 +58,28 @@ def read_step(name: str) -> StepName | None:
     return StepName(4, "plain", said) if _PLAIN.fullmatch(name) else None
 
 
-def choose_steps(ranges: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """One process's steps, in order: the outermost ranges of the most telling kind."""
-    named = [(row, step) for row in ranges if (step := read_step(row["name"]))]
-    tier = min((step.tier for _, step in named), default=0)
-    busy_until: dict[int, int] = {}
-    for row, step in sorted(named, key=lambda pair: (pair[0]["start_ns"], -pair[0]["end_ns"])):
-        if step.tier == tier and row["end_ns"] > busy_until.get(row["thread"], -(1 << 63)):
-            busy_until[row["thread"]] = row["end_ns"]
-            yield row | {"family": step.family, "mode": step.mode, "batch_size": step.batch_size}
+class StepRanges:
+    """Keeps the ranges of one process that are of the most telling kind so far."""
+
+    def __init__(self) -> None:
+        self._tier: int | None = None
+        self._rows: list[dict[str, Any]] = []
+
+    def add(self, ranges: pl.DataFrame) -> None:
+        names = ranges.get_column("name").unique()
+        suspects = names.filter(names.str.contains(_TRIGGER))
+        read = {name: step for name in suspects if (step := read_step(name))}
+        best = min((step.tier for step in read.values()), default=None)
+        if best is not None and (self._tier is None or best < self._tier):
+            self._tier, self._rows = best, []
+        if kept := [name for name, step in read.items() if step.tier == self._tier]:
+            rows = ranges.filter(pl.col("name").is_in(kept)).iter_rows(named=True)
+            self._rows += (row | read[row["name"]]._asdict() for row in rows)
+
+    def outermost(self) -> Iterator[dict[str, Any]]:
+        """The steps, in order."""
+        busy_until: dict[int, int] = {}
+        for row in sorted(self._rows, key=lambda row: (row["start_ns"], -row["end_ns"])):
+            if row["end_ns"] > busy_until.get(row["thread"], -(1 << 63)):
+                busy_until[row["thread"]] = row["end_ns"]
+                yield row

@@ -10,8 +10,8 @@ import polars as pl
 from logscope_parsers.errors import BadInput
 from logscope_parsers.frames import Output, schema
 from logscope_parsers.schemas.traces import STEPS, TRACES, Call
-from logscope_parsers.traces import steps
 from logscope_parsers.traces.names import COLLECTIVE, masked
+from logscope_parsers.traces.steps import StepRanges
 
 _GPU_TABLES = ("kernels", "copies", "graph_runs")
 _WORK = [Call.LAUNCH, Call.GRAPH_LAUNCH, Call.COPY, Call.BLOCKING_COPY]
@@ -30,7 +30,7 @@ class _Process:
     last_call_ns: int = 0
     last_work_ns: dict[int, int] = field(default_factory=dict)  # by thread
     last_device_sync: dict[str, Any] | None = None
-    ranges: list[dict[str, Any]] = field(default_factory=list)  # those that may be steps
+    steps: StepRanges = field(default_factory=StepRanges)
     # When each thread launched kernels, and when graphs.
     starts: dict[tuple[int, str], list[pl.Series]] = field(default_factory=dict)
 
@@ -85,7 +85,7 @@ class Survey:
         )
 
     def _summaries(self, whole: bool) -> Output:
-        chosen = {pid: list(steps.choose_steps(one.ranges)) for pid, one in self._processes.items()}
+        chosen = {pid: list(one.steps.outermost()) for pid, one in self._processes.items()}
         # Launchers and tokenizers are traced too, and say nothing of any GPU.
         working = [pid for pid, p in self._processes.items() if p.gpu_rows or p.launches]
         pids = working or [pid for pid in chosen if chosen[pid]] or [min(chosen, default=0)]
@@ -112,7 +112,7 @@ def _note(process: _Process, table: str, frame: pl.DataFrame) -> None:
     process.start_ns = first if process.start_ns is None else min(first, process.start_ns)
     process.end_ns = last if process.end_ns is None else max(last, process.end_ns)
     if table == "ranges":
-        process.ranges += frame.filter(pl.col("name").str.contains(steps.TRIGGER)).to_dicts()
+        process.steps.add(frame)
         return
     process.longest_ns = max(process.longest_ns, longest)
     if table in _GPU_TABLES:
