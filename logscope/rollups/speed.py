@@ -53,9 +53,7 @@ def _windows(stats: pl.DataFrame) -> pl.DataFrame:
     )
     return stats.filter(held, size > 0, pl.col("throughput") > 0).with_columns(
         batch_size=size,
-        tokens=pl.col("token_usage")
-        if "token_usage" in stats.columns
-        else pl.lit(None, pl.Float64),
+        tokens="token_usage",
         steady=pl.col("prompt_throughput").eq_missing(0),
         accept_length=pl.lit(None, pl.Float64),
         windowed=True,

@@ -22,17 +22,12 @@ _LIST = r"(?P<sizes>\[[0-9, ]*\])"
 _PROSE = r"""(?:(?![=:] ?['"]).)*?"""
 
 
-def _downgrade(record: Record, mode: str | None = None) -> Row:
-    message = record.message[:MAX_MESSAGE_CHARS]
-    extra = {"mode": mode} if mode else {}
-    return "events", {"kind": Kind.GRAPH_DOWNGRADE.value, "message": message, "extra": extra}
-
-
 def _overruled(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
     mode = DECODE_MODES[match.groupdict().get("mode") or "NONE"]
     yield mark(Mark.GRAPH_MODE, mode)
     if mode != "full":
-        yield _downgrade(record, mode)
+        said = {"message": record.message[:MAX_MESSAGE_CHARS], "extra": {"mode": mode}}
+        yield "events", said | {"kind": Kind.GRAPH_DOWNGRADE.value}
 
 
 def _shortened(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
@@ -123,12 +118,18 @@ FORMATS = (
         },
     ),
     LineFormat(
-        name="vllm_graphs_off",
-        trigger="Enforce eager set|disabled under eager|Disabling CUDA Graphs|CUDA graph capture",
-        pattern=LEAD + r"(?:Enforce eager set, disabling|Cudagraph is disabled under eager mode"
-        r"|DeepEP: Disabling CUDA Graphs"
-        r"|Skipping (?:(?!(?i:encoder|draft|vision|piecewise|prefill))[\w-]+ ){0,3}CUDA graph capture)",
+        name="vllm_graphs_refused",
+        trigger="Disabling CUDA Graphs",
+        pattern=LEAD + "DeepEP: Disabling CUDA Graphs",
         build=_overruled,
+        samples={"DeepEP: Disabling CUDA Graphs for these kernels.": {"kind": "graph_downgrade"}},
+    ),
+    LineFormat(
+        name="vllm_graphs_off",
+        trigger="Enforce eager set|disabled under eager|CUDA graph capture",
+        pattern=LEAD + r"(?:Enforce eager set, disabling|Cudagraph is disabled under eager mode"
+        r"|Skipping (?:(?!(?i:encoder|draft|vision|piecewise|prefill))[\w-]+ ){0,3}CUDA graph capture)",
+        build=marking(Mark.GRAPH_MODE, "off"),
         samples={
             "Enforce eager set, disabling torch.compile and CUDAGraphs.": {"value": "off"},
             "Skipping CUDA graph capture. To turn it on, set a mode.": {"value": "off"},
