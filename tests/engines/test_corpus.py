@@ -9,7 +9,7 @@ import logscope
 
 @pytest.fixture(scope="module")
 def corpus(shared, tmp_path_factory):
-    """The store, and each log's expected values by its path."""
+    """The store, each log's expected values by its path, and the store's folder."""
     expected = {
         str(shared / "corpus" / engine / entry["file"]): entry["expect"]
         for engine in ("vllm", "trtllm")
@@ -18,7 +18,7 @@ def corpus(shared, tmp_path_factory):
     }
     store = tmp_path_factory.mktemp("engines") / "store"
     logscope.ingest(list(expected), store)
-    return logscope.open(store), expected
+    return logscope.open(store), expected, store
 
 
 def by_path(store, value, table, where="true"):
@@ -67,7 +67,7 @@ VALUES = {
 
 @pytest.mark.parametrize("key", COUNTS | VALUES)
 def test_the_manifests(corpus, key):
-    store, expected = corpus
+    store, expected, _ = corpus
     found = by_path(store, *(COUNTS | VALUES)[key])
     wanted = {path: expect[key] for path, expect in expected.items() if key in expect}
     assert wanted
@@ -75,7 +75,7 @@ def test_the_manifests(corpus, key):
 
 
 def test_every_line_is_kept_and_each_engine_is_known(corpus):
-    store, expected = corpus
+    store, expected, _ = corpus
     lines, engines = by_path(store, "count(*)", "lines"), by_path(store, "first(engine)", "boots")
     for path, expect in expected.items():
         assert lines[path] - expect["newlines"] in (0, 1)
@@ -93,3 +93,46 @@ def test_no_default_log_passes_capture(corpus):
         [verdict] = store.verify("capture-preserved", run=run, max_bs=1)
         lost = mode == "off" or "downgrade" in run
         assert verdict.verdict == ("FAIL" if lost else "INCONCLUSIVE"), run
+
+
+# The role, signature and line of the first finding that is no note; then the notes' signatures.
+DIAGNOSES = {
+    "v0.13-tp2-crash": (("cause", "X2", 155), []),
+    "v0.16-restart-loop": (("cause", "X1", 166), []),
+    "v0.16-tp8-startup-stall": (("cause", "H7-lock", 329), []),
+    "pd-decode-nixl-failures": (("cause", "ucx-link", 178), []),
+    "v0.20-bench-tp2": (("cause", "X2", 150), []),
+    "v0.25-downgrade": (None, ["G4"]),
+    "v0.21-pd": (None, ["kv-expired"]),
+    "v0.6.3-tp4": (None, []),
+    "v0.10-tp8-boot": (None, []),
+    "v1.2.0rc4-serve": (None, []),
+    "ray-wrapped": (None, []),
+}
+
+
+@pytest.mark.parametrize("name", DIAGNOSES)
+def test_what_diagnose_says(corpus, cli, name):
+    runs = corpus[0].sql(f"SELECT DISTINCT run FROM lines WHERE path LIKE '%/{name}%'")["run"]
+    found = cli("diagnose", "--store", corpus[2], "--run", runs[0], "--format", "json").json
+    faults = [
+        (f["role"], f["signature"], f["evidence"][0]["line_no"])
+        for f in found
+        if f["role"] != "note"
+    ]
+    notes = [finding["signature"] for finding in found if finding["role"] == "note"]
+    assert (next(iter(faults), None), notes) == DIAGNOSES[name]
+
+
+def test_the_cascade_from_one_rank_out_of_memory(shared, cli):
+    cli("ingest", shared / "cases" / "vllm-oom-cascade" / "logs")
+    first, *rest = cli("diagnose", "--format", "json").json
+    assert (first["role"], first["evidence"][0]["line_no"]) == ("cause", 3)
+    assert "TP2" in first["title"]
+    assert "out of memory" in first["quote"]
+    assert "--gpu-memory-utilization" in first["next_step"]
+    assert "cause" not in {finding["role"] for finding in rest}
+    assert [one["suspects"] for one in cli("hangs", "--format", "json").json] == [[2]]
+    capture = cli("verify", "capture-preserved")
+    assert capture.code == 3
+    assert "--cudagraph-metrics" in capture.out

@@ -170,3 +170,30 @@ def test_a_cut_line_never_gives_a_wrong_number(line, length):
     }
     for table, (column, value) in wanted.items():
         assert table not in tables or tables[table][column].to_list() == [value]
+
+
+@pytest.mark.parametrize(
+    ("version", "speed", "found"), [("0.15.0", 0.7, ["G6"]), ("0.15.0", 1, []), ("0.14.1", 0.7, [])]
+)
+def test_diagnose_ties_a_loss_to_an_upgrade(cli, tmp_path, version, speed, found):
+    VllmLog().start().ready().steps([8] * 60).write(tmp_path / "a.log")
+    later().start(version).ready().steps([8] * 60, 20 / speed).write(tmp_path / "b.log")
+    said = cli("diagnose", "a.log", "b.log", "--format", "json").json
+    assert [finding["signature"] for finding in said] == found
+
+
+def test_the_chain_of_a_hang_is_one_incident_with_no_suspect(cli, tmp_path):
+    log = VllmLog().start().ready().stats(12, 500).stats(12, 500).stats(12, 0)
+    for _ in range(4):
+        log.wait(60).say("No available shared memory broadcast block found in 60 seconds.", CORE)
+    log.wait(50).say("EngineCore encountered a fatal error.", CORE, "ERROR")
+    for line in (
+        "Traceback (most recent call last):",
+        '  File "/app/executor.py", line 7, in get_response',
+        "TimeoutError: RPC call to sample_tokens timed out.",
+    ):
+        log.say(line, CORE, "ERROR")
+    cli("ingest", log.write(tmp_path / "vllm.log"))
+    assert cli("verify", "no-hang").code == 1
+    assert [one["suspects"] for one in cli("hangs", "--format", "json").json] == [[]]
+    assert "cause" not in {one["role"] for one in cli("diagnose", "--format", "json").json}

@@ -1,0 +1,54 @@
+"""A loss of speed that came with a new release."""
+
+from collections.abc import Iterator
+
+from logscope.analyses.throughput import compare, speeds
+from logscope.checks.thresholds import Thresholds
+from logscope.diagnosis.finding import Finding
+from logscope.diagnosis.signatures import built_in
+from logscope.render.throughput import change_sentence
+from logscope.runs.catalog import Arm, catalog
+from logscope.runs.settings import changes
+from logscope.store.snapshot import Snapshot
+from logscope.wording import listing
+
+
+def findings(store: Snapshot, arm: Arm) -> Iterator[Finding]:
+    before = store.cached(_forerunners).get(arm.runs[0].run)
+    # Lost capture explains a loss by itself, and is reported as that.
+    if before is None or _graphs(before) != _graphs(arm):
+        return
+    if not (speeds(store, arm) and speeds(store, before)):
+        return
+    lost = [one for one in compare(store, arm, before) if one.fails(Thresholds().margin)]
+    if lost:
+        known = catalog(store)
+        changed = changes(known.config(before), known.config(arm))
+        changed.sort(key=lambda change: "version" not in change.key.lower())
+        yield built_in()["G6"].finding(
+            str(arm),
+            f"Against {before}: {change_sentence(lost[0])}",
+            lost[0].evidence,
+            [f"Changed: {listing(map(str, changed), most=3)}."],
+        )
+
+
+def _graphs(arm: Arm) -> set[tuple[str | None, int | None]]:
+    return {(boot.graph_mode, boot.captured_max_bs) for boot in arm.boots}
+
+
+def _forerunners(store: Snapshot) -> dict[str, Arm]:
+    """For each run, the last one of its model before it, if that states another version."""
+    versions: dict[str, dict[str, str]] = {}
+    for run, key, value in store.query("stated_versions"):
+        versions.setdefault(run, {})[key] = value
+    known = catalog(store)
+    latest: dict[frozenset[str], str] = {}
+    found = {}
+    for run in (run for run in known.runs if run in versions):
+        models = frozenset(known.arm(run).models)
+        old = versions.get(latest.get(models, ""), {})
+        if any(old.get(key, value) != value for key, value in versions[run].items()):
+            found[run] = known.arm(latest[models])
+        latest[models] = run
+    return found
