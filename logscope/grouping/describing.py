@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, replace
 from datetime import datetime
+from math import ceil
 from typing import Any
 
 from logscope.grouping.config import InForce
@@ -114,10 +115,19 @@ def _sizes(boot: Boot, deployment: Deployment, listed: MarkRow) -> list[int]:
     if listed.kind == Mark.CAPTURED_TOKENS:
         for _, mark in marks_of(boot, Mark.SIZES_CUT):
             sizes = {size for size in sizes if size <= int(mark.value)}
-        sizes = {size // (deployment.tokens_per_request or 1) for size in sizes}
-        # Larger graphs than the server admits requests are for prefill alone.
-        sizes = {size for size in sizes if size <= (deployment.max_running or size)}
+        sizes = _in_requests(sizes, deployment)
     return sorted(sizes - {0})
+
+
+def _in_requests(tokens: set[int], deployment: Deployment) -> set[int]:
+    """Each size is rounded up to whole requests, as far as the largest allows."""
+    width = deployment.tokens_per_request or 1
+    top = max(tokens, default=0) // width
+    sizes = {size for count in tokens if (size := ceil(count / width)) <= top} or {top}
+    most = deployment.max_running or top
+    if deployment.decode_graphs_apart:
+        return {size for size in sizes if size <= most}
+    return {min(size, most) for size in sizes}
 
 
 def _cited(prefix: str, life: Life, line_no: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A table of steps mixes prefills with decodes, which must neither fail a run nor excuse it."""
 
 import pytest
+
 from tools.samples.vllm import VllmLog
 
 

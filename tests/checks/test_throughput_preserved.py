@@ -178,3 +178,19 @@ def test_more_time_just_above_the_ceiling_is_load_not_slowness(logs, verify):
     server(logs / "old", 1, sizes=[32] * 60 + [33] * 10)
     server(logs / "new", 2, sizes=[32] * 30 + [33] * 40)
     assert verify()["verdict"] == "PASS"
+
+
+def test_a_result_s_own_date_says_which_run_is_the_newer(cli, logs):
+    bench(logs / "a", 400, 401, 403, date="20260106-100000")
+    bench(logs / "b", 560, 566, 555, date="20260105-100000")
+    cli("ingest", logs)
+    [verdict] = cli("verify", "--format", "json").json
+    assert (verdict["verdict"], verdict["run"], verdict["baseline"]) == ("FAIL", "a", "b")
+
+
+def test_console_blocks(cli, tmp_path):
+    block = "=== Serving Benchmark Result ===\nOutput token throughput (tok/s):  {}\n=======\n"
+    for name, rates in (("old", (560, 566, 555)), ("new", (558, 563, 561))):
+        (tmp_path / f"{name}.txt").write_text("".join(map(block.format, rates)))
+    cli("ingest", "old.txt", "new.txt")
+    assert cli("verify", "throughput-preserved", "--run", "new", "--baseline", "old").code == 0

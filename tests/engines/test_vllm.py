@@ -197,3 +197,13 @@ def test_the_chain_of_a_hang_is_one_incident_with_no_suspect(cli, tmp_path):
     assert cli("verify", "no-hang").code == 1
     assert [one["suspects"] for one in cli("hangs", "--format", "json").json] == [[]]
     assert "cause" not in {one["role"] for one in cli("diagnose", "--format", "json").json}
+
+
+def test_sizes_are_rounded_up_to_whole_requests(boots):
+    assert boots(VllmLog().start(drafts=2))[0]["captured_sizes"] == [1, 2, 3, 6, 8]
+
+
+def test_piecewise_graphs_cover_a_limit_between_two_sizes(boots):
+    log = VllmLog()
+    log.mode = "PIECEWISE"
+    assert boots(log.start(max_num_seqs=20))[0]["captured_max_bs"] == 20

@@ -29,6 +29,7 @@ Median ITL (ms):                         19.20
         f"{json.dumps(RESULT)}\n\n{json.dumps(RESULT)}\n",
         f"Results\r\n{json.dumps(RESULT)}\r\n{json.dumps(RESULT)}",
         json.dumps(RESULT) * 2,
+        f"```json\n{json.dumps(RESULT)}\n{json.dumps(RESULT)}\n```\n",
         json.dumps([RESULT] * 2),
         json.dumps([RESULT] * 2, indent=2),
         f"{json.dumps(RESULT, indent=2)}\n" * 2,

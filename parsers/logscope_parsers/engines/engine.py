@@ -29,6 +29,7 @@ class Deployment:
     stray_eager: str | None = None  # why single steps may rightly run eagerly
     tokens_per_request: int | None = None  # in a decode step: 1 + draft tokens
     max_running: int | None = None
+    decode_graphs_apart: bool = False  # decode has its own graphs, none above max_running
     watchdog_timeout_s: float | None = None
     ceiling_flag: str | None = None  # the flag that sets the largest captured size
 

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import regex
@@ -52,7 +53,7 @@ _STATE_NOT_CONFIG = ("internal_states", "status", "last_gen_throughput", "memory
 
 _OPENING = regex.compile(r'^[ \t]*+(?:\[\s*+)?\{\s*+"', regex.M)
 _KEYS = regex.compile(r'"(\w++)"\s*+:')
-_NEXT_OBJECT = regex.compile(r"[^\s,\[\]]")
+_NEXT_OBJECT = regex.compile(r"[^\s,\[\]`]")
 _ROW = regex.compile(r"\s*+(?P<label>[A-Za-z][^:]{2,60}+):\s++(?P<value>\S.{0,80}?)\s*+$")
 
 
@@ -80,6 +81,9 @@ def _result(stated: Mapping[str, Any]) -> Row:
         return _problem("a benchmark result with neither output throughput nor tokens and duration")
     if row["failed"] is None and isinstance(errors := stated.get("errors"), list):
         row["failed"] = sum(map(bool, errors))
+    # The client's clock names no zone. It is taken to be the server's, as for a log.
+    with suppress(ValueError):
+        row["ts"] = datetime.strptime(str(stated.get("date")), "%Y%m%d-%H%M%S")
     row["extra"] = {
         key: mask_setting(key, str(value))[:_MAX_EXTRA_CHARS]
         for key, value in stated.items()

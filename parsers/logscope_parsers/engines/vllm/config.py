@@ -40,6 +40,7 @@ _DRAFT_KEYS = (
     "speculative_config.num_speculative_tokens",
     "num_speculative_tokens",
 )
+_SPLIT_MODES = ("FULL_DECODE_ONLY", "FULL_AND_PIECEWISE")
 _ROLES = {"kv_producer": "prefill", "kv_consumer": "decode"}
 _PEER_CONNECTORS = re.compile("nixl|p2p|mooncake|nccl|mori|multi", re.IGNORECASE)
 
@@ -83,6 +84,7 @@ def describe(config: Mapping[str, str]) -> Deployment:
         stray_eager="data parallelism" if (dp or 1) > 1 else None,
         tokens_per_request=1 + max(0, drafts),
         max_running=integer(get("max_num_seqs")),
+        decode_graphs_apart=mode in _SPLIT_MODES and get("engine_version") != "V0",
         watchdog_timeout_s=number(get("VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS")),
         ceiling_flag=None if drafts else "--max-cudagraph-capture-size",
     )
