@@ -24,8 +24,8 @@ class StepPair(NamedTuple):
 def step_pair(
     store: Snapshot, run: Arm, baseline: Arm | None, name: str = "", number: str = ""
 ) -> StepPair | None:
-    """By default, the step of median length in the first trace that shows GPU work."""
-    own = sorted(traces(store, run), key=lambda trace: not trace.gpu_rows)
+    """By default, the step of median length in the trace that shows the most."""
+    own = sorted(traces(store, run), key=lambda t: (not t.gpu_rows, not t.names_streams))
     if not own:
         return None
     distinct = len({trace.label for trace in own}) == len(own)

@@ -1,12 +1,14 @@
 """A run against time, in a bounded number of buckets that keep its spikes and gaps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import groupby, pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
 from logscope.analyses.capture import capture
+from logscope.analyses.hangs import clusters
+from logscope.diagnosis.finding import Finding
 from logscope.evidence import Evidence
 from logscope.rollups.rollup import GAP_S
 from logscope.runs.catalog import Arm
@@ -17,14 +19,9 @@ BUCKETS = 240  # no finer than the rollup's
 _USUAL_SPACINGS = 3  # a silence of more than this many is a gap
 _MARKED = {
     Kind.PAUSE: "pause",
-    Kind.WATCHDOG: "hang",
-    Kind.COLLECTIVE_TIMEOUT: "hang",
-    Kind.WATCHDOG_STUCK: "hang",
-    **dict.fromkeys(
-        (Kind.EXCEPTION, Kind.GPU_FAULT, Kind.NATIVE_CRASH, Kind.XID, Kind.COLLECTIVE_ERROR),
-        "fault",
-    ),
-    **dict.fromkeys((Kind.NAN, Kind.TRANSFER_FAILED, Kind.PROCESS_DIED, Kind.ENGINE_DEAD), "fault"),
+    **dict.fromkeys((Kind.EXCEPTION, Kind.GPU_FAULT, Kind.NATIVE_CRASH, Kind.XID), "error"),
+    **dict.fromkeys((Kind.NAN, Kind.TRANSFER_FAILED, Kind.COLLECTIVE_ERROR), "error"),
+    **dict.fromkeys((Kind.PROCESS_DIED, Kind.ENGINE_DEAD), "error"),
 }
 
 
@@ -42,7 +39,7 @@ class Point(NamedTuple):
 class Mark(NamedTuple):
     """What happened within one bucket; the time and place are those of the first."""
 
-    group: str  # boot, pause, fault or hang
+    group: str  # boot, pause, error, hang, or fault: an incident that was diagnosed
     ts: datetime
     times: int
     place: Evidence
@@ -56,7 +53,7 @@ class Timeline(NamedTuple):
     marks: list[Mark]
 
 
-def timeline(store: Snapshot, arm: Arm) -> Timeline | None:
+def timeline(store: Snapshot, arm: Arm, incidents: Iterable[Finding] = ()) -> Timeline | None:
     """None if the run's lines have no times."""
     mine = store.within(arm.selections)
     span = _span(arm)
@@ -82,6 +79,12 @@ def timeline(store: Snapshot, arm: Arm) -> Timeline | None:
     marks += [
         Mark(_MARKED[row.kind], row.ts, row.events, Evidence(row.path, row.line_no, row.kind))
         for row in events
+    ]
+    marks += [Mark("hang", one.ts, 1, one.place) for one in clusters(store, arm) if one.ts]
+    marks += [
+        Mark("fault", one.ts, 1, one.evidence[0]._replace(note=one.title))
+        for one in incidents
+        if one.ts and one.evidence
     ]
     marks = _merged(marks, width_s)
     times = [start, end, *(point.ts for point in points), *(mark.ts for mark in marks)]

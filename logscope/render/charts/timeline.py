@@ -20,6 +20,7 @@ _SERIES = {"decode": style.BLUE, "prefill": style.GREEN, "ran eagerly": style.VE
 _MARKS = {
     "boot": (style.GREY, "triangle-right"),
     "pause": (style.SKY, "square"),
+    "error": (style.ORANGE, "circle"),
     "fault": (style.VERMILION, "diamond"),
     "hang": (style.PURPLE, "triangle-down"),
 }
@@ -92,7 +93,7 @@ def draw(found: Rows) -> Any:
         if measure == "size":
             name += f", and the graph ceiling of {frame['y']} (dashed)" if frame["y"] else ""
             layers += _capture(eager, frame["y"], axis, colour)
-        if troubles := [mark for mark in marks if mark["group"] in ("fault", "hang")][:1]:
+        if troubles := [mark for mark in marks if mark["group"] == "fault"][:1]:
             layers.append(base(troubles).mark_rule(color=style.VERMILION).encode(axis))
         if shade := by_part.get("shade"):
             layers.insert(

@@ -19,6 +19,21 @@ class Tone(StrEnum):
     PLAIN = "plain"
 
 
+class Style(StrEnum):
+    """Of a table."""
+
+    PLAIN = "plain"
+    CODE = "code"  # its cells are log text
+    MATRIX = "matrix"
+    VERDICTS = "verdicts"
+
+
+class Quiet(NamedTuple):
+    """Text that matters less."""
+
+    text: str
+
+
 class Marked(NamedTuple):
     """Highlighted text."""
 
@@ -44,7 +59,7 @@ class Link(NamedTuple):
     view: dict[str, str]
 
 
-Inline = str | Marked | Private | Badge | Link | Evidence
+Inline = str | Quiet | Marked | Private | Badge | Link | Evidence
 Words = Inline | list[Inline]
 Cell = Words | int | None
 Leaf = str | Private | Evidence
@@ -86,14 +101,14 @@ class Card(NamedTuple):
     title: str
     subject: str
     sentences: Sequence[str]
-    quote: str = ""
+    quote: Words = ""
     parts: Sequence[tuple[str, Words]] = ()  # by label, such as Evidence and Next
 
 
 class Table(NamedTuple):
-    header: Sequence[str]
+    header: Sequence[Words]
     rows: Sequence[Sequence[Cell]]
-    code: bool = False  # its cells are log text
+    style: Style = Style.PLAIN
 
 
 class Chart(NamedTuple):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.checks.verifying import Verification, verify
+from logscope.diagnosis.diagnosing import Diagnosis, diagnose
 from logscope.errors import LogscopeError
 from logscope.render.review.blocks import Badge, Block, Card, Link, Tone, Words, joined
 from logscope.render.verdicts import subject
@@ -53,6 +54,15 @@ def verification(store: Snapshot, focus: Focus, *checks: str) -> Verification:
 
 def _verify(store: Snapshot, focus: Focus, checks: tuple[str, ...]) -> Verification:
     return verify(store, checks, [focus.run], [focus.baseline] if focus.baseline else [])
+
+
+def diagnosis(store: Snapshot, run: str) -> Diagnosis:
+    return store.cached(diagnose, (run,))[0]
+
+
+def verdicts_of(store: Snapshot, focus: Focus, *checks: str) -> list[Verdict]:
+    """Of these checks, those that apply."""
+    return [v for v in verification(store, focus).verdicts if v.check in checks]
 
 
 def baseline_of(store: Snapshot, verdict: Verdict) -> Arm | None:

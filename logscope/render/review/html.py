@@ -1,5 +1,6 @@
 """Blocks as HTML. `Markup.format` escapes all that is put into it."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -41,7 +42,7 @@ class Html:
             case b.Answer(words, tone):
                 return tag("p", self._words(words), kind=f"answer {tone}")
             case b.Absent(text, advice):
-                return self.blocks([b.Answer(text), b.Paragraph(advice)])
+                return self._block(b.Answer(text)) + tag("p", self._advice(advice))
             case b.Heading(text):
                 return tag("h3", text)
             case b.Paragraph(words, quiet):
@@ -65,16 +66,27 @@ class Html:
         if card.quote:
             body.append(self._block(b.Quote(card.quote)))
         if parts := [
-            tag("dt", k) + tag("dd", self._words(words)) for k, words in card.parts if words
+            tag("dt", k) + tag("dd", self._advice(words) if k == "Next" else self._words(words))
+            for k, words in card.parts
+            if words
         ]:
             body.append(tag("dl", Markup().join(parts)))
         return tag("div", Markup().join(body), kind=f"card {card.badge.tone}")
+
+    def _advice(self, words: b.Words) -> Markup:
+        """Advice puts commands between backticks."""
+        pieces = enumerate(re.split("`([^`]+)`", b.plain(words)))
+        return Markup().join(
+            tag("code", text) if at % 2 else printable(text) for at, text in pieces
+        )
 
     def _table(self, table: b.Table) -> Markup:
         numeric = {at for row in table.rows for at, v in enumerate(row) if isinstance(v, int)}
         paths = {v.path for row in table.rows for v in row if isinstance(v, Evidence)}
         # Beside log text, room is short: a file's name will do unless two files share it.
-        folder = not table.code or len({path.rpartition("/")[2] for path in paths}) < len(paths)
+        folder = table.style != b.Style.CODE or len(
+            {path.rpartition("/")[2] for path in paths}
+        ) < len(paths)
 
         def line(name: str, cells: Iterable[b.Cell]) -> Markup:
             texts = (f"{v:,}" if isinstance(v, int) else v or "" for v in cells)
@@ -84,9 +96,11 @@ class Html:
             )
             return tag("tr", Markup().join(tagged))
 
-        head = tag("thead", line("th", table.header)) if table.header else Markup()
+        # A long setting's name may break after an underscore.
+        names = line("th", table.header).replace("_", Markup("_<wbr>"))
+        head = tag("thead", names) if table.header else Markup()
         body = tag("tbody", Markup().join(line("td", row) for row in table.rows))
-        return tag("div", tag("table", head + body, kind=table.code and "code"), kind="scroll")
+        return tag("div", tag("table", head + body, kind=table.style), kind="scroll")
 
     def _words(self, words: b.Words, folder: bool = True) -> Markup:
         match words:
@@ -94,6 +108,8 @@ class Html:
                 return Markup().join(map(self._words, words))
             case b.Marked(text) | b.Private(text, True):
                 return tag("mark", text)
+            case b.Quiet(text):
+                return tag("span", text, kind="quiet")
             case b.Private(text):
                 return self._words(text)
             case b.Badge(text, tone):

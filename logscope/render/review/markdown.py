@@ -26,10 +26,10 @@ def _block(block: b.Block) -> str:
         case b.Paragraph(words):
             return _paragraph(words)
         case b.Quote(words):
-            return _fenced(b.plain(words))
+            return _fenced(_starred(words))
         case b.Card():
             return _card(block)
-        case b.Table(header, rows, code=True) if not header:
+        case b.Table(header, rows, b.Style.CODE) if not header:
             lines = ("  ".join(b.plain(cell) for cell in row) for row in rows)
             return _fenced("\n".join(lines))
         case b.Table(header, rows):
@@ -48,7 +48,7 @@ def _card(card: b.Card) -> str:
     pieces = [
         f"#### {markdown(card.badge.text)}: {markdown(card.title)}{subject}",
         *map(_paragraph, card.sentences),
-        card.quote and _fenced(card.quote),
+        _fenced(_starred(card.quote)) if card.quote else "",
         "\n".join(f"- **{label}:** {_words(words)}" for label, words in card.parts if words),
     ]
     return "\n\n".join(filter(None, pieces))
@@ -65,7 +65,15 @@ def _words(words: b.Cell) -> str:
         case b.Marked(text) | b.Badge(text) | b.Private(text, True) if text.strip():
             return f"**{markdown(text.strip())}**"
         case _:
-            return markdown(b.plain(words))
+            return "<br>".join(map(markdown, b.plain(words).split("\n")))
+
+
+def _starred(words: b.Words) -> str:
+    """A code block has no highlight."""
+    if isinstance(words, list):
+        return "".join(map(_starred, words))
+    marked = isinstance(words, b.Marked) or (isinstance(words, b.Private) and words.marked)
+    return f">>>{b.plain(words)}<<<" if marked else b.plain(words)
 
 
 def _fenced(text: str) -> str:

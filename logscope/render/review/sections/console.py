@@ -14,6 +14,8 @@ from logscope.store.tables import TABLES
 from logscope.wording import count
 
 MOST_ROWS = 10_000
+_TIMEOUT_S = 30
+_MEMORY = "256MiB"
 _SHOWN_ROWS = 200
 _CELL_CHARS = 600
 EXAMPLES = {
@@ -38,7 +40,7 @@ class Result(NamedTuple):
 
 def ask(store: Snapshot, sql: str) -> Result:
     """It uses a database of its own, so any thread may call it."""
-    with user_query(store, sql) as relation:
+    with user_query(store, sql, _TIMEOUT_S, _MEMORY) as relation:
         explains = sql.lstrip().lower().startswith("explain")  # a plan takes no LIMIT
         rows = (relation if explains else relation.limit(MOST_ROWS + 1)).fetchall()
         return Result(relation.columns, rows[:MOST_ROWS], len(rows) > MOST_ROWS)

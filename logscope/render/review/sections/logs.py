@@ -42,7 +42,7 @@ def table(
             return [*kind, b.Marked(clipped(line.text, most) or " ")]
         return [*kind, *_found(line.text, search)]
 
-    return b.Table((), [(line.place, text(line)) for line in lines], code=True)
+    return b.Table((), [(line.place, text(line)) for line in lines], style=b.Style.CODE)
 
 
 def clipped(text: str, most: int) -> str:
@@ -89,7 +89,9 @@ def quoted(excerpt: Excerpt, place: Evidence, most: int = _CITED_CHARS) -> Itera
     if excerpt.lines:
         yield table(excerpt.lines, cited=place.line_no, most=most)
     elif excerpt.records:
-        yield b.Table((), [(r.table, _fields(r, most)) for r in excerpt.records], code=True)
+        yield b.Table(
+            (), [(r.table, _fields(r, most)) for r in excerpt.records], style=b.Style.CODE
+        )
     else:
         yield b.Paragraph("The store keeps no text of this row: open the file.", quiet=True)
 

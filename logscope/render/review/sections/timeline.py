@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from logscope.analyses.timeline import Timeline, timeline
 from logscope.render.charts import timeline as chart
 from logscope.render.review.blocks import Block, Chart, Folded, Heading, Paragraph, Table
-from logscope.render.review.focus import Focus
+from logscope.render.review.focus import Focus, diagnosis
 from logscope.store.snapshot import Snapshot
 from logscope.wording import duration
 
@@ -13,7 +13,7 @@ _MOST_MARKS = 100
 
 
 def _timeline(store: Snapshot, run: str) -> Timeline | None:
-    line = timeline(store, Focus(run).arm(store))
+    line = timeline(store, Focus(run).arm(store), diagnosis(store, run).incidents)
     return line if line and (line.points or line.marks) else None
 
 

@@ -1,0 +1,173 @@
+"""The dashboard and the report in headless Chromium."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+import logscope
+from logscope_app.screens import PAGES
+from tests import hostile
+from tools.samples.sglang import ServerLog
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+]
+CHART = "[data-testid=stVegaLiteChart] svg.marks"
+
+pytestmark = pytest.mark.skipif(
+    not (CHROMIUM or os.environ.get("LOGSCOPE_REQUIRE_BROWSER")),
+    reason="no chromium is on PATH; install it to run the browser tests",
+)
+
+
+@contextmanager
+def serving(store):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    words = ["-m", "logscope", "dashboard", "--store", str(store), "--port", str(port)]
+    with subprocess.Popen([sys.executable, *words], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().strip()
+            while server.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.2)
+            yield url
+        finally:
+            server.kill()
+
+
+@pytest.fixture(scope="module")
+def url(samples):
+    with serving(samples.path) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def context():
+    from playwright.sync_api import sync_playwright
+
+    assert CHROMIUM, "LOGSCOPE_REQUIRE_BROWSER is set, and no chromium is on PATH"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        yield browser.new_context(viewport={"width": 1366, "height": 1100})
+
+
+@pytest.fixture
+def page(context):
+    """It must ask nothing of any other host, show no dialog and raise no error."""
+    page, faults = context.new_page(), []
+    page.set_default_timeout(90_000)
+    page.on(
+        "request", lambda r: urlsplit(r.url).hostname in (None, "127.0.0.1") or faults.append(r.url)
+    )
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("pageerror", faults.append)
+    yield page
+    assert not page.locator("[data-testid=stException]").count()
+    page.close()
+    assert not faults
+
+
+def answer(page, text):
+    page.locator(".review .answer", has_text=text).wait_for()
+
+
+def query(page):
+    return {name: values[0] for name, values in parse_qs(urlsplit(page.url).query).items()}
+
+
+def test_every_page_opens(page, url):
+    answers = {
+        "overview": "No fault shows in a-fix",
+        "capture": "Capture is preserved",
+        "hangs": "No hang or stall",
+        "corruption": "Corruption needs",
+        "compare": "Against a-baseline",
+        "streams": "no GPU trace",
+        "logs": "The first 200 lines",
+        "sql": "read-only",
+        "runs": "The store holds",
+    }
+    page.goto(url)
+    for name, (title, _) in PAGES.items():
+        page.locator(".st-key-page").get_by_text(title, exact=True).click()
+        answer(page, answers[name])
+        if name in ("overview", "capture", "corruption", "compare", "logs"):
+            page.locator(CHART).first.wait_for()
+    assert query(page) == {"page": "runs", "run": "a-fix"}
+    page.go_back()
+    answer(page, answers["sql"])
+
+
+def test_an_evidence_link_survives_a_reload(page, url):
+    page.goto(f"{url}/?page=capture&run=a-graphs-off&baseline=a-baseline")
+    page.locator("dd a.place").last.click()
+    for _ in range(2):
+        answer(page, "a-graphs-off/decode.log:")
+        assert "cuda graph: False" in page.locator("mark").inner_text()
+        assert query(page)["baseline"] == "a-baseline"
+        page.reload()
+
+
+def test_dragging_on_the_timeline_filters_the_logs(page, url):
+    page.goto(url)
+    line = page.locator(f"{CHART} .mark-line path").first
+    line.scroll_into_view_if_needed()
+    box = line.bounding_box()
+    middle = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + box["width"] * 0.4, middle)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.5, middle, steps=3)
+    page.mouse.up()
+    page.get_by_text("Open this range in Logs").click()
+    answer(page, "matching lines of a-fix")
+    first, last = (query(page)[end].replace("T", " ") for end in ("from", "to"))
+    times = [text[1:20] for text in page.locator("table.code td:last-child").all_inner_texts()]
+    assert "2026-09-30 09:03" < first <= min(times) < max(times) <= last < "2026-09-30 09:16"
+
+
+def test_an_empty_store_takes_an_upload_and_follows_later_ingests(page, tmp_path):
+    log = ServerLog("2026-01-01 10:00:00").boot().decode([4] * 9).write(tmp_path / "first.log")
+    with serving(tmp_path / "store") as url:
+        page.goto(url)
+        with page.expect_response(lambda response: "upload_file" in response.url):
+            page.locator("input[type=file]").set_input_files(log)
+        page.get_by_role("button", name="Ingest").click()
+        answer(page, "the newest is first")
+        hostile.write_hostile(tmp_path / "logs")
+        logscope.ingest(tmp_path / "logs", tmp_path / "store")
+        answer(page, f"the newest is {hostile.RUN}")
+        page.goto(f"{url}/?page=capture")
+        page.locator(CHART).get_by_text(f"Run {hostile.RUN}").wait_for()
+
+
+def test_the_report_downloads_and_opens_with_the_network_off(page, url, context, tmp_path):
+    page.goto(url)
+    page.get_by_role("button", name="Report").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download HTML").click()
+    download.value.save_as(tmp_path / "report.html")
+    page.goto("about:blank")
+    context.set_offline(True)
+    try:
+        page.goto((tmp_path / "report.html").as_uri())
+        assert page.locator("figure svg").count() >= 3
+        page.locator("dd a.place").first.click()
+        assert "Capture cuda graph bs" in page.locator(":target mark").inner_text()
+    finally:
+        context.set_offline(False)

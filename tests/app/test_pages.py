@@ -1,0 +1,188 @@
+"""Every page, without a browser."""
+
+from html import unescape
+from html.parser import HTMLParser
+from importlib.util import find_spec
+from io import BytesIO
+from urllib.parse import parse_qsl
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import logscope
+from logscope.ingestion.uploads import ingest_uploads
+from logscope_app.screens import PAGES
+from tests import hostile
+from tools.samples.sglang import ServerLog
+
+
+class Shown(HTMLParser):
+    """What a view's HTML holds."""
+
+    def __init__(self, app):
+        super().__init__()
+        assert not app.exception
+        self.app, self.tags, self.links, self.text = app, set(), [], ""
+        bodies = [element.proto.body for element in app.main.get("html")]
+        self.feed("".join(body for body in bodies if not body.startswith("<style")))
+        first = next(body for body in bodies if not body.startswith("<style"))
+        assert first.startswith('<div class="review"><p class="answer')
+        self.answer = unescape(first.split(">", 2)[2].partition("</p>")[0])
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        if href := dict(attrs).get("href"):
+            self.links.append(dict(parse_qsl(href.removeprefix("?"))))
+
+    def handle_data(self, data):
+        self.text += data
+
+    @property
+    def evidence(self):
+        return [link for link in self.links if "line" in link and "around" not in link]
+
+    @property
+    def url(self):
+        return {k: v[0] if isinstance(v, list) else v for k, v in self.app.query_params.items()}
+
+
+@pytest.fixture
+def view(monkeypatch):
+    def open_view(store, **url):
+        monkeypatch.setenv("LOGSCOPE_STORE", str(getattr(store, "path", store)))
+        app = AppTest.from_file(find_spec("logscope_app.main").origin, default_timeout=120)
+        app.query_params.update(url)
+        return Shown(app.run())
+
+    return open_view
+
+
+@pytest.fixture(scope="module")
+def hostile_store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hostile")
+    log = hostile.write_hostile(folder / "logs")
+    logscope.ingest(folder / "logs", folder / "store")
+    return folder / "store", log
+
+
+@pytest.mark.parametrize(
+    ("page", "run", "answer", "charts"),
+    [
+        ("overview", "", "No fault shows in a-fix.", 1),
+        ("capture", "", "Capture is preserved up to 32", 1),
+        ("capture", "a-graphs-off", "CUDA graphs are disabled", 1),
+        ("compare", "", "changed SGLANG_OPT_USE_MULTI_STREAM_OVERLAP", 1),
+        ("streams", "c-device-sync", "sync", 1),
+        ("streams", "a-fix", "a-fix has no GPU trace.", 0),
+        ("hangs", "a-fix", "No hang or stall shows in a-fix.", 0),
+        ("capture", "c-device-sync", "shows no decode steps", 0),
+        ("logs", "", "The first 200 lines of a-fix", 1),
+        ("sql", "", "read-only", 0),
+        ("runs", "", "The store holds", 0),
+    ],
+)
+def test_a_page_opens_with_its_answer(view, samples, page, run, answer, charts):
+    shown = view(samples, page=page, run=run)
+    assert answer in shown.answer
+    assert len(shown.app.get("vega_lite_chart")) == charts
+
+
+@pytest.mark.parametrize(
+    ("page", "run", "text"),
+    [("capture", "a-fix", "Capture cuda graph bs"), ("streams", "c-device-sync", "Synchronize")],
+)
+def test_evidence_is_one_click_away(view, samples, page, run, text):
+    link = view(samples, page=page, run=run).evidence[0]
+    shown = view(samples, **link)
+    assert link["run"] == run and f":{link['line']}" in shown.answer and text in shown.text
+
+
+def test_widgets_write_the_url(view, samples):
+    app = view(samples, page="logs", text="graph").app
+    assert app.text_input("text").value == "graph"
+    app.selectbox("kind").select("decode").run()
+    shown = Shown(app.button("End above").click().run())
+    assert shown.url == {"page": "logs", "text": "graph", "kind": "decode", "before": "end"}
+    assert shown.answer.startswith("The last 200 matching") and "Prefill" not in shown.text
+    assert Shown(app.selectbox("run").select("a-baseline").run()).url == {
+        "page": "logs",
+        "run": "a-baseline",
+    }
+
+
+def test_a_range_of_time_filters_the_logs(view, samples):
+    times = {"from": "2026-09-30T09:05:00", "to": "2026-09-30T09:05:09"}
+    for page in ("overview", "logs"):
+        text = view(samples, page=page, **times).text
+        assert "[2026-09-30 09:05:0" in text and "[2026-09-30 09:05:1" not in text
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ({"run": "gone"}, "There is no run 'gone'"),
+        ({"baseline": "a-fix@7"}, "There is no 'a-fix@7'"),
+        ({"page": "nope"}, "There is no page"),
+        ({"page": "logs", "file": "/gone.log", "line": "3"}, "is not in the store"),
+        ({"page": "logs", "file": "x", "line": "-"}, "link is damaged"),
+        ({"page": "logs", "after": "1_2"}, "link is damaged"),
+        ({"page": "logs", "from": "noon"}, "is no time"),
+        ({"page": "logs", "rank": "'", "kind": "\0'"}, "No line of a-fix matches"),
+        ({"page": "streams", "run": "c-device-sync", "step": "99"}, "has no step"),
+    ],
+)
+def test_a_stale_link_gives_a_message(view, samples, url, message):
+    assert message in view(samples, **url).text
+
+
+def test_the_console_answers_and_stays_in_the_store(view, samples, tmp_path):
+    assert view(samples, page="sql", sql="SELECT 6 * 7000").answer == "1 row."
+    assert view(samples, page="sql", sql="FROM range(100000)").answer.startswith("More than 10,000")
+    (tmp_path / "own.txt").write_text("private words")
+    for sql in (f"FROM read_text('{tmp_path}/own.txt')", f"COPY (SELECT 1) TO '{tmp_path}/out'"):
+        shown = view(samples, page="sql", sql=sql)
+        assert shown.answer == "That query did not run." and "private words" not in shown.text
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_consoles_examples_run(view, samples):
+    examples = view(samples, page="sql").links
+    assert examples and all(" row" in view(samples, **link).answer for link in examples)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_hostile_names_and_text_stay_text(view, hostile_store, page):
+    shown = view(hostile_store[0], page=page, sql="FROM lines WHERE text LIKE '%img%'")
+    assert shown.app.selectbox("run").value == hostile.RUN
+    assert not shown.tags & {"img", "i", "u", "script"} and "\x1b" not in shown.text
+    assert not shown.app.markdown  # Streamlit would interpret it
+    if page in ("overview", "logs", "sql", "compare"):
+        assert "<img src=x onerror=alert(1)> **b**" in shown.text
+
+
+def test_a_link_carries_a_hostile_path(view, hostile_store):
+    store, log = hostile_store
+    link = view(store).evidence[0]
+    assert link["file"] == str(log) and hostile.FILE in view(store, **link).answer
+
+
+def test_an_empty_store_offers_the_samples(view, tmp_path):
+    shown = view(tmp_path / "store")
+    assert "empty" in shown.answer and shown.app.get("file_uploader")
+    assert "a-fix" in Shown(shown.app.button("samples").click().run()).answer
+
+
+def test_an_upload_shows_up_without_a_restart(view, tmp_path):
+    def upload(name, start):
+        text = ServerLog(start).boot().decode([4] * 5).text
+        ingest_uploads([(name, BytesIO(text.encode()))], store=tmp_path / "store")
+
+    upload("monday.log", "2026-01-05 10:00:00")
+    shown = view(tmp_path / "store")
+    upload("../../tuesday.log", "2026-01-06 10:00:00")
+    assert "monday" in shown.answer and "tuesday" in Shown(shown.app.run()).answer
+
+
+def test_a_damaged_store_gives_a_message(view, tmp_path):
+    (tmp_path / "manifest.json").write_text("{")
+    assert "is damaged" in view(tmp_path).answer
