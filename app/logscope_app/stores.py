@@ -1,13 +1,13 @@
 """One snapshot for all viewers, kept with its answers until an ingest commits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from threading import Lock
 from typing import TypeVar, TypeVarTuple
 
 import streamlit as st
 
 from logscope.render.review.blocks import Block
-from logscope.render.review.focus import Focus, Section
+from logscope.render.review.linking import linked
 from logscope.store.folder import open_folder
 from logscope.store.manifest import read_manifest
 from logscope.store.snapshot import Snapshot, StoreChanged, open_snapshot
@@ -41,5 +41,5 @@ def ask(question: Callable[[Snapshot, *Ts], T], *arguments: *Ts) -> T:
         return attempt()
 
 
-def blocks(section: Section, focus: Focus) -> list[Block]:
-    return ask(lambda store: list(section(store, focus)))
+def blocks(section: Callable[[Snapshot, *Ts], Iterable[Block]], *arguments: *Ts) -> list[Block]:
+    return ask(lambda store: [linked(store, block) for block in section(store, *arguments)])

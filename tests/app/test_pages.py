@@ -23,6 +23,7 @@ class Shown(HTMLParser):
         super().__init__()
         assert not app.exception
         self.app, self.tags, self.links, self.text = app, set(), [], ""
+        self.inside, self.unlinked, self.marked = None, "", []
         bodies = [element.proto.body for element in app.main.get("html")]
         self.feed("".join(body for body in bodies if not body.startswith("<style")))
         first = next(body for body in bodies if not body.startswith("<style"))
@@ -31,11 +32,17 @@ class Shown(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
+        self.inside = tag
         if href := dict(attrs).get("href"):
             self.links.append(dict(parse_qsl(href.removeprefix("?"))))
 
     def handle_data(self, data):
         self.text += data
+        self.unlinked += data * (self.inside != "a")
+        self.marked += [data] * (self.inside == "mark")
+
+    def handle_endtag(self, tag):
+        self.inside = None
 
     @property
     def evidence(self):
@@ -75,6 +82,10 @@ def hostile_store(tmp_path_factory):
         ("streams", "c-device-sync", "sync", 1),
         ("streams", "a-fix", "a-fix has no GPU trace.", 0),
         ("hangs", "a-fix", "No hang or stall shows in a-fix.", 0),
+        ("hangs", "b-register-on", "Hung on all 16 ranks", 1),
+        ("hangs", "b-register-off", "its baseline b-register-on had one", 1),
+        ("corruption", "", "Corruption needs SGLANG_OPT_USE_MULTI_STREAM_OVERLAP=1", 1),
+        ("corruption", "c-device-sync", "holds no responses", 0),
         ("capture", "c-device-sync", "shows no decode steps", 0),
         ("logs", "", "The first 200 lines of a-fix", 1),
         ("sql", "", "read-only", 0),
@@ -95,6 +106,26 @@ def test_evidence_is_one_click_away(view, samples, page, run, text):
     link = view(samples, page=page, run=run).evidence[0]
     shown = view(samples, **link)
     assert link["run"] == run and f":{link['line']}" in shown.answer and text in shown.text
+
+
+def test_the_damage_and_the_needed_settings_are_marked(view, samples):
+    shown = view(samples, page="corruption")
+    assert {"needed", "bf16", "<｜end▁of▁sentence｜>"} <= set(shown.marked)
+    assert "fp8_e4m3" in shown.text and "fp8_e4m3" not in shown.marked
+    assert ".jsonl:" not in shown.unlinked and ".log:" not in shown.unlinked
+
+
+def test_the_frame_where_stacks_part_is_marked(view, ingested, shared):
+    shown = view(ingested(shared / "recordings/hangs/cascade"), page="hangs")
+    assert "Suspect: rank 3" in shown.answer
+    assert {"rank 3", "gather_logits (serve.py)", "attention (serve.py)"} <= set(shown.marked)
+
+
+def test_a_missing_baseline_leaves_the_rest_of_the_review(view, ingested, tmp_path):
+    ServerLog().boot().decode([4] * 9).write(tmp_path / "run/s.log")
+    (tmp_path / "run/run.toml").write_text('baseline = "gone"')
+    shown = view(ingested(tmp_path / "run"))
+    assert "names a baseline that is not in the store" in shown.text and "Timeline" in shown.text
 
 
 def test_widgets_write_the_url(view, samples):

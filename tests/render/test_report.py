@@ -61,6 +61,14 @@ def test_redaction_leaves_nothing_behind(cli, tmp_path, form):
     assert f"OSError: {run} lost address-1" in hidden
 
 
+def test_redaction_takes_responses_out_of_findings_and_evidence(cli, samples):
+    words = ("report", "--store", samples.path, "--run", "a-baseline")
+    plain, hidden = cli(*words).out, cli(*words, "--redact").out
+    said = {"Kyoto", "Hobart", "Izmir", "get_forecast"}
+    assert {word for word in said if word in plain} == said
+    assert not {word for word in said if word in hidden} and "12 of 80" in hidden
+
+
 @pytest.mark.parametrize(
     ("text", "hidden"),
     [

@@ -21,7 +21,7 @@ def show(focus: Focus) -> None:
     if path := url.get("file"):
         place = Evidence(path, _number("line", 1))
         radius = min(_number("around", logs.RADIUS), _MOST_AROUND)
-        draw(stores.ask(lambda store: list(logs.evidence(store, place, radius))))
+        draw(stores.blocks(logs.evidence, place, radius))
         return
     opening = st.container()
     _filters(focus)

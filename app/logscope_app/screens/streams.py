@@ -15,7 +15,7 @@ from logscope_app.drawing import draw, split_at
 
 def show(focus: Focus) -> None:
     selection = url.get("trace"), url.get("step")
-    blocks = stores.ask(lambda store: list(streams.section(store, focus, *selection)))
+    blocks = stores.blocks(streams.section, focus, *selection)
     above, chart, below = split_at(blocks, lanes.draw)
     draw(above)
     if chosen := stores.ask(streams.pair, focus, *selection):

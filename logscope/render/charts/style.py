@@ -25,6 +25,9 @@ STATIC_WIDTH = 820
 Rows = list[dict[str, Any]]
 Drawing = Callable[[Rows], Any]
 
+# Altair checks each object against its schema as it is made, which is most of a page's time.
+alt.utils.schemapi.disable_debug_mode()
+
 _EPOCH = datetime(1970, 1, 1)
 _TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 13, "titleFontSize": 13}
 _CONFIG = {

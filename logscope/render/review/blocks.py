@@ -100,7 +100,7 @@ class Card(NamedTuple):
     badge: Badge
     title: str
     subject: str
-    sentences: Sequence[str]
+    sentences: Sequence[Words]
     quote: Words = ""
     parts: Sequence[tuple[str, Words]] = ()  # by label, such as Evidence and Next
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from logscope.checks.verdict import Outcome, Verdict
@@ -12,7 +13,7 @@ from logscope.render.review.blocks import Badge, Block, Card, Link, Tone, Words,
 from logscope.render.verdicts import subject
 from logscope.runs import defaults
 from logscope.runs.catalog import Arm, catalog
-from logscope.store.snapshot import Snapshot
+from logscope.store.snapshot import Snapshot, StoreChanged
 from logscope.wording import listing
 
 TONES = {Outcome.PASS: Tone.GOOD, Outcome.FAIL: Tone.BAD, Outcome.INCONCLUSIVE: Tone.UNSURE}
@@ -53,7 +54,17 @@ def verification(store: Snapshot, focus: Focus, *checks: str) -> Verification:
 
 
 def _verify(store: Snapshot, focus: Focus, checks: tuple[str, ...]) -> Verification:
-    return verify(store, checks, [focus.run], [focus.baseline] if focus.baseline else [])
+    """A run.toml may name a baseline that is not here. The rest of the review still stands."""
+    try:
+        return verify(store, checks, [focus.run], [focus.baseline] if focus.baseline else [])
+    except StoreChanged:
+        raise
+    except LogscopeError as error:
+        unjudged = (
+            Verdict(check, Outcome.INCONCLUSIVE, focus.run, None, str(error))
+            for check in checks or ["verify"]
+        )
+        return Verification(list(unjudged), [])
 
 
 def diagnosis(store: Snapshot, run: str) -> Diagnosis:
@@ -77,8 +88,11 @@ def baseline(store: Snapshot, focus: Focus) -> Arm | None:
     picked = Counter(v.baseline for v in verification(store, focus).verdicts if v.baseline)
     if picked:
         return known.arm(picked.most_common(1)[0][0])
-    earlier = defaults.earlier_arms(known, arm, arm.kinds - {"settings"})
-    return defaults.stated_baseline(known, arm) or defaults.best_baseline(known, arm, earlier, [])
+    if stated := arm.runs[0].baseline:
+        with suppress(LogscopeError):
+            return defaults.stated_baseline(known, arm)
+    earlier = [] if stated else defaults.earlier_arms(known, arm, arm.kinds - {"settings"})
+    return defaults.best_baseline(known, arm, earlier, [])
 
 
 def tally(verdicts: list[Verdict]) -> tuple[str, Tone]:

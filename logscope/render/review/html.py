@@ -62,7 +62,10 @@ class Html:
         head = (
             self._words(card.badge) + tag("b", card.title) + tag("span", card.subject, kind="quiet")
         )
-        body = [tag("div", head, kind="head"), *(tag("p", text) for text in card.sentences)]
+        body = [
+            tag("div", head, kind="head"),
+            *(tag("p", self._words(text)) for text in card.sentences),
+        ]
         if card.quote:
             body.append(self._block(b.Quote(card.quote)))
         if parts := [
@@ -75,7 +78,9 @@ class Html:
 
     def _advice(self, words: b.Words) -> Markup:
         """Advice puts commands between backticks."""
-        pieces = enumerate(re.split("`([^`]+)`", b.plain(words)))
+        if not isinstance(words, str):
+            return self._words(words)
+        pieces = enumerate(re.split("`([^`]+)`", words))
         return Markup().join(
             tag("code", text) if at % 2 else printable(text) for at, text in pieces
         )
@@ -106,11 +111,11 @@ class Html:
         match words:
             case list():
                 return Markup().join(map(self._words, words))
-            case b.Marked(text) | b.Private(text, True):
+            case b.Marked(text) | b.Private(text, True) if text:
                 return tag("mark", text)
             case b.Quiet(text):
                 return tag("span", text, kind="quiet")
-            case b.Private(text):
+            case b.Marked(text) | b.Private(text):
                 return self._words(text)
             case b.Badge(text, tone):
                 return tag("span", _SIGNS[tone] + text, kind=f"badge {tone}")

@@ -30,7 +30,7 @@ def _block(block: b.Block) -> str:
         case b.Card():
             return _card(block)
         case b.Table(header, rows, b.Style.CODE) if not header:
-            lines = ("  ".join(b.plain(cell) for cell in row) for row in rows)
+            lines = ("  ".join(map(_starred, row)) for row in rows)
             return _fenced("\n".join(lines))
         case b.Table(header, rows):
             head = header or [""] * max(map(len, rows), default=0)
@@ -68,12 +68,13 @@ def _words(words: b.Cell) -> str:
             return "<br>".join(map(markdown, b.plain(words).split("\n")))
 
 
-def _starred(words: b.Words) -> str:
+def _starred(words: b.Cell) -> str:
     """A code block has no highlight."""
     if isinstance(words, list):
         return "".join(map(_starred, words))
     marked = isinstance(words, b.Marked) or (isinstance(words, b.Private) and words.marked)
-    return f">>>{b.plain(words)}<<<" if marked else b.plain(words)
+    text = b.plain(words)
+    return f">>>{text}<<<" if marked and text else text
 
 
 def _fenced(text: str) -> str:

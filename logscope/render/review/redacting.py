@@ -65,6 +65,7 @@ _NO_ONE = {
     *("http", "https", "tcp", "masked", "the", "rank", "stdout", "stderr", "prefill", "decode"),
     *("github.com", "pytorch.org", "huggingface.co", "docs.nvidia.com", "docs.vllm.ai"),
 }
+_TELLING_CHARS = 8  # a shorter piece of a response is replaced only where it stands in quotes
 _SOURCE_FILE = regex.compile(r"\.(?:py|cc|cpp|cu|h|hpp|c|rs|log|so)$")
 
 
@@ -72,6 +73,8 @@ class Redactor:
     def __init__(self) -> None:
         self._names: dict[str, str] = {}  # each with its kind
         self._whole: dict[str, str] = {}  # texts that go wherever they stand, and what they become
+        self._said: set[str] = set()  # pieces of responses
+        self._quoted: regex.Pattern[str] | None = None
         self._numbers: dict[str, dict[str, int]] = defaultdict(dict)
         self._known: regex.Pattern[str] | None = None
 
@@ -109,6 +112,8 @@ class Redactor:
             if "host" in table.names and store.holds(table.name):
                 for (host,) in store.rows(f"SELECT DISTINCT host FROM {table.name} ORDER BY ALL"):
                     self.name(host, "host")
+        if store.holds("responses"):
+            self._learn_responses(store)
         settings = store.rows(
             "SELECT DISTINCT key, value FROM configs WHERE value <> '' ORDER BY ALL"
         )
@@ -120,7 +125,19 @@ class Redactor:
             if brief(value) != value and (hidden := self.text(value)) != value:
                 self._whole[brief(value)] = brief(hidden)
 
+    def _learn_responses(self, store: Snapshot) -> None:
+        """Verdicts and findings quote the damage, and a detector's reason may repeat it."""
+        for example in store.query("corrupt_responses"):
+            self._said.update(filter(None, (example.quote, example.reason)))
+        spellings = [*map(repr, self._said), *(s for s in self._said if len(s) >= _TELLING_CHARS)]
+        if spellings:
+            self._quoted = regex.compile(r"\L<said>", said=spellings)
+
     def text(self, text: str) -> str:
+        if text in self._said:
+            return self.private(text)
+        if self._quoted:
+            text = self._quoted.sub(lambda found: self.private(found[0].strip("'\"")), text)
         for whole, hidden in self._whole.items():
             text = text.replace(whole, hidden)
         text = _FOLDER.sub(lambda found: self._folder(found[0]), self._without_said(text))

@@ -12,6 +12,7 @@ from logscope.render.escaping import markdown
 from logscope.render.review import blocks as b
 from logscope.render.review.focus import Focus, baseline
 from logscope.render.review.html import Html, stylesheet, tag
+from logscope.render.review.linking import linked
 from logscope.render.review.markdown import as_markdown
 from logscope.render.review.redacting import redaction
 from logscope.render.review.sections import logs
@@ -69,7 +70,7 @@ def _sections(store: Snapshot, focus: Focus) -> Iterator[tuple[str, list[b.Block
         blocks = []
         for block in section(store, focus):
             if not (isinstance(block, b.Card) and (block.title, block.subject) in given):
-                blocks.append(block)
+                blocks.append(linked(store, block))
         given.update((c.title, c.subject) for c in blocks if isinstance(c, b.Card))
         if not isinstance(blocks[0], b.Absent):
             yield title, blocks

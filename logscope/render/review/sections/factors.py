@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from logscope.analyses.factors import Attribution
+from logscope.analyses.factors import Attribution, Tally
 from logscope.analyses.factors.gathering import design
 from logscope.render import factors
 from logscope.render.review import blocks as b
@@ -24,12 +24,11 @@ def labelled(sentences: Iterable[str]) -> list[tuple[str, b.Words]]:
 
 def about(found: Iterable[Attribution], *runs: str | None) -> list[Attribution]:
     """Those that these runs took part in."""
-    names = {run.partition("@")[0] for run in runs if run} | set(runs)
-    return [
-        one
-        for one in found
-        if any(t.run in names for t in (*one.failing, *one.clean, *(s.tally for s in one.short)))
-    ]
+    return [one for one in found if any(tally.run in runs for tally in tallies(one))]
+
+
+def tallies(one: Attribution) -> list[Tally]:
+    return [*one.failing, *one.clean, *(short.tally for short in one.short)]
 
 
 def section(store: Snapshot, one: Attribution) -> Iterator[b.Block]:

@@ -39,7 +39,8 @@ def table(
     def text(line: LogLine) -> list[b.Inline]:
         kind: list[b.Inline] = [b.Badge(line.event, b.Tone.PLAIN), " "] if line.event else []
         if line.line_no == cited:
-            return [*kind, b.Marked(clipped(line.text, most) or " ")]
+            whole = clipped(line.text, most)
+            return [*kind, b.Marked(whole or " ") if len(lines) > 1 else whole]
         return [*kind, *_found(line.text, search)]
 
     return b.Table((), [(line.place, text(line)) for line in lines], style=b.Style.CODE)

@@ -2,32 +2,38 @@
 
 from collections.abc import Iterator
 
-from logscope.render.review.blocks import Answer, Block, Link, Paragraph, Table
-from logscope.render.review.focus import Focus
+from logscope.render.review.blocks import Answer, Block, Link, Paragraph, Quiet, Style, Table
+from logscope.render.review.focus import Focus, diagnosis
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count, duration
 
 _MOST_RUNS = 200
+_MOST_DIAGNOSED = 40
 
 
 def section(store: Snapshot, focus: Focus) -> Iterator[Block]:
     runs = store.query("runs")[::-1]
     yield Answer(f"The store holds {count(len(runs), 'run')}; the newest is {runs[0].run}.")
     yield Table(
-        ("run", "start", "length", "model", "boots", "ceiling", "holds", "grouped as"),
+        ("run", "start", "length", "first fault", "model", "ceiling", "holds", "grouped as"),
         [
             (
                 Link(run.run, {"page": "overview", "run": run.run, "baseline": ""}),
                 run.first_ts and f"{run.first_ts:%Y-%m-%d %H:%M}",
                 run.first_ts and duration((run.last_ts - run.first_ts).total_seconds()),
+                _first_fault(store, run.run) if at < _MOST_DIAGNOSED else Quiet("open it to see"),
                 run.model and run.model.rstrip("/").rpartition("/")[2],
-                run.boots or None,
                 run.captured_max_bs,
                 run.holds.replace("server", run.engine or "server"),
-                run.reason,
+                Quiet(run.reason),
             )
-            for run in runs[:_MOST_RUNS]
+            for at, run in enumerate(runs[:_MOST_RUNS])
         ],
+        Style.MATRIX,
     )
     if len(runs) > _MOST_RUNS:
         yield Paragraph(f"These are the newest {_MOST_RUNS}. The Run box finds any.", quiet=True)
+
+
+def _first_fault(store: Snapshot, run: str) -> str:
+    return next((finding.title for finding in diagnosis(store, run).incidents), "")

@@ -9,7 +9,14 @@ from logscope.analyses.streams.lanes import StepView, step_view
 from logscope.checks import rules
 from logscope.render.charts import lanes
 from logscope.render.review import blocks as b
-from logscope.render.review.focus import TONES, Focus, baseline, card, run_links, verification
+from logscope.render.review.focus import (
+    TONES,
+    Focus,
+    baseline,
+    card,
+    run_links,
+    verification,
+)
 from logscope.render.review.sections import probes
 from logscope.render.streams import findings, took
 from logscope.runs.catalog import catalog
@@ -38,8 +45,8 @@ def section(store: Snapshot, focus: Focus, trace: str = "", step: str = "") -> I
         if others := [name for name, run in catalog(store).runs.items() if _KINDS & set(run.kinds)]:
             yield b.Paragraph(run_links("Runs with a trace or a probe: ", others))
         return
-    verdicts = verification(store, focus).verdicts
-    verdicts = [v for v in verdicts if set(rules.load(v.check).reads) <= _KINDS]
+    checks = (name for name in rules.names() if _KINDS.issuperset(rules.load(name).reads))
+    verdicts = verdicts_of(store, focus, *checks)
     if chosen:
         files = store.cached(_files, focus.run)
         first, *rest = findings(next(one for one in files if one.path == chosen.trace.path))

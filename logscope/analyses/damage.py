@@ -1,0 +1,48 @@
+"""Corrupt responses, each cut into what precedes its damage, the damage, and what follows."""
+
+import json
+from typing import Any, NamedTuple
+
+from logscope.evidence import Evidence
+from logscope.runs.catalog import Arm
+from logscope.store.snapshot import Snapshot
+
+_AROUND_CHARS = 160
+_DAMAGE_CHARS = 240
+
+
+class Damaged(NamedTuple):
+    place: Evidence
+    detector: str | None  # None if only a label says that it is corrupt
+    reason: str | None
+    before: str
+    damage: str
+    after: str
+
+
+def damaged(store: Snapshot, arm: Arm, most: int) -> list[Damaged]:
+    return [_cut(row) for row in store.within(arm.selections).query("damaged_responses", most=most)]
+
+
+def _cut(row: Any) -> Damaged:
+    text = _passage(row)
+    start, end = row.span_start or 0, row.span_end or 0
+    before, damage, after = text[:start], text[start:end], text[end:]
+    return Damaged(
+        Evidence(row.path, row.line_no),
+        row.detector,
+        row.reason,
+        "…" * (len(before) > _AROUND_CHARS) + before[-_AROUND_CHARS:],
+        damage[:_DAMAGE_CHARS] + "…" * (len(damage) > _DAMAGE_CHARS),
+        after[:_AROUND_CHARS] + "…" * (len(after) > _AROUND_CHARS),
+    )
+
+
+def _passage(row: Any) -> str:
+    """The text that the span counts in. Of several calls, it is the one that holds the quote."""
+    if row.damaged == "tool_calls" and row.tool_calls:
+        arguments = [str(call.get("arguments") or "") for call in json.loads(row.tool_calls)]
+        quote = (row.quote or "").strip(".")
+        return max(arguments, key=lambda text: quote in text, default="")
+    part = row.reasoning if row.damaged == "reasoning" else row.text
+    return str(part or row.tool_calls or row.reasoning or "")
