@@ -50,8 +50,8 @@ _CONFIG = {
 
 
 def base(rows: Rows) -> Any:
-    """A chart of these rows. As a plain mapping, Altair does not validate them one by one."""
-    return alt.Chart({"values": rows})
+    """A chart of these rows. Altair would copy a list of them at every step, but not a tuple."""
+    return alt.Chart({"values": tuple(rows)})
 
 
 def colours(field: str, by_value: dict[str, str], rows: Rows) -> Any:
@@ -66,7 +66,9 @@ def specification(draw: Drawing, rows: Rows) -> dict[str, Any]:
     """Vega-Lite."""
     fitted = {"type": "fit-x", "contains": "padding"}
     rows = [{k: one_line(v) if isinstance(v, str) else v for k, v in row.items()} for row in rows]
-    return {**draw(rows).to_dict(validate=False), "config": _CONFIG, "autosize": fitted}
+    spec = draw(rows).to_dict(validate=False)
+    datasets = {name: list(values) for name, values in spec["datasets"].items()}
+    return {**spec, "datasets": datasets, "config": _CONFIG, "autosize": fitted}
 
 
 def svg(draw: Drawing, rows: Rows) -> str:

@@ -15,6 +15,7 @@ from logscope.render.review.focus import (
     baseline,
     card,
     run_links,
+    verdicts_of,
     verification,
 )
 from logscope.render.review.sections import probes
