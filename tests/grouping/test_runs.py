@@ -171,3 +171,11 @@ def test_run_overrides_the_grouping_and_survives_later_ingests(grouped):
         "both": 2
     }
     assert grouped({"c/s.log": served(7)}) == {"both": 2, "c": 1}
+
+
+def test_folders_that_run_toml_names_differently_never_join(grouped):
+    files = {f"{n}/s.log": ServerLog().say("NaN detected in logits", f"TP{n}") for n in (0, 1)}
+    assert grouped(files | {f"{n}/run.toml": f'name = "r{n}"' for n in (0, 1)}) == {
+        "r0": 1,
+        "r1": 1,
+    }
