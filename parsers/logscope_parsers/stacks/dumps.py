@@ -1,31 +1,29 @@
 """Stack dumps as text: py-spy's, with or without native frames, and faulthandler's."""
 
+import re
 from collections.abc import Iterator
 from typing import ClassVar
 
 import polars as pl
-import regex
 
 from logscope_parsers.formats import CARRIED, Context, Record, Samples, records
 from logscope_parsers.frames import Output, Row, from_rows
 from logscope_parsers.stacks.nearby import nearby
 from logscope_parsers.stacks.threads import Dump, Frame, Thread
 
-_ANNOUNCED = regex.compile(r"Pyspy dump for PID (?P<pid>[0-9]{1,9})\b")
-_PROCESS = regex.compile(r"Process (?P<pid>[0-9]{1,9}): (?P<title>.*)")
-_SPY_THREAD = regex.compile(
+_ANNOUNCED = re.compile(r"Pyspy dump for PID (?P<pid>[0-9]{1,9})\b")
+_PROCESS = re.compile(r"Process (?P<pid>[0-9]{1,9}): (?P<title>.*)")
+_SPY_THREAD = re.compile(
     r'Thread (?P<id>\w+) \((?P<state>idle|active|active\+gil|gil)\)(?:: "(?P<name>.*)")?$'
 )
-_FAULT_THREAD = regex.compile(
+_FAULT_THREAD = re.compile(
     r"(?:(?P<current>Current thread|Stack)|Thread) (?:(?P<id>0x\w+) )?(?:\[(?P<name>.*)\] )?"
     r"\(most recent call first\):$"
 )
-_FAULT_FRAME = regex.compile(
-    r'\s*File "(?P<file>[^"]*)", line (?P<line>[0-9]{1,9}) in (?P<name>.+)'
-)
-_LOCATION = regex.compile(r"(?P<file>[^\s()]+?|<[^<>]*>)(?::(?P<line>[0-9]{1,9}))?\)")
-_PYTHON_FILE = regex.compile(r"\.py[xi]?$|^<")
-_FILLER = regex.compile(r"$|Python v[0-9]|Parent Process [0-9]|\s{8}|\s+(?:<no Python|\.\.\.)")
+_FAULT_FRAME = re.compile(r'\s*File "(?P<file>[^"]*)", line (?P<line>[0-9]{1,9}) in (?P<name>.+)')
+_LOCATION = re.compile(r"(?P<file>[^\s()]+?|<[^<>]*>)(?::(?P<line>[0-9]{1,9}))?\)")
+_PYTHON_FILE = re.compile(r"\.py[xi]?$|^<")
+_FILLER = re.compile(r"$|Python v[0-9]|Parent Process [0-9]|\s{8}|\s+(?:<no Python|\.\.\.)")
 _MOST_STRAYS = 5  # other unprefixed lines in a row, after which a dump has ended
 
 _Writer = tuple[int, str, str]

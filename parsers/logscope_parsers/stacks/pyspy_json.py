@@ -1,10 +1,9 @@
 """`py-spy dump --json`: a list of threads."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
-
-import regex
 
 from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
@@ -13,12 +12,12 @@ from logscope_parsers.reading.document import Document
 from logscope_parsers.stacks.threads import Dump, Frame, Thread
 
 _MOST_CHARS = 64 << 20
-_SEPARATORS = regex.compile(r"[\s,\[\]]*")
+_SEPARATORS = re.compile(r"[\s,\[\]]*")
 
 
 def _recognise(document: Document) -> bool:
     head = document.head_text
-    return bool(regex.match(r'\s*\[\s*\{\s*"', head)) and '"owns_gil"' in head and '"pid"' in head
+    return bool(re.match(r'\s*\[\s*\{\s*"', head)) and '"owns_gil"' in head and '"pid"' in head
 
 
 def _parse(document: Document) -> Output:
@@ -53,7 +52,7 @@ def _thread(entry: Any) -> Thread:
             str(frame["name"]),
             str(frame.get("short_filename") or frame["filename"]),
             int(frame.get("line") or 0) % 2**31 or None,
-            not regex.search(r"\.py[xi]?$|^<", frame["filename"]),
+            not re.search(r"\.py[xi]?$|^<", frame["filename"]),
         )
         for frame in entry["frames"]
     ]

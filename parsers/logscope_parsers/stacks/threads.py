@@ -1,15 +1,14 @@
 """A dump of one process's threads, whichever tool wrote it, and its rows."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import regex
-
 from logscope_parsers.frames import Row
 
-_TITLE = regex.compile(r"(?:sglang::scheduler|VLLM::Worker)((?:_[A-Z_]+?[0-9]+)+)")
-_LABEL = regex.compile(r"_([A-Z_]+?[0-9]+)")
+_TITLE = re.compile(r"(?:sglang::scheduler|VLLM::Worker)((?:_[A-Z_]+?[0-9]+)+)")
+_LABEL = re.compile(r"_([A-Z_]+?[0-9]+)")
 
 
 class Frame(NamedTuple):
