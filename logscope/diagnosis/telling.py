@@ -78,6 +78,7 @@ def tell(run: str, clues: Sequence[Clue]) -> Finding:
 
 
 def shortened(text: str) -> str:
+    text = text.strip()
     return text if len(text) <= _MOST_QUOTED else text[: _MOST_QUOTED - 3] + "..."
 
 

@@ -94,7 +94,7 @@ def parse(text: str, name: str, **defaults: str) -> list[Signature]:
 
 
 def _signature(entry: Any, defaults: Mapping[str, str]) -> Signature:
-    if not isinstance(entry, Mapping) or not {"id", "title"} <= entry.keys():
+    if not isinstance(entry, Mapping) or not (entry.get("id") and entry.get("title")):
         raise LogscopeError("It needs an id and a title.")
     known = [field.name for field in fields(Signature)]
     for key, value in entry.items():
