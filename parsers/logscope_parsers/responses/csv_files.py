@@ -115,7 +115,7 @@ def _require_unicode(document: Document) -> None:
 
 def _rows(lines: Iterator[str], header: _Header) -> Iterator[Numbered | Unreadable]:
     csv.field_size_limit(reading.MAX_LINE_CHARS)
-    body = islice(lines, header.line_no, None)
+    body = (line + "\n" for line in islice(lines, header.line_no, None))
     reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True)
     while True:
         line_no = header.line_no + reader.line_num + 1

@@ -113,7 +113,7 @@ def _line(line: str, line_no: int) -> Iterable[Numbered | Unreadable]:
             return ((line_no, record),)
     except (ValueError, RecursionError, msgspec.DecodeError):
         pass
-    return _whole(line.rstrip("\n"), line_no)
+    return _whole(line, line_no)
 
 
 def _whole(text: str, line_no: int = 1) -> Iterator[Numbered | Unreadable]:

@@ -28,7 +28,7 @@ _OF_PROMPTS = re.compile("prompt|request|input|question|dataset|train", re.IGNOR
 
 
 def lines(document: Document) -> Iterator[str]:
-    """The lines, each with its line feed if it has one."""
+    """The lines, without their ends."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     pending: list[str] = []
     size = 0
@@ -40,7 +40,8 @@ def lines(document: Document) -> Iterator[str]:
             raise BadInput(f"a line is longer than {MAX_LINE_CHARS:,} characters")
         if rest:
             last = rest.pop()
-            yield from (line + "\n" for line in ("".join(pending), *rest))
+            yield "".join(pending)
+            yield from rest
             pending, size = [last], len(last)
     if size:
         yield "".join(pending)

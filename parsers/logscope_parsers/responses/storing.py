@@ -23,6 +23,7 @@ _TYPES = schema(RESPONSES) | {"created": pl.Float64(), "label": pl.Boolean()}
 _STORED = Response.__struct_fields__[: Response.__struct_fields__.index("label") + 1]
 _JUDGED = ("detector", "reason", "damaged", "span_start", "span_end", "quote")
 _UNHARMED = (None,) * len(_JUDGED)
+_ASSIGNS = "[=:]|--|earer |hf_"  # prose that only speaks of secrets has none of these
 _MASKED = ("text", "reasoning", "tool_calls", "expected", "error", "reason", "quote", "session")
 
 
@@ -139,8 +140,14 @@ def _masked(texts: pl.Series) -> pl.Series:
         return texts
     lines = texts.gather(suspects).to_frame("line").with_row_index("of")
     lines = lines.with_columns(pl.col("line").str.split("\n")).explode("line")
-    column = lines.get_column("line")
-    hits = column.str.contains(masking.TRIGGER).arg_true()
-    column = column.scatter(hits, [masking.mask(line) for line in column.gather(hits)])
-    joined = lines.with_columns(column).group_by("of", maintain_order=True)
-    return texts.clone().scatter(suspects, joined.agg(pl.col("line").str.join("\n"))["line"])
+    lines = lines.filter(pl.col("line").str.contains(_ASSIGNS))
+    lines = lines.filter(pl.col("line").str.contains(masking.TRIGGER))
+    changed: dict[int, dict[str, str]] = {}
+    for of, line in lines.iter_rows():
+        if (masked := masking.mask(line)) != line:
+            changed.setdefault(suspects[of], {})[line] = masked
+    safe = [
+        "\n".join(masks.get(line, line) for line in texts[at].split("\n"))
+        for at, masks in changed.items()
+    ]
+    return texts.clone().scatter(list(changed), safe) if changed else texts

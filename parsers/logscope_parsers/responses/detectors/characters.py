@@ -11,7 +11,8 @@ from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector,
 
 _MOST_LOOKS = 50  # in one passage, at marks that turn out to be quoted
 
-_BAD_CHARACTERS = "[\ufffd\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]+"
+_CONTROLS = bytes(code for code in range(32) if chr(code) not in "\t\n\f\r\x1b")
+_BAD_CHARACTERS = f"[\ufffd{_CONTROLS.decode()}]+"
 _ABOUT_ENCODING = re.compile(r"replacement char|U\+FFFD|mojibake", re.IGNORECASE)
 _LEAST_STRAYS = 6
 _LABEL = re.compile(r"""(?:(?:^|\n)[^\n)]{1,39}|\b(?:\d+|\w|[ivx]+)|[:;]-?|['"\\]|[а-я]\)*)$""")
@@ -23,8 +24,12 @@ _SCRIPTS = (
     *("Gurmukhi", "Hangul", "Hebrew", "Kannada", "Khmer", "Lao", "Malayalam", "Myanmar"),
     *("Sinhala", "Tamil", "Telugu", "Thai", "Tibetan"),
 )
-_RARE = [rf"\p{{{script}}}" for script in _SCRIPTS]
-_CLASSES = [*_RARE, r"\p{Cyrillic}", r"\p{Han}\p{Hiragana}\p{Katakana}"]
+_THEIR_FIRST_BYTES = (*range(0xD4, 0xE2), *range(0xEA, 0xEE))
+_CLASSES = [
+    *(rf"\p{{{script}}}" for script in _SCRIPTS),
+    r"\p{Cyrillic}",
+    r"\p{Han}\p{Hiragana}\p{Katakana}",
+]
 _RUN = regex.compile("|".join(f"([{letters}]+)" for letters in _CLASSES))
 # A list of translations sets its items apart.
 _APART = re.compile(r"""[\n,;:|/()"“”«»•·、，；：（）*–—]| - """)
@@ -41,7 +46,8 @@ def _unquoted(passage: Passage, pattern: str) -> re.Match[str] | None:
 
 
 def _garbled(batch: Batch) -> Iterator[Damage]:
-    for passage in batch.matching(_BAD_CHARACTERS):
+    controlled = (batch.passages[at] for at in batch.encoded.holding(_CONTROLS))
+    for passage in (*controlled, *batch.matching("\ufffd")):
         found = re.search(_BAD_CHARACTERS, passage.text)
         if not found or (set(found[0]) == {"\ufffd"} and _is_innocent(batch, passage, found)):
             continue
@@ -84,13 +90,13 @@ def _special_tokens(batch: Batch) -> Iterator[Damage]:
 
 
 def _mixed_scripts(batch: Batch) -> Iterator[Damage | None]:
-    rare = batch.texts.str.contains(f"[{''.join(_RARE)}]").arg_true()
+    rare = pl.Series(batch.encoded.holding(_THEIR_FIRST_BYTES), dtype=pl.UInt32)
     if rare.is_empty():
         return
-    text = pl.col("text")
-    scripts = pl.sum_horizontal(text.str.contains(f"[{letters}]") for letters in _CLASSES)
-    counts = batch.texts.gather(rare).to_frame("text").select(scripts).to_series()
-    for at in rare.filter(counts >= _LEAST_GLUED_SCRIPTS):
+    suspects = batch.texts.gather(rare).to_frame("text")
+    # A text in one or two scripts is not read in Python.
+    scripts = pl.sum_horizontal(pl.col("text").str.contains(f"[{each}]") for each in _CLASSES)
+    for at in rare.filter(suspects.select(scripts).to_series() >= _LEAST_GLUED_SCRIPTS):
         yield _salad(batch.passages[at])
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
 from logscope_parsers.responses.response import Response
+
+if TYPE_CHECKING:
+    from logscope_parsers.responses.detectors.scanning import Bytes
 
 _LEAD, _SHOWN = 30, 60  # the characters quoted ahead of the damage, and of it
 
@@ -55,6 +58,12 @@ class Batch:
     @cached_property
     def texts(self) -> pl.Series:
         return pl.Series([passage.text for passage in self.passages], dtype=pl.String)
+
+    @cached_property
+    def encoded(self) -> "Bytes":
+        from logscope_parsers.responses.detectors.scanning import Bytes  # a log needs no numpy
+
+        return Bytes(self.texts)
 
     def matching(self, pattern: str) -> list[Passage]:
         """The passages in which a polars regex is found."""

@@ -26,25 +26,31 @@ class _Call(NamedTuple):
     passage: Passage
     name: str
     arguments: Any  # parsed, or else the error
-    schemas: dict[str, Any]  # of the request's tools, by name
+    is_unknown: bool  # the request declared tools, and not this one
+    breaches: list[tuple[bool, str, str]]
 
 
 @lru_cache(maxsize=1)
 def _calls(batch: Batch) -> list[_Call]:
-    return [
-        _Call(Passage(at, TOOL_CALLS, call.arguments), call.name, _parsed(call), schemas)
-        for at, response in enumerate(batch.responses)
-        if response.calls and not response.error
-        for schemas in [_schemas(response.tools)]
-        for call in response.calls
-    ]
+    calls = []
+    for at, response in enumerate(batch.responses):
+        if response.calls and not response.error:
+            schemas = _schemas(response.tools)
+            calls += (_read(at, call, schemas) for call in response.calls)
+    return calls
 
 
-def _parsed(call: ToolCall) -> Any:
+def _read(at: int, call: ToolCall, schemas: dict[str, Any]) -> _Call:
     try:
-        return json.loads(call.arguments.strip() and call.arguments or "{}")
+        arguments = json.loads(call.arguments) if call.arguments.strip() else {}
     except (ValueError, RecursionError) as error:
-        return error
+        arguments = error
+    schema = mapping(schemas.get(call.name))
+    breaches = list(_check(arguments, schema, "", 0)) if type(arguments) is dict else []
+    passage = Passage(at, TOOL_CALLS, call.arguments)
+    return _Call(
+        passage, call.name, arguments, bool(schemas) and call.name not in schemas, breaches
+    )
 
 
 def _schemas(tools: object) -> dict[str, Any]:
@@ -81,7 +87,7 @@ def _against_schema(batch: Batch) -> Iterator[Damage]:
     for call in _calls(batch):
         if isinstance(call.arguments, Exception) or _is_cut_short(batch, call):
             continue
-        if call.schemas and call.name not in call.schemas:
+        if call.is_unknown:
             yield call.passage.damage(f"no tool is called {call.name[:60]!r}")
         elif type(call.arguments) is not dict:
             yield call.passage.damage(f"the arguments of {call.name[:60]} are not an object")
@@ -96,12 +102,11 @@ def wrong_types(batch: Batch) -> Iterator[Damage]:
 
 
 def _faults(call: _Call, fatal: bool) -> Iterator[Damage]:
-    if type(call.arguments) is dict and (schema := call.schemas.get(call.name)):
-        for is_fatal, key, fault in _check(call.arguments, mapping(schema), "", 0):
-            if is_fatal == fatal:
-                start = max(0, call.passage.text.find(f'"{key}"'))
-                yield call.passage.damage(f"{call.name[:60]}: {key[:60]!r} {fault}", start)
-                return
+    for is_fatal, key, fault in call.breaches:
+        if is_fatal == fatal:
+            start = max(0, call.passage.text.find(f'"{key}"'))
+            yield call.passage.damage(f"{call.name[:60]}: {key[:60]!r} {fault}", start)
+            return
 
 
 def _check(
