@@ -20,6 +20,7 @@ _SEPARATORS = ",;\t"
 _HEADER_WITHIN = 20  # lines; a title may stand above it
 _USABLE = frozenset({*TEXT_KEYS, "corrupt"})
 _USABLE_WORD = re.compile("|".join(sorted(_USABLE)).replace("_", "."), re.IGNORECASE)
+_PLAIN_HEADER = re.compile(r'"?\w*"?(?:[,;\t]"?\w+"?)+[\r\n]')
 _VARIABLE = re.compile(r"(SGLANG|SGL|VLLM|NCCL|CUDA|TORCH|PYTORCH|TRTLLM|TLLM|UCX)_\w+")
 
 
@@ -68,18 +69,20 @@ def _recognise(document: Document) -> bool:
     if not named and not _USABLE_WORD.search(document.head_text, 0, 2048):
         return False
     header = _header(document)
-    if not named:  # a log may hold the word between two commas, but not in its first line
-        plain = header and header.line_no == 1 and all(map(str.isidentifier, header.keys))
-        if not header or not (
-            {"trials", "corrupt"} <= set(header.keys) or (plain and header.keys[1:])
-        ):
-            return False
+    if not named and not (header and _is_surely_a_header(header, document)):
+        return False
     found = islice(_rows(iter(_head(document)), header or _widest(document)), 50)
     sample = [one[1] for one in found if not isinstance(one, Unreadable)]
     if header:
         return not sample or reading.are_responses(sample, document)
     # It is claimed only to be told what was looked for. An exported log is left to be read as one.
     return bool(sample) and not any(map(reading.is_log, sample))
+
+
+def _is_surely_a_header(header: _Header, document: Document) -> bool:
+    """A line of a log may hold the word "text" between two commas."""
+    plain = header.line_no == 1 and _PLAIN_HEADER.match(document.head_text)
+    return bool(plain) or {"trials", "corrupt"} <= set(header.keys)
 
 
 def _parse(document: Document) -> Output:

@@ -24,7 +24,7 @@ _SAMPLE = 50
 _DECODER = json.JSONDecoder(strict=False)  # takes NaN, and control characters in strings
 _BETWEEN = re.compile(r"[\s,\[\]]*")
 _WHOLE = re.compile(r"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
-_EVENT = re.compile(r"^data: ?\{", re.MULTILINE)
+_EVENT = re.compile(r"data: ?\{")
 # Comments, the other fields of an event, and the headers that `curl -i` saves.
 _NO_RECORD = re.compile(r"\s*$|[#:]|//|[\w-]+:(?: |$)|HTTP/")
 _CHOICES = re.compile(r'"choices"\s*:\s*\[\s*\{')
@@ -43,11 +43,13 @@ def _recognise(document: Document) -> bool:
 
 
 def _is_lines(head: str) -> bool:
-    first = (line.lstrip() for line in islice(head.split("\n", _SAMPLE), _SAMPLE))
+    """Whether at least half of its first lines are JSON objects or events."""
+    first = [line.strip() for line in head.split("\n", _SAMPLE)[:_SAMPLE]]
+    is_http = head.startswith("HTTP/") or any(map(_EVENT.match, first))
     starts = [
         line.startswith(("{", "data:"))
         for line in first
-        if _EVENT.match(line) or not _NO_RECORD.match(line)
+        if line[:1] not in "#" and (_EVENT.match(line) or not (is_http and _NO_RECORD.match(line)))
     ]
     return bool(starts) and 2 * sum(starts) >= len(starts)
 

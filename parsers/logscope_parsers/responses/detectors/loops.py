@@ -70,7 +70,7 @@ def _least_chars(passage: Passage, unit: str, start: int) -> int:
     if _MARKS.fullmatch(unit):
         return _LEAST_MARKS
     is_data = "|" in unit or (len(set(unit)) > 1 and passage.is_code(start))
-    if _RULE.fullmatch(unit) or (is_data and len(_WORDS.findall(unit)) < 3):
+    if _RULE.fullmatch(unit) or (is_data and len(set(_WORDS.findall(unit))) < 3):
         return _LEAST_LAYOUT_CHARS
     return _LEAST_CHARS
 

@@ -1,0 +1,149 @@
+"""`corruption`, and what `diagnose` and `verify` make of the same runs."""
+
+from datetime import UTC
+
+import pytest
+
+from tools.samples.responses import completion, write_lines
+from tools.samples.sglang import ServerLog
+
+GOOD, BAD = completion("It is dry."), completion("It is \ufffd dry.")
+OVERLAP = "SGLANG_OPT_USE_MULTI_STREAM_OVERLAP"
+
+
+def counts(document):
+    return {run["run"]: (run["corrupt"], run["trials"]) for run in document["runs"]}
+
+
+def required(document):
+    return {condition["key"]: condition["value"] for condition in document["required"]}
+
+
+def test_the_samples_need_exactly_four_conditions(cli, samples):
+    found = cli("corruption", "--store", samples.path, "--format", "json").json
+    assert required(found) == {
+        OVERLAP: "1",
+        "disable_cuda_graph": "False",
+        "kv_cache_dtype": "bf16",
+        "concurrency": "80",
+    }
+    assert len(found["not_required"]) == 4
+    assert found["confounded"] == found["leads"] == []
+    assert (counts(found)["a-baseline"], counts(found)["a-fix"]) == ((12, 80), (0, 80))
+    baseline = found["runs"][0]
+    assert (baseline["low"], baseline["high"]) == pytest.approx((0.080, 0.247), abs=5e-4)
+    assert baseline["first"]["cuda_graph"] is True
+
+
+def test_only_the_real_fix_of_the_samples_passes(samples):
+    outcomes = {
+        run: samples.verify("corruption-fixed", run=run)[0].verdict
+        for run in ("a-fix", "a-graphs-off", "a-one-at-a-time", "a-no-pdl")
+    }
+    assert list(outcomes.values()) == ["PASS", "INCONCLUSIVE", "INCONCLUSIVE", "FAIL"]
+
+
+def test_a_bare_verify_passes_the_fix_in_one_screen(cli, samples):
+    result = cli("verify", "--store", samples.path)
+    passed = [line.split()[1] for line in result.out.splitlines() if line.startswith("PASS")]
+    assert passed == ["capture-preserved", "corruption-fixed", "throughput-preserved"]
+    assert result.code == 0
+    assert len(result.out.splitlines()) <= 24
+
+
+def test_the_ab_case(cli, shared):
+    cli("ingest", shared / "cases/corruption-ab/logs")
+    found = cli("corruption", "--format", "json").json
+    assert counts(found) == {"a-baseline": (8, 36), "b-no-graph": (0, 36), "c-no-overlap": (0, 36)}
+    assert required(found) == {OVERLAP: "1", "disable_cuda_graph": "unset"}
+    assert "kv_cache_dtype" in found["never_varied"]
+    assert found["not_required"] == found["confounded"] == []
+    lines = cli("sql", "SELECT line_no FROM responses WHERE corrupt ORDER BY 1", "--format", "json")
+    assert [row["line_no"] for row in lines.json] == [4, 10, 15, 21, 27, 29, 32, 35]
+    fix, masked = (
+        cli("verify", "corruption-fixed", "--run", run) for run in ("c-no-overlap", "b-no-graph")
+    )
+    assert fix.code == masked.code == 3
+    assert "needs 59 clean trials" in fix.out
+    assert "capture was lost" in masked.out
+
+
+def test_a_table_of_counts_is_enough(cli, tmp_path):
+    (tmp_path / "tried.csv").write_text(
+        "run,dtype,graph,overlap,pdl,concurrency,trials,corrupt\n"
+        "first,bf16,on,1,1,80,80,12\n"
+        "no-pdl,bf16,on,1,0,80,80,14\n"
+        "fewer,bf16,on,1,1,32,80,11\n"
+        "alone,bf16,on,1,1,1,80,0\n"
+        "both,bf16,off,0,1,80,80,0\n"
+        "fp8,fp8,on,1,1,80,80,0\n"
+    )
+    cli("ingest", "tried.csv")
+    found = cli("corruption", "--format", "json").json
+    assert list(counts(found)) == ["first", "no-pdl", "fewer", "alone", "both", "fp8"]
+    assert required(found) == {"dtype": "bf16", "concurrency": "32 or more"}
+    assert (found["not_required"], found["confounded"]) == (["pdl"], [["graph", "overlap"]])
+    (verdict,) = cli("verify", "corruption-fixed", "--format", "json").json
+    assert (verdict["run"], verdict["verdict"]) == ("fp8", "PASS")
+
+
+def test_a_stray_flag_does_not_clear_the_setting_that_fixed_it(cli, tmp_path):
+    for name, value, records in (
+        ("on", 1, [BAD] * 30 + [GOOD] * 170),
+        ("off", 0, [BAD] + [GOOD] * 199),
+    ):
+        write_lines(tmp_path / "runs" / name / "responses.jsonl", records)
+        (tmp_path / "runs" / name / "run.toml").write_text(f"[config]\n{OVERLAP} = {value}\n")
+    cli("ingest", "runs")
+    assert required(cli("corruption", "--format", "json").json) == {OVERLAP: "1"}
+    findings = cli("diagnose", "--format", "json").json
+    assert {f["run"]: f["role"] for f in findings} == {"on": "symptom", "off": "note"}
+
+
+def test_no_responses_is_inconclusive_not_zero(cli, tmp_path):
+    ServerLog().boot().decode([4]).write(tmp_path / "server.log")
+    cli("ingest", "server.log")
+    out = cli("corruption", "--run", "server").out
+    assert out.startswith("INCONCLUSIVE: no responses")
+    assert "0%" not in out
+
+
+def test_errors_torn_lines_load_and_the_server_are_reported(cli, tmp_path):
+    log = ServerLog().boot().decode([3] * 200).decode([17] * 40)
+    log.write(tmp_path / "run" / "server.log")
+    end = log.now.replace(tzinfo=UTC).timestamp()
+    hostile = completion("\x1b[2J[bold]\ufffd", created=end - 5, concurrency=32)
+    records = [GOOD | {"concurrency": 1}] * 5 + [hostile] * 3 + [{"error": "timeout"}]
+    with write_lines(tmp_path / "run" / "responses.jsonl", records).open("a") as file:
+        file.write('{"choices": [{"mess')
+    cli("ingest", "run")
+    (run,) = cli("corruption", "--format", "json").json["runs"]
+    assert [run[key] for key in ("trials", "corrupt", "errors", "unreadable")] == [8, 3, 1, 1]
+    out = cli("corruption").out
+    assert "0 of 5 at 1 and 3 of 3 at 32" in out
+    assert "decoding a batch of 17 in a graph" in out
+    assert "responses.jsonl:10" in out
+    assert "\x1b" not in out
+    assert "[bold]" in out
+
+
+def test_logged_requests_count_only_where_the_client_saved_none(cli, tmp_path):
+    log = ServerLog().boot()
+    meta = {"id": "r", "finish_reason": {"type": "stop"}, "completion_tokens": 3}
+    for text in ("Dry.", "Dry\ufffd.", "Wet."):
+        log.say(f"Finish: obj=GenerateReqInput(), out={ {'text': text, 'meta_info': meta} }", None)
+    log.write(tmp_path / "run" / "server.log")
+    cli("ingest", "run")
+    assert counts(cli("corruption", "--format", "json").json) == {"run": (1, 3)}
+    write_lines(tmp_path / "run" / "responses.jsonl", [GOOD, BAD, GOOD])
+    cli("ingest", "run")
+    assert counts(cli("corruption", "--format", "json").json) == {"run": (1, 3)}
+
+
+def test_diagnose_notices_corruption_that_starts_late(cli, tmp_path):
+    records = [GOOD] * 60 + [BAD, GOOD] * 10
+    timed = (record | {"created": 1780000000 + at} for at, record in enumerate(records))
+    write_lines(tmp_path / "responses.jsonl", timed)
+    (finding,) = cli("diagnose", "responses.jsonl", "--format", "json").json
+    assert (finding["title"], finding["signature"]) == ("Corrupt output: 10 of 80 responses", "C5")
+    assert finding["evidence"][0]["line_no"] == 61

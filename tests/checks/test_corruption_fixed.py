@@ -1,0 +1,233 @@
+"""corruption-fixed: the reference numbers, the ways to hide a bug, and its error rates."""
+
+import random
+from datetime import UTC
+from math import comb
+from typing import NamedTuple
+
+import pytest
+
+import logscope
+from logscope.analyses.corruption.rates import Rate, Trials
+from logscope.checks.check import Case
+from logscope.checks.rules.corruption_fixed import judging
+from logscope.checks.thresholds import Thresholds
+from logscope.runs.catalog import catalog
+from logscope.statistics.fix import Counts
+from logscope.statistics.rates import clean_trials, dispersion, fisher
+from logscope.store.snapshot import open_snapshot
+from tools.samples.responses import completion, write_lines
+from tools.samples.sglang import ServerLog
+
+GOOD, BAD = completion("It is dry."), completion("It is \ufffd dry.")
+CALL, BROKEN = completion(arguments="{}"), completion(arguments="{,")
+
+
+def sessions(records, turns):
+    return [record | {"session": at // turns} for at, record in enumerate(records)]
+
+
+def at(concurrency, records):
+    return [record | {"concurrency": concurrency} for record in records]
+
+
+class Run(NamedTuple):
+    records: list
+    size: int | None = None  # of its decode lines; None for no log
+    args: dict | None = None
+
+
+FAILING = [BAD] * 12 + [GOOD] * 68
+RUNS = {
+    "before": Run(FAILING, 32),
+    "fixed": Run([GOOD] * 80, 32),
+    "no-log": Run([GOOD] * 80),
+    "few": Run([GOOD] * 20, 32),
+    "weak": Run([BAD] * 2 + [GOOD] * 78),
+    "four": Run([BAD] * 4 + [GOOD] * 76),
+    "twenty": Run([BAD] * 20 + [GOOD] * 60),
+    "many": Run([GOOD] * 240),
+    "three-flags": Run([BAD] * 3 + [GOOD] * 77),
+    "one-label": Run([GOOD | {"corrupt": True}] + [GOOD] * 79),
+    "cleared": Run([BAD | {"corrupt": False}] * 3 + [GOOD] * 77),
+    "eager": Run([GOOD] * 80, 32, {"disable_cuda_graph": True}),
+    "cut-ceiling": Run([GOOD] * 80, 32, {"cuda_graph_max_bs": 16}),
+    "eager-before": Run(FAILING, 32, {"disable_cuda_graph": True}),
+    "light": Run([GOOD] * 80, 25),
+    "nearly-as-busy": Run([GOOD] * 80, 26),
+    "errors": Run([GOOD] * 80 + [{"error": "timeout"}] * 20, 32),
+    "only-errors": Run([{"error": "timeout"}] * 5, 32),
+    "silent": Run([], 32),
+    "calls-before": Run([BROKEN] * 12 + [CALL] * 68),
+    "few-calls": Run([CALL] * 10 + [GOOD] * 70),
+    "busy-before": Run(at(32, FAILING)),
+    "alone": Run(at(1, [GOOD] * 80)),
+    "mostly-alone": Run(at(1, [GOOD] * 75) + at(32, [GOOD] * 5)),
+    "wrong-before": Run([GOOD | {"expected": "Wet."}] * 12 + [GOOD] * 68),
+    "talks-before": Run(sessions(([BAD] * 2 + [GOOD] * 2) * 12 + [GOOD] * 272, 4)),
+    "few-talks": Run(sessions([GOOD] * 80, 4)),
+}
+TABLE = "run,cuda_graph,overlap,trials,corrupt\nt-before,on,1,80,12\nt-off,off,1,80,0\nt-fix,on,0,80,0\n"
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    root = tmp_path_factory.mktemp("runs")
+    for day, (name, run) in enumerate(RUNS.items(), 1):
+        if run.records:
+            write_lines(root / "in" / name / "responses.jsonl", run.records)
+        if run.size:
+            log = ServerLog(f"2026-01-{day:02} 10:00:00", name, **run.args or {})
+            log.boot().decode([run.size] * 5).write(root / "in" / name / "server.log")
+    (root / "in" / "counts.csv").write_text(TABLE)
+    logscope.ingest(root / "in", root / "store")
+    return logscope.open(root / "store")
+
+
+def verify(store, run, baseline, **thresholds):
+    (verdict,) = store.verify("corruption-fixed", run=run, baseline=baseline, **thresholds)
+    return verdict
+
+
+@pytest.mark.parametrize(
+    ("baseline", "run", "outcome", "words"),
+    [
+        ("before", "fixed", "PASS", "No visible corruption: 0 of 80 responses, against 12 of 80"),
+        ("before", "cleared", "PASS", "Corruption is gone"),
+        ("before", "nearly-as-busy", "PASS", "No visible"),
+        ("eager-before", "eager", "PASS", "No visible"),
+        ("t-before", "t-fix", "PASS", "0 of 80 trials"),
+        ("before", "three-flags", "FAIL", "Reduced, not fixed"),
+        ("before", "one-label", "FAIL", "(p = 0.0012)"),
+        ("before", "twenty", "FAIL", "Still corrupt"),
+        ("before", "weak", "INCONCLUSIVE", "Detectors flag 2 of 80"),
+        ("before", "few", "INCONCLUSIVE", "It needs 59 clean trials, 39 more"),
+        ("weak", "fixed", "INCONCLUSIVE", "It needs 556 clean trials"),
+        ("few", "fixed", "INCONCLUSIVE", "did not reproduce"),
+        ("silent", "fixed", "INCONCLUSIVE", "The baseline has no responses"),
+        ("before", "silent", "INCONCLUSIVE", "no responses"),
+        ("before", "only-errors", "INCONCLUSIVE", "No request succeeded"),
+        ("before", "errors", "INCONCLUSIVE", "20 of 100 requests failed"),
+        ("before", "eager", "INCONCLUSIVE", "capture was lost"),
+        ("before", "cut-ceiling", "INCONCLUSIVE", "capture was lost"),
+        ("t-before", "t-off", "INCONCLUSIVE", "capture was lost (cuda_graph on -> off)"),
+        ("before", "light", "INCONCLUSIVE", "the load was lighter"),
+        ("busy-before", "alone", "INCONCLUSIVE", "concurrency 1 against 32"),
+        ("busy-before", "mostly-alone", "INCONCLUSIVE", "It needs 46, 41 more"),
+        ("calls-before", "fixed", "INCONCLUSIVE", "this run made none"),
+        ("calls-before", "few-calls", "INCONCLUSIVE", "only in tool calls"),
+        ("wrong-before", "fixed", "INCONCLUSIVE", "only known answers"),
+        (
+            "talks-before",
+            "few-talks",
+            "INCONCLUSIVE",
+            "0 of 20 conversations corrupt, against 12 of 80",
+        ),
+        ("talks-before", "fixed", "INCONCLUSIVE", "0 of 80 responses corrupt, against 24 of 320"),
+    ],
+)
+def test_verdicts(store, baseline, run, outcome, words):
+    verdict = verify(store, run, baseline)
+    assert verdict.verdict == outcome
+    assert words in verdict.summary
+
+
+def test_a_pass_states_its_bounds(store):
+    numbers = verify(store, "fixed", "before").numbers
+    assert (numbers["residual"], numbers["ratio"]) == pytest.approx((0.0368, 0.284), abs=5e-4)
+
+
+def test_a_pass_without_a_log_says_what_it_assumes(store):
+    assert (
+        "graph capture was kept, which no log shows"
+        in verify(store, "no-log", "before").assumptions
+    )
+
+
+def test_baseline_runs_that_vary_widely_count_for_less(store):
+    verdict = verify(store, "many", ["four", "before", "twenty"])
+    assert verdict.verdict == "INCONCLUSIVE"
+    numbers = verdict.numbers
+    assert (numbers["residual"], numbers["ratio"]) == pytest.approx((0.0753, 0.686), abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("run", "rate", "outcome"),
+    [("one-label", 0.1, "PASS"), ("one-label", 0.05, "INCONCLUSIVE"), ("twenty", 0.1, "FAIL")],
+)
+def test_a_rate_can_be_tolerated(store, run, rate, outcome):
+    assert verify(store, run, "before", tolerate=rate).verdict == outcome
+
+
+def test_a_fix_by_restart_is_judged_by_the_time_of_the_responses(ingested, tmp_path):
+    log, records = ServerLog(), []
+    for made in (FAILING, [GOOD] * 80):
+        log.boot().decode([32] * 5)
+        records += [r | {"created": log.now.replace(tzinfo=UTC).timestamp() - 1} for r in made]
+        log.wait(600)
+    log.write(tmp_path / "run" / "server.log")
+    write_lines(tmp_path / "run" / "responses.jsonl", records)
+    store = ingested(tmp_path / "run")
+    whole = verify(store, "run", None)
+    assert whole.verdict == "FAIL"
+    assert "--run run@2 --baseline run@1" in whole.next_step
+    assert verify(store, "run@2", "run@1").verdict == "PASS"
+
+
+def test_reference_numbers():
+    assert fisher(12, 80, 0, 80) == pytest.approx(0.000156, abs=1e-6)
+    assert [clean_trials(rate) for rate in (0.05, 0.01, 0.001)] == [59, 299, 2995]
+    assert Counts(12, 80, 0, 0).trials_for_ratio(0.5) == 46
+    assert (Counts(12, 80, 0, 20).residual, Counts(12, 80, 0, 20).ratio) == pytest.approx(
+        (0.139, 1.13), abs=5e-3
+    )
+    assert [Counts(k, 80, 0, 80).ratio for k in (2, 7, 8)] == pytest.approx(
+        [3.47, 0.534, 0.454], abs=3e-3
+    )
+    assert dispersion([(4, 80), (12, 80), (20, 80)]) == pytest.approx(6.27, abs=5e-3)
+
+
+def test_fisher_agrees_with_whole_number_arithmetic():
+    chance = random.Random(0)
+    for _ in range(100):
+        n0, n1 = chance.randint(1, 400), chance.randint(1, 400)
+        k0, k1 = chance.randint(0, n0 // 4), chance.randint(0, n1 // 4)
+        ways = sum(comb(n1, k) * comb(n0, k0 + k1 - k) for k in range(k1 + 1))
+        assert fisher(k0, n0, k1, n1) == pytest.approx(ways / comb(n0 + n1, k0 + k1), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("left", "icc", "runs", "least", "most"),
+    [
+        (0, 0, 1, 0.90, 0.96),
+        (0.05, 0, 1, 0, 0.035),
+        (0.01, 0, 1, 0.36, 0.48),
+        (0.15, 0, 1, 0, 0.002),
+        (0.15, 0.05, 1, 0, 0.02),
+        (0.15, 0.2, 1, 0.04, 0.10),
+        (0.15, 0.2, 3, 0, 0.005),
+        (0, 0.05, 3, 0.44, 0.60),
+    ],
+)
+def test_simulated_pass_rates(store, monkeypatch, left, icc, runs, least, most):
+    """The baseline fails in 15% of 80 trials a run; `left` is what the fix leaves of that."""
+    chance, snapshot = random.Random(7), open_snapshot(store.path)
+    after, before = catalog(snapshot).arm("no-log"), catalog(snapshot).arm("four")
+
+    def drawn(_, arm):
+        rows = []
+        for run in range(runs):
+            rate = left if arm is after else 0.15
+            if icc and rate:
+                rate = chance.betavariate(rate * (1 / icc - 1), (1 - rate) * (1 / icc - 1))
+            k = sum(chance.random() < rate for _ in range(80))
+            sort = (str(run), 1, False, False, None, True, False, False, True, "label", None)
+            rows.append(Trials(*sort, 80, k, k, 80, k, 0, 0))
+        return Rate(arm, rows, [])
+
+    monkeypatch.setattr(judging, "rate", drawn)
+    monkeypatch.setattr(judging, "more_load", lambda *_, **__: "")
+    case = Case("corruption-fixed", snapshot, after, before, True, Thresholds())
+    outcomes = [judging.Comparison(case).verdict().verdict for _ in range(1000)]
+    assert least <= outcomes.count("PASS") / 1000 <= most
+    assert left or "FAIL" not in outcomes
