@@ -95,6 +95,21 @@ def test_what_the_client_adds_is_kept():
     assert (values, str(ts)) == (["It is dry.", "7", 32], "2026-05-28 20:26:40")
 
 
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("2026-06-03T15:05:00+02:00", "2026-06-03 13:05:00"),
+        ("2026/06/03 13:05", "2026-06-03 13:05:00"),
+        ("03.06.2026 13:05:00", "2026-06-03 13:05:00"),
+        (1780491900000, "2026-06-03 13:05:00"),
+        ("03/06/2026 13:05", "None"),
+        (1.25, "None"),
+    ],
+)
+def test_a_time_is_read_or_unknown_and_never_guessed(written, read):
+    assert str(rows(lines({"text": "Dry.", "time": written}), "ts")[0][0]) == read
+
+
 def test_each_choice_is_a_response_and_shares_no_usage():
     record = completion("One", finish_reason="length", tokens=200)
     record["choices"] *= 2
@@ -206,6 +221,7 @@ def test_secrets_are_masked_after_judging():
     [
         'text,corrupt\n"One, two\nthree",yes\nFour,0\n',
         'Monday\'s run\n\n TEXT ;Corrupt;\n"One, two\nthree";TRUE;\n;;\nFour;FALSE;\n',
+        '```csv\nid,text,corrupt\n1,"One, two\nthree",y\n2,Four,n\nTotal,,1\n```\n',
         'text\tcorrupt\r\n"One, two\r\nthree"\t1\r\ntext\tcorrupt\r\nFour\tno',
     ],
 )

@@ -26,6 +26,11 @@ def is_count(record: Record) -> bool:
     return "trials" in record and "corrupt" in record
 
 
+def is_total(name: str) -> bool:
+    """Whether a row of this name sums up the others."""
+    return name.strip(" :").lower() in ("total", "totals", "grand total")
+
+
 class Counts:
     """Gathers the rows, since a run's name depends on the others."""
 
@@ -41,7 +46,7 @@ class Counts:
         """Raises ValueError if its counts are not counts."""
         key = next((key for key in _NAMES if key in record), None)
         name = mask((key and values.text(record[key]) or "").strip())
-        if name.lower().rstrip(":") in ("total", "totals", "sum", "grand total"):
+        if is_total(name):
             return
         trials, corrupt = values.whole(record["trials"]), values.whole(record["corrupt"])
         if trials is None or corrupt is None or corrupt > trials:

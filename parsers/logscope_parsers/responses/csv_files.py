@@ -12,6 +12,7 @@ from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output
 from logscope_parsers.reading.document import Document
 from logscope_parsers.responses import reading
+from logscope_parsers.responses.counts import is_total
 from logscope_parsers.responses.records import TEXT_KEYS, Record
 from logscope_parsers.responses.response import Unreadable
 from logscope_parsers.responses.storing import Numbered, tabulate
@@ -21,7 +22,7 @@ _HEADER_WITHIN = 20  # lines; a title may stand above it
 _USABLE = frozenset({*TEXT_KEYS, "corrupt"})
 _USABLE_WORD = re.compile("|".join(sorted(_USABLE)).replace("_", "."), re.IGNORECASE)
 _PLAIN_HEADER = re.compile(r'"?\w*"?(?:[,;\t]"?\w+"?)+[\r\n]')
-_VARIABLE = re.compile(r"(SGLANG|SGL|VLLM|NCCL|CUDA|TORCH|PYTORCH|TRTLLM|TLLM|UCX)_\w+")
+_VARIABLE = re.compile(r"(SGLANG|SGL|VLLM|NCCL|CUDA|TORCH|PYTORCH|TRTLLM|TLLM|UCX)_(?!GRAPHS?$)\w+")
 
 
 class _Header(NamedTuple):
@@ -134,8 +135,13 @@ def _rows(lines: Iterator[str], header: _Header) -> Iterator[Numbered | Unreadab
 
 
 def _row(cells: list[str], keys: list[str], line_no: int) -> Numbered | Unreadable | None:
-    filled = [at for at, cell in enumerate(cells) if cell and not cell.isspace()]
-    if not filled or (cells[0].startswith("#") and filled == [0] and keys[0] not in _USABLE):
+    filled = [at for at, cell in enumerate(cells) if cell.strip() not in ("", "-")]
+    if not filled or (
+        cells[0].startswith(("#", "```")) and filled == [0] and keys[0] not in _USABLE
+    ):
+        return None
+    first = filled[0]
+    if is_total(cells[first]) and keys[first : first + 1] != ["text"]:
         return None
     if all(cell.strip().lower() == key.lower() for cell, key in zip(cells, keys, strict=False)):
         return None  # the header again, where files were joined

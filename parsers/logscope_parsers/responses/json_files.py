@@ -26,7 +26,7 @@ _BETWEEN = re.compile(r"[\s,\[\]]*")
 _WHOLE = re.compile(r"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
 _EVENT = re.compile(r"data: ?\{")
 # Comments, the other fields of an event, and the headers that `curl -i` saves.
-_NO_RECORD = re.compile(r"\s*$|[#:]|//|[\w-]+:(?: |$)|HTTP/")
+_NO_RECORD = re.compile(r"\s*$|[#:]|//|```|[\w-]+:(?: |$)|HTTP/")
 _CHOICES = re.compile(r'"choices"\s*:\s*\[\s*\{')
 _TEXT = re.compile(r'"text"\s*:\s*"')
 
@@ -49,7 +49,7 @@ def _is_lines(head: str) -> bool:
     starts = [
         line.startswith(("{", "data:"))
         for line in first
-        if line[:1] not in "#" and (_EVENT.match(line) or not (is_http and _NO_RECORD.match(line)))
+        if line[:1] not in "#`" and (_EVENT.match(line) or not (is_http and _NO_RECORD.match(line)))
     ]
     return bool(starts) and 2 * sum(starts) >= len(starts)
 

@@ -11,6 +11,9 @@ _LABELS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "t", "x", "corrupt", "b
 _LABELS |= dict.fromkeys(("false", "0", "0.0", "no", "n", "f", "clean", "ok", "good"), False)
 _BLANKS = frozenset(("", "-", "na", "n/a", "nan", "none", "null"))
 _WHOLE = re.compile(r"(\d{1,15}|\d{1,3}(?:[, '_\u00a0\u202f]\d{3}){1,4})(?:[.,]00?)?")
+_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?\d\d?")
+_YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.]")
+_DOTTED = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4})")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FIRST_TIME, _LAST_TIME = 1e9, 1e10  # 2001 to 2286; anything else is a duration or a stand-in
 
@@ -30,7 +33,12 @@ def whole(value: object) -> int | None:
     """A count; None if it is not one."""
     if type(value) is int:
         return value if 0 <= value < 1e15 else None
-    found = None if value is None else _WHOLE.fullmatch(str(value).strip())
+    if value is None:
+        return None
+    written = str(value).strip()
+    if _EXPONENT.fullmatch(written) and float(written).is_integer():
+        return whole(int(float(written)))
+    found = _WHOLE.fullmatch(written)
     return int(re.sub(r"\D", "", found[1])) if found else None
 
 
@@ -56,8 +64,9 @@ def seconds(value: object) -> float | None:
 
 
 def _iso_seconds(value: str) -> float | None:
+    """A date such as 01/02/2026 could be either of two days, and so stays unknown."""
     try:
-        time = datetime.fromisoformat(value)
+        time = datetime.fromisoformat(_DOTTED.sub(r"\3-\2-\1", _YEAR_FIRST.sub(r"\1-\2-", value)))
         return seconds((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
     except (ValueError, OverflowError):
         return None

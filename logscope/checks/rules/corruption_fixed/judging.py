@@ -81,7 +81,7 @@ class Comparison:
             step = f"Find out why: {command('diagnose')}"
         elif self._untimed():
             summary = "Its responses have no time, so they cannot be given to one boot."
-            step = "Add `created` to each, or ingest each boot's files with its own --run."
+            step = "Give each a `created`, as an ISO time or seconds since 1970, and ingest again."
         else:
             summary, step = "It has no responses, so the rate is unknown.", _SAVE
         return self._say(Outcome.INCONCLUSIVE, summary, next_step=step)

@@ -49,7 +49,7 @@ class Bytes:
         found = []
         for lag in range(3, LONGEST_PHRASE + 1):
             copies = 5 if lag <= LONGEST_WORD else 10
-            compared = 3 if lag > 7 else 2 if lag > 3 else 1
+            compared = 3 if lag > 7 else 2 if lag > 4 else 1
             step = max(1, ((copies - compared) * lag - 7) // 8)
             same = words[::step] == anywhere[lag : lag + 8 * count : 8 * step]
             at = np.flatnonzero(same) * step
@@ -59,7 +59,7 @@ class Bytes:
             found.append(at)
         at = np.unique(np.concatenate(found))
         at = at[~np.isin(words[at], _RULES)]
-        offsets = at[np.diff(at, prepend=-2) > 1] * 8 + 7  # neighbours are of one run
+        offsets = at[np.diff(at, prepend=-2) > 1] * 8 + 3  # neighbours are of one run
         owners = self._owners(offsets)
         offsets -= np.concatenate([[0], self._ends])[owners]
         hits: dict[int, list[int]] = {}
