@@ -32,7 +32,7 @@ class _Call(NamedTuple):
 
 @lru_cache(maxsize=1)
 def _calls(batch: Batch) -> list[_Call]:
-    calls = []
+    calls: list[_Call] = []
     for at, response in enumerate(batch.responses):
         if response.calls and not response.error:
             schemas = _schemas(response.tools)
