@@ -175,7 +175,8 @@ def _newest_last(run: Run) -> tuple[object, ...]:
     )
     starts = [boot.period.first for boot in run.boots if boot.period.first]
     start = max(starts, default=run.period.first or written)
-    first_line = min((life.first_line for life in run.lives + run.others), default=0)
+    rows = [mark.line_no for life in run.others for mark in life.marked(Mark.RUN)]  # of a table
+    first_line = min(rows or (life.first_line for life in run.lives + run.others), default=0)
     return start, run.number, min(s.source_id for s in sources), first_line
 
 

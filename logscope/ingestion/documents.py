@@ -41,7 +41,7 @@ def parse_document(document: Document, source: Source, sink: PartWriter) -> None
 
 
 def _summary(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.group_by("tag", "rank").agg(
+    return frame.group_by("tag", "rank", maintain_order=True).agg(
         ts=pl.col("ts").min(), last_ts=pl.col("ts").max(), last_line=pl.col("line_no").max()
     )
 

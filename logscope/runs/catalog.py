@@ -98,7 +98,7 @@ class Arm(NamedTuple):
     @property
     def models(self) -> set[str]:
         """The models' names without their folders, which differ between machines."""
-        return {_model_name(boot.model) for boot in self.boots if boot.model}
+        return {model_name(boot.model) for boot in self.boots if boot.model}
 
     @property
     def last_boots(self) -> list[Boot]:
@@ -123,7 +123,7 @@ class Arm(NamedTuple):
         return bool(self.models and other.models and not self.models & other.models)
 
 
-def _model_name(model: str) -> str:
+def model_name(model: str) -> str:
     cached = re.search(r"models--[^/]*--([^/]+)", model)  # a Hugging Face cache path
     return (cached[1] if cached else model.rstrip("/").rpartition("/")[2]).lower()
 

@@ -1,13 +1,12 @@
 """Reads and writes the store's Parquet files as polars frames."""
 
+import io
 import uuid
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from logscope.store.folder import Folder
 from logscope.store.manifest import Manifest, read_checked
@@ -18,6 +17,8 @@ from logscope_parsers.schemas.table import Table
 _RISING = {"start_ns", "end_ns", "correlation"}
 _FREE_TEXT = {"text", "message", "extra", "reasoning", "tool_calls", "response_id"}
 
+_PRUNED_BY = ("source_id", "line_no", "ts", "kind")
+OWN_FILE_ROWS = 4096  # fewer rows than this make a small file
 _RANGES = (
     pl.len().alias("rows"),
     pl.col("line_no").min().alias("first_line"),
@@ -29,6 +30,24 @@ _RANGES = (
 
 def write_file(folder: Folder, table: Table, frame: pl.DataFrame) -> dict[str, Any]:
     """Write a new file of `table`; give its `path`, `crc32` and `size`."""
+    content = _plain(frame) if frame.height < OWN_FILE_ROWS else _compact(table, frame)
+    path = f"data/{table.name}/{uuid.uuid4().hex}.parquet"
+    folder.write(path, content)
+    return {"path": path, "crc32": zlib.crc32(content), "size": len(content)}
+
+
+def _plain(frame: pl.DataFrame) -> memoryview:
+    """For a small file, since importing pyarrow would cost more than all else."""
+    sink = io.BytesIO()
+    frame.write_parquet(sink, compression="zstd", compression_level=1)
+    return sink.getbuffer()
+
+
+def _compact(table: Table, frame: pl.DataFrame) -> memoryview:
+    """pyarrow can store rising numbers as differences, which makes a store a fifth smaller."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     rising = [c.name for c in table.columns if c.type in ("line", "time") or c.name in _RISING]
     sink = pa.BufferOutputStream()
     pq.write_table(
@@ -38,15 +57,10 @@ def write_file(folder: Folder, table: Table, frame: pl.DataFrame) -> dict[str, A
         compression_level=1,
         use_dictionary=[name for name in table.names if name not in {*rising, *_FREE_TEXT}],
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
-        write_statistics=[
-            name for name in ("source_id", "line_no", "ts", "kind") if name in table.names
-        ],
+        write_statistics=[name for name in _PRUNED_BY if name in table.names],
         store_schema=False,
     )
-    content = memoryview(sink.getvalue())
-    path = f"data/{table.name}/{uuid.uuid4().hex}.parquet"
-    folder.write(path, content)
-    return {"path": path, "crc32": zlib.crc32(content), "size": len(content)}
+    return memoryview(sink.getvalue())
 
 
 def write_part(folder: Folder, table: Table, frame: pl.DataFrame) -> list[dict[str, Any]]:

@@ -5,11 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from logscope.store.files import write_part
+from logscope.store.files import OWN_FILE_ROWS, write_part
 from logscope.store.folder import Folder
 from logscope.store.tables import TABLES
 
-OWN_FILE_ROWS = 4096
 _POOLED_ROWS = 1 << 16
 _POOLED_BYTES = 8 << 20
 

@@ -15,10 +15,10 @@ import polars as pl
 from logscope import __version__
 from logscope.errors import LogscopeError
 from logscope.store.dimensions import PARTS
-from logscope.store.files import Facts, read_file, read_listed, write_file
+from logscope.store.files import OWN_FILE_ROWS, Facts, read_file, read_listed, write_file
 from logscope.store.folder import Folder, Overtaken
 from logscope.store.manifest import NAME, Manifest, read_manifest
-from logscope.store.parts import OWN_FILE_ROWS, PartWriter
+from logscope.store.parts import PartWriter
 from logscope.store.tables import TABLES
 from logscope_parsers.frames import conform, schema
 from logscope_parsers.schemas.table import Table

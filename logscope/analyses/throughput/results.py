@@ -13,7 +13,7 @@ from logscope.analyses.throughput.comparison import (
     other_models,
 )
 from logscope.evidence import Evidence
-from logscope.runs.catalog import Arm, _model_name
+from logscope.runs.catalog import Arm, model_name
 from logscope.statistics import speed
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count, listing
@@ -124,7 +124,7 @@ def compare_results(
     before, after = results(store, baseline), results(store, run)
     if not before or not after:
         return []
-    models = [{_model_name(one.model) for one in found if one.model} for found in (before, after)]
+    models = [{model_name(one.model) for one in found if one.model} for found in (before, after)]
     unlike = other_models(baseline.models or models[0], run.models or models[1])
     pairs = [
         (old, new)
