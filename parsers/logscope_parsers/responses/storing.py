@@ -18,7 +18,7 @@ from logscope_parsers.schemas.responses import RESPONSES
 
 Numbered = tuple[int, records.Record]  # a record, after the number of its first line
 
-_BATCH_CHARS, _BATCH_ROWS = 2 << 20, 10_000
+_BATCH_CHARS, _BATCH_ROWS = 4 << 20, 10_000
 _TYPES = schema(RESPONSES) | {"created": pl.Float64(), "label": pl.Boolean()}
 _STORED = Response.__struct_fields__[: Response.__struct_fields__.index("label") + 1]
 _JUDGED = ("detector", "reason", "damaged", "span_start", "span_end", "quote")
