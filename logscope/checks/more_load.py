@@ -1,7 +1,14 @@
 """What to run when more load would settle a verdict."""
 
-from logscope.runs.catalog import Arm
+import math
+import re
+
+from logscope.runs.catalog import Arm, catalog
+from logscope.runs.settings import Config
 from logscope.store.snapshot import Snapshot
+from logscope.wording import command
+
+_EVERY_INTERFACE = ("0.0.0.0", "::", "None", "")
 
 
 def more_load(
@@ -11,10 +18,33 @@ def more_load(
     trials: int | None = None,
     minutes: float | None = None,
 ) -> str:
-    """A sentence, for a verdict's next step, on driving the arm's server that much."""
-    amounts = [
-        f"at concurrency {concurrency}" if concurrency else "",
-        f"for {trials:,} more trials" if trials else "",
-        f"for {minutes:,.0f} more minutes" if minutes else "",
-    ]
-    return " ".join(["Drive the server", *filter(None, amounts)]) + ", then ingest again."
+    """A sentence, for a verdict's next step, with the command that drives the arm's server."""
+    config, run = catalog(store).config(arm), arm.selections[-1].run
+    url, folder = _url(arm, config), re.sub(r"[^\w.]+", "-", run).strip("-.") + "-load"
+    flags = {
+        "--model": config["probe_model"].text if "probe_model" in config else None,
+        "--concurrency": concurrency,
+        "--trials": trials,
+        "--minutes": minutes and math.ceil(minutes),
+        "-o": folder,
+    }
+    given = (word for flag, value in flags.items() if value for word in (flag, value))
+    probe = command("probe", "server", url or "URL", *given)
+    split = any(boot.role in ("prefill", "decode") for boot in arm.boots)
+    where = "" if url else f" (URL is the {'router' if split else 'server'}'s address)"
+    then = f"`{command('ingest', folder, '--run', run)}`" if trials else "ingest its log again"
+    return f"Drive the server with `{probe}`{where}, then {then}."
+
+
+def _url(arm: Arm, config: Config) -> str | None:
+    """Where requests go. A prefill or decode server takes them only through its router."""
+    if probed := config.get("probe_url"):
+        return probed.text if re.fullmatch(r"https?://\S+", probed.text) else None
+    boots = arm.last_boots
+    if not boots or any(boot.role in ("prefill", "decode") for boot in boots):
+        return None
+    host, port = (config[key].text if key in config else "" for key in ("host", "port"))
+    if not port.isdecimal() or not re.fullmatch(r"[\w.:-]*", host):
+        return None
+    host = "127.0.0.1" if host in _EVERY_INTERFACE else f"[{host}]" if ":" in host else host
+    return f"http://{host}:{port}"

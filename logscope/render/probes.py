@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from logscope.analyses.probes import Probed
+from logscope.evidence import Evidence
 from logscope.render.text import Line, labelled, sentence, table
 from logscope.wording import count, listing, ranges
 from logscope_parsers.schemas.probes import FINISHED, CanaryStep, Race, Scenario
@@ -51,6 +52,13 @@ def pair(race: Race) -> str:
     doubt = "" if race.certain else " They may touch different parts of it."
     return (
         f"{first} {verbs[race.first_writes]} {what} ({count(race.times, 'time')}, {where}).{doubt}"
+    )
+
+
+def evidence(found: Probed, race: Race) -> tuple[Evidence, Evidence]:
+    return (
+        Evidence(found.path, race.first_line_no, race.first_operation),
+        Evidence(found.path, race.line_no, race.second_operation),
     )
 
 

@@ -53,14 +53,7 @@ def _racy(case: Case, found: list[Probed], races: list[tuple[Probed, Race]]) -> 
             f"Recorded: {words.coverage(found)}.",
             *map(words.unfinished, found),
         ],
-        evidence=(
-            place
-            for one, race in shown
-            for place in (
-                Evidence(one.path, race.first_line_no, race.first_operation),
-                Evidence(one.path, race.line_no, race.second_operation),
-            )
-        ),
+        evidence=(place for one, race in shown for place in words.evidence(one, race)),
         next_step=step,
         numbers=_numbers(found),
     )

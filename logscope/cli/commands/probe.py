@@ -1,5 +1,8 @@
 """`logscope probe`."""
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +10,7 @@ import typer
 
 from logscope.cli.options import COLLECT, Format, FormatOption
 from logscope.cli.output import show, show_blocks
+from logscope.errors import LogscopeError
 from logscope.render.tables import to_json
 from logscope.render.text import Line, labelled, sentence
 from logscope.wording import command as shell
@@ -23,6 +27,75 @@ OutputOption = Annotated[
         "--output", "-o", metavar="DIR", help="The run folder. Default: ./probe-NAME-DATE-TIME."
     ),
 ]
+
+
+@group.command()
+def server(
+    url: Annotated[str, typer.Argument(metavar="URL", help="An OpenAI-compatible server.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the one that it serves.")
+    ] = None,
+    concurrency: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N", help="Conversations at once, or a sweep such as 1,8,32. Default: 32."
+        ),
+    ] = None,
+    trials: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Conversations at each concurrency, and no fewer than it. Default: 100.",
+        ),
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(metavar="N", help="Keep the load up for at least this long.")
+    ] = None,
+    timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", help="A request that is silent this long has stalled."),
+    ] = 60,
+    seed: Annotated[int, typer.Option(metavar="N", help="Picks the questions.")] = 0,
+    output: OutputOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Drive a server with conversations and tool calls whose answers are known, and save them.
+
+    The key is read from OPENAI_API_KEY, and never saved. Ctrl-C keeps what was collected.
+
+    Example: logscope probe server http://127.0.0.1:30000 --concurrency 32 -o overlap-off
+    """
+    from logscope.probes.folder import choose
+    from logscope.probes.server.driver import drive
+    from logscope.probes.server.plan import Plan
+    from logscope.probes.server.report import as_text, findings
+
+    plan = Plan.of(url, model, concurrency, trials, minutes, timeout, seed)
+    run = choose(output, "server")
+    with _progress_bar() as progress:
+        result = drive(plan, run, progress)
+    if not result.levels:
+        raise LogscopeError("Interrupted before any response was collected.")
+    _report(
+        format,
+        run,
+        findings(result),
+        [as_text(result)],
+        ("corruption-fixed", "--run", run.resolve().name),
+    )
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """A bar on a terminal, and silence elsewhere."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("Connecting", total=1)
+        yield lambda stage, done: bar.update(task, description=stage, completed=done)
 
 
 @group.command()

@@ -1,0 +1,1 @@
+"""Drives an OpenAI-compatible server with questions whose answers are known."""

@@ -1,0 +1,52 @@
+"""What the load showed, in words."""
+
+from logscope.probes.server.driver import Result
+from logscope.render.text import Line, sentence, table
+from logscope.wording import count, listing
+
+
+def findings(result: Result) -> list[str]:
+    """Sentences, the answer first."""
+    levels = result.levels
+    trials, corrupt = sum(len(x.trials) for x in levels), sum(len(x.corrupt) for x in levels)
+    stalled, failed = sum(x.stalled for x in levels), sum(x.failed for x in levels)
+    at = listing(str(level.concurrency) for level in levels if level.trials)
+    kind = "visibly corrupt" if result.free_text else "corrupt"
+    answer = f"{corrupt:,} of {count(trials, 'conversation')} {kind}, at concurrency {at}."
+    words = [answer if trials else "No conversation was completed."]
+    if result.example:
+        words.append(f"For example {result.example}.")
+    if stalled or failed:
+        words.append(
+            f"{count(stalled, 'request')} stalled and {failed:,} failed. "
+            f"Most often: {result.commonest_error}."
+        )
+    if result.stopped:
+        words.append(f"It ended early: {result.stopped}. What was collected is kept.")
+    if result.damaged_alone:
+        words.append(
+            "Asked alone, the model got no known answer right, and its free text was damaged too: "
+            "the fault, if it is not the model's own, needs no load."
+        )
+    elif result.free_text:
+        words.append(
+            "Asked alone, the model got no known answer right, so free text was used, "
+            "in which much damage does not show."
+        )
+    elif result.kept:
+        calls = (
+            count(result.kept_tool_calls, "tool call") if result.kept_tool_calls else "no tool call"
+        )
+        words.append(
+            f"Used the {count(result.kept, 'question')} that it got right alone, {calls} among them."
+        )
+    return words
+
+
+def as_text(result: Result) -> list[Line]:
+    first, *rest = findings(result)
+    rows = [
+        (x.concurrency, len(x.trials), len(x.corrupt), x.stalled, x.failed) for x in result.levels
+    ]
+    sweep = table(["concurrency", "trials", "corrupt", "stalled", "failed"], rows, indent=2)
+    return [sentence(first, 0, "bold"), *map(sentence, rest), *(sweep if len(rows) > 1 else [])]
