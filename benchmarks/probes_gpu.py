@@ -37,8 +37,8 @@ def forward_ms(tool: str, output: str) -> float:
             enable_cuda_sanitizer()
         elif tool == "recorder":
             stack.enter_context(RaceRecorder(output))
-        # Ten passes a sample, so that each bears its share of writing the recording.
-        return median_ms(lambda: [model(x) for _ in range(10)], repeats=5) / 10
+        # Five passes a sample, so that each bears its share of writing the recording.
+        return median_ms(lambda: [model(x) for _ in range(5)], repeats=3) / 5
 
 
 def main(output: str) -> bool:

@@ -10,7 +10,8 @@ ANSWERS = {
         "serial": None,
         "keepalive": None,
         "record_stream": None,
-        "no_wait": "wait",
+        # CUDA refuses the capture. In eager mode, the side stream also reuses memory too early.
+        "no_wait": None if phase == "capture" else "record_stream, wait",
     }.items()
 } | {
     "disjoint_rows": None,
@@ -38,6 +39,9 @@ ANSWERS = {
     "host_read": "wait",
     "host_read_sync": None,
     "replay": "wait",
+    "left_out": "wait",
+    "empty_cache": None,
+    "compiled": "wait",
     "replay_wait": None,
     "training": None,
     "inference_copy": "wait",

@@ -49,8 +49,8 @@ class Answer:
             raise BrokenStream("the server sent an event that is no chat completion") from None
 
     def _delta(self, delta: Record) -> None:
-        for name, pieces in self._texts.items():
-            if piece := delta.get(name):
+        for key, pieces in self._texts.items():
+            if piece := delta.get(key):
                 pieces.append("" + piece)  # anything but text is a TypeError
         for at, call in enumerate(delta.get("tool_calls") or ()):
             joined = self._calls.setdefault(call.get("index", at), {"name": "", "arguments": ""})

@@ -112,6 +112,25 @@ def replay(wait):
     output.sum()
 
 
+def left_out():
+    x, y, side = matrix(), matrix(), torch.cuda.Stream()
+    torch.sigmoid(x, out=y)
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        doubled = x * 2
+        with torch.cuda.stream(side):
+            torch.sigmoid(doubled, out=y)
+
+
+def empty_cache():
+    x, side = matrix(8192), torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        x.sum()
+    del x
+    torch.cuda.empty_cache()
+    matrix(8192)
+
+
 def training():
     layer = torch.nn.TransformerEncoderLayer(64, 4, 128, batch_first=True, device="cuda")
     optimizer, side = torch.optim.AdamW(layer.parameters()), torch.cuda.Stream()
@@ -180,6 +199,9 @@ PROGRAMS = {
     "host_read": partial(host_read, sync=False),
     "host_read_sync": partial(host_read, sync=True),
     "replay": partial(replay, wait=False),
+    "left_out": left_out,
+    "empty_cache": empty_cache,
+    "compiled": pair(zero, lambda x: torch.compile(lambda y: y.sin() + 1)(x)),
     "replay_wait": partial(replay, wait=True),
     "training": training,
     "inference_copy": partial(inference, lambda x: x.T.reshape(-1)),
