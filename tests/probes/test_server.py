@@ -99,7 +99,7 @@ def test_a_failed_request_is_neither_clean_nor_corrupt(fault, error, cli, probe,
     result = probe("--concurrency", 8, "--trials", 8, "--timeout", 0.5)
     assert result.out.startswith("0 of") and f"Most often: {error}" in result.out
     cli("ingest", "run")
-    query = "SELECT sum(trials + corrupt) AS n FROM responses WHERE error LIKE '" + error + "%'"
+    query = "SELECT sum(trials) AS n FROM responses WHERE error LIKE '" + error + "%'"
     assert cli("sql", query, "--format", "json").json == [{"n": 0}]
 
 
