@@ -1,4 +1,4 @@
-"""Plays a recording's entries in order, and gathers its races. docs/probes.md lists the entries."""
+"""Plays a recording's entries in order, and gathers its races. Each `_on_` method plays one kind."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
