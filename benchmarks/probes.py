@@ -37,6 +37,12 @@ def unjoined(accesses: int) -> Iterator[list[object]]:
         yield ["op", 1 + at % 2, 0, [[0, 0, 1 << 40, slot, 64], [1, 0, 1 << 41, slot, 64]]]
 
 
+def columns(accesses: int) -> Iterator[list[object]]:
+    """Two streams that never meet fill alternate columns of one tensor."""
+    for at in range(accesses):
+        yield ["op", 1 + at % 2, 0, [[1, 0, 1 << 40, at * 64, 64, [8, 1 << 26]]]]
+
+
 def ingest(scratch: Path, entries: Iterator[list[object]], name: str) -> tuple[float, float]:
     head = {"logscope_probe": "races", "version": 1, "subject": name, "started": "2026-01-01"}
     start = [head, ["site", 0, "op", "x.py:1"], ["stream", 1, 0, "a"], ["stream", 2, 0, "b"]]
@@ -54,9 +60,9 @@ def ingest(scratch: Path, entries: Iterator[list[object]], name: str) -> tuple[f
 def main(scratch: Path, accesses: int) -> bool:
     met = []
     idle, _ = ingest(scratch, forked(8), "start-up")
-    for shape in (forked, unjoined):
+    for shape, size in ((forked, accesses), (unjoined, accesses), (columns, accesses // 10)):
         (small, _), (large, peak) = (
-            ingest(scratch, shape(n), f"{shape.__name__}-{n}") for n in (accesses // 4, accesses)
+            ingest(scratch, shape(n), f"{shape.__name__}-{n}") for n in (size // 4, size)
         )
         growth = (large - idle) / (small - idle) / 4
         met.append(target(f"{shape.__name__}: time an access, at 4 times the size", growth, 1.4))

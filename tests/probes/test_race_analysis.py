@@ -100,6 +100,24 @@ def test_huge_interleaved_views_are_told_apart():
     assert overlap(Footprint.of(0, 4, [(10**9, 8)]), Footprint.of(4, 4, [(10**8, 16)])) is False
 
 
+@settings(max_examples=100)
+@given(
+    st.integers(1, 5),
+    st.integers(20, 70),
+    st.integers(0, 300),
+    st.sampled_from([1, 3, 9]),
+    st.booleans(),
+)
+def test_one_column_is_found_among_many(width, pitch, low, run, strided):
+    columns = [(5 + at * width, width, [(3, pitch)]) for at in range(pitch // width) if at % 3]
+    place, program = (low, run, [(2, pitch * 2)] if strided else []), Program()
+    for start, size, pairs in columns:
+        program.op(SIDE, write(0, size, start, *pairs))
+    with patch.multiple(history, _SCANNED=0, _CROWDED=0):
+        races = program.op(MAIN, read(0, run, low, *place[2])).races()
+    assert bool(races) == any(every_byte(*place) & every_byte(*column) for column in columns)
+
+
 def forked():
     program = Program().add("alloc", 0, MAIN).op(MAIN, write(0))
     return program.wait(SIDE, MAIN).op(SIDE, read(0), name="indexer")

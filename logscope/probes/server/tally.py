@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from logscope_parsers.responses.detectors import answers, judge
-from logscope_parsers.responses.response import Response
-
 from logscope.errors import LogscopeError
 from logscope.probes import folder
 from logscope.probes.server.client import STALLED
 from logscope.probes.server.questions import Question
 from logscope.probes.server.stream import Record
 from logscope_parsers.responses import records
+from logscope_parsers.responses.detectors import answers, judge
+from logscope_parsers.responses.response import Response
 
 _BATCH = 256
 

@@ -1,7 +1,9 @@
 """What one stream has touched, for other streams to be checked against."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from math import gcd
+from typing import Any
 
 from sortedcontainers import SortedList  # type: ignore[import-untyped, unused-ignore]
 
@@ -10,6 +12,7 @@ from logscope_parsers.races.accesses import Access, Footprint
 Timed = tuple[int, Access]  # an access, with the number of its operation on its stream
 _SCANNED = 24  # up to this many accesses are compared one by one
 _UNINDEXED = 4096
+_CROWDED = 16
 
 
 class History:
@@ -57,9 +60,9 @@ class History:
             if (access.writes or other.writes) and other[0][0] < high and low < other[0][1]:
                 yield timed
         if since < self._indexed_to:
-            yield from self._writes.near(low, high, since)
+            yield from self._writes.near(access.footprint, since)
             if access.writes:
-                yield from self._reads.near(low, high, since)
+                yield from self._reads.near(access.footprint, since)
 
     def _index(self) -> None:
         # Every replay of a graph shares one list, and only the last replay matters.
@@ -72,43 +75,100 @@ class History:
         self._indexed_to = self.tick
 
 
-_Cell = Timed | dict[tuple[Footprint, int], Timed]  # most hold one footprint: they need no dict
+# Most cells hold one footprint. There may be millions, so such a cell is one flat tuple.
+_Cell = tuple[Any, ...] | dict[tuple[Footprint, int], Timed]
 
 
-class _Index:
-    """The last access of each footprint. One of about 2**k bytes lies in a grid of that pitch."""
+def _packed(tick: int, access: Access) -> tuple[Any, ...]:
+    low, high, run, dims = access.footprint
+    return tick, low, high - low if dims else run, run, dims, *access[1:]
 
-    def __init__(self) -> None:
-        self._grids: dict[int, tuple[SortedList, dict[int, _Cell]]] = {}
+
+def _unpacked(cell: tuple[Any, ...]) -> Timed:
+    tick, low, span, run, dims = cell[:5]
+    return tick, Access(Footprint(low, low + span, run, dims), *cell[5:])
+
+
+class _Grid:
+    """The last access of each footprint that spans about 2**k bytes, in cells by where it starts.
+
+    Column slices of one tensor all start close together. For them a grid has a `pitch`, the
+    distance between rows, and its cells are split further, by columns of about 2**c bytes.
+    """
+
+    def __init__(self, k: int, pitch: int = 1, c: int = 0) -> None:
+        self._k, self._pitch, self._c = k, pitch, c
+        self._columns = ((pitch - 1) >> c) + 1
+        self._numbers = SortedList()
+        self._cells: dict[int, _Cell] = {}
+
+    def is_crowded(self, footprint: Footprint) -> bool:
+        """Whether its cell is filling up with views of its shape."""
+        cell = self._cells.get(self._number(footprint.low))
+        if not isinstance(cell, dict) or len(cell) < _CROWDED:
+            return False
+        return next(reversed(cell))[0][2:] == footprint[2:]
 
     def add(self, tick: int, access: Access) -> None:
-        footprint = access.footprint
-        k = (footprint.high - footprint.low).bit_length() - 1
-        if k not in self._grids:
-            self._grids[k] = SortedList(), {}
-        numbers, cells = self._grids[k]
-        number, key = footprint.low >> k, (footprint, access.reach)
-        cell = cells.get(number)
+        number, key = self._number(access.footprint.low), (access.footprint, access.reach)
+        cell = self._cells.get(number)
         if cell is None:
-            numbers.add(number)
+            self._numbers.add(number)
         elif isinstance(cell, dict):
             cell.pop(key, None)  # keeps the cell in order of time
             cell[key] = tick, access
             return
-        elif (held := (cell[1].footprint, cell[1].reach)) != key:
-            cells[number] = {held: cell, key: (tick, access)}
-            return
-        cells[number] = tick, access
+        else:
+            timed = _unpacked(cell)
+            if (held := (timed[1].footprint, timed[1].reach)) != key:
+                self._cells[number] = {held: timed, key: (tick, access)}
+                return
+        self._cells[number] = _packed(tick, access)
 
-    def near(self, low: int, high: int, since: int) -> Iterator[Timed]:
-        for k, (numbers, cells) in self._grids.items():
-            first, last = (low >> k) - 2, (high - 1) >> k
-            for number in (
-                range(first, last + 1) if last - first < 8 else numbers.irange(first, last)
-            ):
-                if (cell := cells.get(number)) is None:
+    def near(self, footprint: Footprint, since: int) -> Iterator[Timed]:
+        for first, last in self._stretches(footprint):
+            few = last - first < 8
+            for number in range(first, last + 1) if few else self._numbers.irange(first, last):
+                if (cell := self._cells.get(number)) is None:
                     continue
-                for timed in reversed(cell.values()) if isinstance(cell, dict) else (cell,):
+                for timed in (
+                    reversed(cell.values()) if isinstance(cell, dict) else [_unpacked(cell)]
+                ):
                     if timed[0] <= since:
                         break
                     yield timed
+
+    def _number(self, low: int) -> int:
+        return (low >> self._k) * self._columns + (low % self._pitch >> self._c)
+
+    def _stretches(self, footprint: Footprint) -> Iterable[tuple[int, int]]:
+        """The first and last numbers of the cells whose footprints can reach this one."""
+        low, high, run, dims = footprint
+        pitch, c, width = self._pitch, self._c, self._columns
+        first, last = (low >> self._k) - 2, (high - 1) >> self._k
+        if run + (2 << c) >= pitch or last - first >= 8 or any(s % pitch for _, s in dims):
+            return [(first * width, (last + 1) * width - 1)]
+        left, right = (low - (2 << c)) % pitch, (low + run - 1) % pitch
+        spans = [(left, right)] if left <= right else [(0, right), (left, pitch - 1)]
+        rows = range(first * width, (last + 1) * width, width)
+        return [(row + (a >> c), row + (b >> c)) for row in rows for a, b in spans]
+
+
+class _Index:
+    def __init__(self) -> None:
+        self._grids: dict[tuple[int, ...], _Grid] = {}
+
+    def add(self, tick: int, access: Access) -> None:
+        low, high, run, dims = access.footprint
+        k = (high - low).bit_length() - 1
+        grid = self._grid(k)
+        if dims and grid.is_crowded(access.footprint):
+            grid = self._grid(k, gcd(*(stride for _, stride in dims)), run.bit_length() - 1)
+        grid.add(tick, access)
+
+    def near(self, footprint: Footprint, since: int) -> Iterator[Timed]:
+        for grid in self._grids.values():
+            yield from grid.near(footprint, since)
+
+    def _grid(self, *shape: int) -> _Grid:
+        return self._grids.get(shape) or self._grids.setdefault(shape, _Grid(*shape))
