@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import tracemalloc
 from io import BytesIO
 
 import polars as pl
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from logscope_parsers.collectives import flight_recorder
 from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
 from logscope_parsers.registry import recognise
@@ -185,3 +187,19 @@ def test_real_logs_agree_with_their_manifest(shared):
         }
         keys = found.keys() & expect.keys()
         assert {k: found[k] for k in keys} == {k: expect[k] for k in keys}, item["file"]
+
+
+@pytest.mark.parametrize("data", [b"\x80\x02}r\xff\xff\xff\x7f.", b"\x80\x05\x96\0\0\0\0\4\0\0\0."])
+def test_a_garbled_number_reserves_no_memory(data):
+    tracemalloc.start()
+    error = read(data)[1]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert error and peak < 2 * flight_recorder.MAX_BYTES
+
+
+@given(st.data())
+def test_a_garbled_pickle_is_read_or_refused(data):
+    garbled = bytearray(pickle.dumps(DUMP, 2))
+    garbled[data.draw(st.integers(2, len(garbled) - 1))] = data.draw(st.integers(0, 255))
+    assert any(read(bytes(garbled)))

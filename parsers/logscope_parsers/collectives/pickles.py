@@ -2,10 +2,20 @@
 
 import io
 import pickle
+import re
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from logscope_parsers.errors import BadInput
+
+# Opcodes of fixed length, the commonest first. `r` stores a value under a number, and the fast
+# unpickler makes room for all numbers below it: one garbled byte there could take gigabytes.
+_PLAIN = re.compile(
+    rb"(?:[hKq].|r..[\x00-\x3f]\x00|[(\]})aestuN\x85-\x89\x94]|M..|[Jj]....|\x80."
+    rb"|\x8a\x08.{8}|[G\x95].{8})*+",
+    re.DOTALL,
+)
+_LENGTH_BYTES = {pickle.BINUNICODE: 4, pickle.SHORT_BINUNICODE: 1, pickle.LONG1: 1}
 
 
 class _NoGlobals:
@@ -19,8 +29,13 @@ class _Fast(_NoGlobals, pickle.Unpickler):
 
 
 class _Inspectable(_NoGlobals, pickle._Unpickler):
-    """The slow twin, which shows how far it got."""
+    """The slow twin, which shows how far it got, and reserves no memory on the input's word."""
 
+    dispatch: ClassVar = {
+        code: load
+        for code, load in pickle._Unpickler.dispatch.items()
+        if code != pickle.BYTEARRAY8[0]
+    }
     stack: list[Any]
     metastack: list[list[Any]]
 
@@ -29,7 +44,20 @@ class Damaged(BadInput):
     """A pickle ends early or is garbled."""
 
 
+def _is_plain(data: bytes) -> bool:
+    """Whether it has only the opcodes that dumps are made of."""
+    at = 0
+    while run := _PLAIN.match(data, at):
+        opcode, at = data[run.end() : run.end() + 1], run.end() + 1
+        if not (width := _LENGTH_BYTES.get(opcode)):
+            return opcode == pickle.STOP
+        at += width + int.from_bytes(data[at : at + width], "little")
+    return False
+
+
 def load(data: bytes) -> object:
+    if not _is_plain(data):
+        return _run(_Inspectable(io.BytesIO(data)))
     # Only a buffered file is read in blocks, not an opcode at a time.
     return _run(_Fast(io.BufferedReader(io.BytesIO(data), len(data) + 1)))
 
