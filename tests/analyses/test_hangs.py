@@ -323,6 +323,51 @@ def both_encodings(folder):
         (folder / f"trace_rank_{rank}.json").write_text(json.dumps(value))
 
 
+@scenario({"signs": ["watchdog", "dump"], "suspects": [3]})
+def dumps_in_another_zone(folder):
+    log = serve(ServerLog("2026-01-05 02:00:00", tp_size=4).boot(), 1)
+    time_out(log.wait(400), range(4), stack=()).write(folder / "s.log")
+    job(folder, {0: STUCK, 1: STUCK, 2: STUCK, 3: STUCK[:1]})
+
+
+@scenario()
+def dumps_of_a_live_server(folder):
+    serve(ServerLog("2026-01-05 09:55:00").boot(), 10).write(folder / "s.log")
+    job(folder, dict.fromkeys(range(4), STUCK))
+
+
+@scenario({"ranks": [0, 1, 2, 3], "silent": [], "suspects": []})
+def cut_before_the_last_timeout(folder):
+    log = time_out(server().wait(400), range(4))
+    log.lines.pop()
+    log.write(folder / "s.log")
+
+
+@scenario({"fault": None})
+def a_bad_request_during_the_stall(folder):
+    log = server().wait(5).say("Error in request: Traceback (most recent call last):", None)
+    log.lines += ['  File "http.py", line 1, in handle', "ValueError: the prompt is empty"]
+    time_out(log.wait(400), range(4)).write(folder / "s.log")
+
+
+@scenario()
+def a_timeout_long_into_the_shutdown(folder):
+    log = server().say("SIGTERM received. signum=None frame=None.", None)
+    time_out(log.wait(500), range(4)).write(folder / "s.log")
+
+
+@scenario({"state": State.HUNG})
+def told_to_stop_while_hung(folder):
+    log = server().wait(30).say("SIGTERM received. signum=None frame=None.", None)
+    time_out(log.wait(370), range(4)).write(folder / "s.log")
+
+
+@scenario({"suspects": [2]})
+def torch_gil(folder):
+    line = "[rank2]:[E105 10:10:09.1 ProcessGroupNCCL.cpp:1] Could not acquire GIL within 300 ms\n"
+    torch_timeouts(folder, {0: 8, 1: 8}, line)
+
+
 def ras(folder, *counts):
     (folder / "ras.txt").write_text(
         "".join(

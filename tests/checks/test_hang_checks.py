@@ -171,3 +171,9 @@ def test_a_bare_verify_asks_both_where_the_baseline_hung(samples):
     asked = {v.check: v.verdict for v in samples.verify(run="b-register-off")}
     assert (asked["no-hang"], asked["graph-register-off"]) == ("PASS", "PASS")
     assert not {"no-hang", "graph-register-off"} & {v.check for v in samples.verify(run="a-fix")}
+
+
+def test_both_sides_of_a_deployment_hang_once(ingested, tmp_path):
+    hang(soak(7, disaggregation_mode="prefill")).write(tmp_path / "pd" / "prefill.log")
+    fail_health(soak(7, disaggregation_mode="decode"), 3).write(tmp_path / "pd" / "decode.log")
+    assert no_hang(ingested(tmp_path / "pd"), "pd").numbers["hangs"] == 1

@@ -109,6 +109,20 @@ def by_timeouts(
             yield Blame(sorted(behind), f"never entered #{awaited} of the default group", place)
 
 
+def by_gil(signals: Sequence[Event], layout: Layout, reporters: int) -> list[Blame]:
+    """The one message of PyTorch's that points at its own writer."""
+    held = {
+        rank: signal
+        for signal in signals
+        if signal.kind == Kind.WATCHDOG_STUCK
+        and "acquire GIL" in (signal.message or "")
+        and (rank := layout.rank(signal.rank, signal.path)) is not None
+    }
+    if not held or 2 * len(held) > reporters:
+        return []
+    return [Blame(sorted(held), "never released the GIL", held[min(held)].place("no GIL"))]
+
+
 def by_silence(silent: Sequence[int], reporters: int, place: Evidence) -> list[Blame]:
     """A few silent ranks. Many are a node that was killed before its watchdogs woke."""
     few = len(silent) < reporters or len(silent) == reporters == 1

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from logscope.analyses.hangs import blaming, rows
+from logscope.analyses.hangs.endings import is_fatal
 from logscope.analyses.hangs.incidents import STUCK, Finder
 from logscope.analyses.hangs.joining import Incident
 from logscope.analyses.hangs.ranks import Layout, in_name
@@ -112,15 +113,26 @@ class Description:
         """Each rank's most telling report."""
         reports: dict[int, Event] = {}
         for signal in self.signals:
-            if signal.kind in _REPORTS and signal.get("name") not in _NOT_RANKS:
-                rank = signal.number("rank")
-                if rank is None and not signal.rank:
-                    rank = signal.number("group_rank")  # the oldest releases print no other
-                if (
-                    rank := self.layout.rank(signal.rank, signal.path) if rank is None else rank
-                ) is not None:
-                    reports.setdefault(rank, signal)
+            of_rank = signal.kind in _REPORTS and signal.get("name") not in _NOT_RANKS
+            if of_rank and (rank := self._reporter(signal)) is not None:
+                reports.setdefault(rank, signal)
         return reports
+
+    def _reporter(self, signal: Event) -> int | None:
+        stated = (
+            signal.number("rank"),
+            self.layout.rank(signal.rank, signal.path),
+            signal.number("group_rank"),  # PyTorch's oldest releases print no other
+        )
+        return next((rank for rank in stated if rank is not None), None)
+
+    @cached_property
+    def interrupted(self) -> set[int]:
+        """Ranks whose watchdog began its dump. A kill or the log's end may cut off its last line."""
+        labels = [stack.rank for stack in self.incident.stacks if stack.boot_id]
+        ranks = {self.layout.rank(label) for label in labels if label}.union(self.batch_sizes)
+        fired = self.lead and self.lead.kind == Kind.WATCHDOG
+        return {rank for rank in ranks if rank is not None and fired}
 
     @cached_property
     def hidden(self) -> int:
@@ -162,7 +174,7 @@ class Description:
         size = self.world_size or 1 + max([*present, *self.layout.seen, *self.reports])
         size = min(size, _MOST_RANKS)
         present |= self.layout.present(size)
-        others = self.layout.peers(self.reports, size) - self.reports.keys()
+        others = self.layout.peers(self.reports, size) - self.reports.keys() - self.interrupted
         absent = self.job.absent if self.job else sorted(others - present)
         # A rank that raised an error was heard from, though it did not time out.
         raised = {
@@ -174,7 +186,7 @@ class Description:
 
     def _stuck(self) -> list[int]:
         """A stack shows a rank stuck if it is in a collective, or if nothing else speaks."""
-        ranks = {*self.reports, *(self.job.heads if self.job else ())}
+        ranks = {*self.reports, *self.interrupted, *(self.job.heads if self.job else ())}
         stacked = (group for group in self.stacks if group.in_collective or not ranks)
         return sorted(ranks.union(*(group.ranks for group in stacked)))
 
@@ -210,6 +222,7 @@ class Description:
             fault
             for fault in rows.faults(self.store, self.run)
             if blaming.is_cause(fault)
+            and (fault.kind != Kind.EXCEPTION or fault.rank or is_fatal(fault))
             and self._is_near(fault, since)
             and not (first and fault.path == first.path and fault.line_no > first.line_no)
             and not (first and first.ts and fault.ts and fault.ts > first.ts)
@@ -230,6 +243,7 @@ class Description:
         found = (
             blaming.by_fault(self.faults, self.layout, self.members, self.world_size)
             or list(blaming.by_ras(self.signals, self.members))
+            or blaming.by_gil(self.signals, self.layout, len(self.reports))
             or list(blaming.by_timeouts(timeouts, self.context, self.layout))
         )
         # Dumps that name no one outrank the leads below, and Ray's folding makes those worthless.
@@ -239,7 +253,7 @@ class Description:
         lone = len(silent) == 1 and not self.unheard[1]
         if self.lead and (self.lead.kind == Kind.WATCHDOG or lone):
             place = self.lead.place(_SIGNS[self.lead.kind])
-            found = blaming.by_silence(silent, len(self.reports), place)
+            found = blaming.by_silence(silent, len(self.interrupted.union(self.reports)), place)
         staged = self.boot and (self.boot.pp_size or 1) > 1  # stages rightly differ
         return found or ([] if staged else odd_ones(self.stacks) or self._by_batch_size())
 
@@ -253,7 +267,8 @@ class Description:
 
     def _onset(self) -> tuple[datetime, datetime] | None:
         lead, before = self.lead, self.before
-        if self.job and (times := sorted(h.ts for h in self.job.heads.values() if h.ts)):
+        dumped = self.job and not (lead and lead.ts) and not before
+        if dumped and (times := self.incident.times):
             return times[0], times[-1]
         if lead and lead.ts and lead.kind in _REPORTS and lead.timeout_s:
             timeout = timedelta(seconds=min(lead.timeout_s, _LONGEST_TIMEOUT_S))

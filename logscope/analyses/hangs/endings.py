@@ -30,11 +30,11 @@ def crash(store: Snapshot, arm: Arm) -> Event | None:
                 continue
             if event.kind == Kind.SHUTDOWN:
                 break
-            if _is_fatal(event) and arm.holds(boot.run, event.epoch):
+            if is_fatal(event) and arm.holds(boot.run, event.epoch):
                 return event
     return None
 
 
-def _is_fatal(event: Event) -> bool:
+def is_fatal(event: Event) -> bool:
     header = str(event.get("header")) if event.kind == Kind.EXCEPTION else ""
     return event.kind in _FATAL or any(words in header for words in _FATAL_HEADERS)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from datetime import timedelta
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from logscope.wording import duration
 from logscope_parsers.engines.engine import integer
 
 _LOAD_PERCENTILE = 0.95
+_ONE_INCIDENT = timedelta(minutes=15)
 
 
 class Soak(NamedTuple):
@@ -46,7 +48,14 @@ def soak(store: Snapshot, arm: Arm) -> Soak:
             if spell.boot_id in seconds and arm.holds(run, spell.epoch):
                 seconds[spell.boot_id] += spell.load_s
     hung = [cluster for cluster in clusters(store, arm) if cluster.state == State.HUNG]
-    return Soak(hung, list(seconds.values()))
+    own = [hang for at, hang in enumerate(hung) if not any(_echoes(hang, h) for h in hung[:at])]
+    return Soak(own, list(seconds.values()))
+
+
+def _echoes(hang: Cluster, earlier: Cluster) -> bool:
+    """When one side of a deployment hangs, the other's health checks soon fail too."""
+    sides = {hang.role, earlier.role} == {"prefill", "decode"} and hang.run == earlier.run
+    return bool(sides and hang.ts and earlier.ts and abs(hang.ts - earlier.ts) <= _ONE_INCIDENT)
 
 
 def load(store: Snapshot, arm: Arm) -> int | None:

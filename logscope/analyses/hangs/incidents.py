@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import zip_longest
+from math import inf
 
 from logscope.analyses.hangs import rows
 from logscope.analyses.hangs.joining import Incident, dump_sets, join
@@ -35,7 +36,9 @@ class Finder:
         for signal in _without_moving_counts(rows.signals(self.store, self.run)):
             sessions.setdefault(signal.session, []).append(signal)
         reported = [found for signals in sessions.values() if (found := self._judged(signals))]
-        reported += [Incident(job=job) for job in self._jobs()]
+        hung = any(part.state == State.HUNG for part in reported)
+        dumped = (Incident(job=job) for job in self._jobs())
+        reported += [part for part in dumped if hung or not self._outlived(part)]
         reported += list(self._silences(reported))
         incidents: list[Incident] = []
         for part in sorted(reported, key=_firmness):
@@ -51,7 +54,7 @@ class Finder:
         spells = self.spells.get(signals[0].boot_id, []) if times else []
         found.before = next((s for s in reversed(spells) if s.first_ts <= times[0]), None)
         if any(signal.fatal or signal.kind == Kind.RAS for signal in signals):
-            return found
+            return None if self._stopping(found) else found
         found.after = next((spell for spell in spells if spell.last_ts > times[-1]), None)
         if boot and times and boot.ready_ts and boot.ready_ts >= times[-1]:
             return None
@@ -122,17 +125,32 @@ class Finder:
                     yield Incident(boot, state, before=before, after=after)
 
     def _jobs(self) -> Iterator[Job]:
-        """The sets of dumps that hold something unfinished, unless the servers went on working."""
+        """The sets of dumps that hold something unfinished."""
         for dumps in dump_sets(rows.dumps(self.store, self.run)):
-            job = Job(dumps, rows.entries(self.store, self.run, dumps))
-            times = Incident(job=job).times
-            outlived = times and any(
-                spell.first_ts <= times[-1] < spell.last_ts - 2 * _JUST_BEFORE
-                for spells in self.spells.values()
-                for spell in spells
-            )
-            if job.heads and not (outlived and len(self.boots) == 1):
+            if (job := Job(dumps, rows.entries(self.store, self.run, dumps))).heads:
                 yield job
+
+    def _outlived(self, dumped: Incident) -> bool:
+        """Whether the one server went on working: a dump of a live one has unfinished entries."""
+        return len(self.boots) == 1 and any(
+            spell.first_ts <= ts < spell.last_ts - 2 * _JUST_BEFORE
+            for ts in dumped.times[-1:]
+            for spells in self.spells.values()
+            for spell in spells
+        )
+
+    def _stopping(self, found: Incident) -> bool:
+        """Whether it was told to stop, and did stop working, before the stall can have begun."""
+        first, last_work = found.signals[0], found.before and found.before.last_ts
+        return any(
+            event.kind == Kind.SHUTDOWN
+            and event.boot_id == first.boot_id
+            and event.ts
+            and first.ts
+            and (first.ts - event.ts).total_seconds() >= 1.5 * (first.timeout_s or inf)
+            and (not last_work or last_work <= event.ts + 2 * _JUST_BEFORE)
+            for event in rows.faults(self.store, self.run)
+        )
 
     def _share_stacks(self, incidents: list[Incident]) -> None:
         """A dump in a log belongs to the incident of its time; a file of its own, to the last."""

@@ -15,6 +15,7 @@ from logscope.runs.catalog import Boot
 from logscope_parsers.event_kinds import Kind
 
 _SAME_TIME_S = 900  # the reports of one hang lie this close, or within two timeouts
+_WIDEST_ZONE_S = 15 * 3600
 
 
 @dataclass(eq=False)
@@ -31,9 +32,9 @@ class Incident:
     def times(self) -> list[datetime]:
         """When it is known to have been stuck."""
         times = [ts for signal in self.signals for ts in (signal.ts, signal.last_ts)]
-        times += [head.ts for head in self.job.heads.values()] if self.job else []
-        known = sorted(filter(None, times))
-        return known or ([self.before.last_ts] if self.before else [])
+        heads = [head.ts for head in self.job.heads.values()] if self.job else []
+        last_work = [self.before.last_ts] if self.before else []
+        return sorted(filter(None, times)) or last_work or sorted(filter(None, heads))
 
     @property
     def reach_s(self) -> float:
@@ -76,7 +77,11 @@ def _owner(fitting: list[Incident], part: Incident) -> Incident | None:
     }
     if near:
         return min(near, key=near.__getitem__)
-    undated = [one for one in fitting if distances[one] is None and _same_calls(one, part)]
+    # Dumps tell UTC, and a log's zone is often unknown.
+    slack_s = _WIDEST_ZONE_S if part.job else 0
+    undated = [
+        one for one in fitting if (distances[one] or 0) <= slack_s and _same_calls(one, part)
+    ]
     undated = [one for one in undated if one.folders & part.folders] or undated
     of_servers = all(one.boot and one.boot.started for one in undated)
     return undated[-1] if undated and (len(undated) == 1 or of_servers) else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from logscope.runs.catalog import Boot
 
@@ -46,7 +47,7 @@ class Layout:
         replica = parts.get("DP", 0) if self._replicated else 0
         return (replica * self._pp + parts.get("PP", 0)) * self._tp + parts.get("TP", 0)
 
-    @property
+    @cached_property
     def seen(self) -> set[int]:
         """The ranks that wrote anything."""
         labelled = (self.rank(label) for label in self._labels if _parts(label))

@@ -25,7 +25,7 @@ class Entry(msgspec.Struct, gc=False):
     profiling_name: _Name
     record_id: _Number | None = None
     pg_id: _Number | None = None
-    process_group: tuple[_Name, _Name] = ("0", "")  # its name and description
+    process_group: tuple[_Name, _Name] = ("", "")  # its name and description
     collective_seq_id: _Number | None = None
     seq_id: _Number | None = None  # before sends and receives counted apart
     p2p_seq_id: _Number | None = None
@@ -58,13 +58,16 @@ class _Status(msgspec.Struct):
 
 class Dump(msgspec.Struct):
     entries: Annotated[list[Entry], msgspec.Meta(max_length=1_000_000)] = []
-    pg_config: dict[_Name, _Group | list[_Rank]] = {}
+    pg_config: dict[_Name, _Group | list[_Rank] | str] = {}
     pg_status: dict[int, _Status] = {}
     nccl_version: _Name = ""
     comm_lib_version: _Name = ""
 
 
 def tables(dump: Dump, rank: int) -> Output:
+    if dump.entries and not dump.entries[0].group:  # the earliest dumps only number their groups
+        for entry in dump.entries:
+            entry.process_group = (str(entry.pg_id or 0), "")
     label, finished = f"rank{rank}", _finished(dump.entries)
     if dump.entries:
         yield "collectives", _collectives(dump.entries, finished, label)
