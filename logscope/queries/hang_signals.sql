@@ -37,9 +37,9 @@ WITH said AS (
     SELECT *, count(*) FILTER (begins) OVER (
         PARTITION BY run, writer ORDER BY ts, source_id, pos
     ) AS session,
-    -- A rank with no label is told apart by its place in its group, and a finding by its line.
+    -- A rank with no label is told apart by what its message says, and a finding by its line.
     CASE WHEN kind IN ('ras', 'watchdog_stuck') THEN pos::VARCHAR
-        WHEN rank IS NULL THEN extra ->> 'group_rank' END AS part
+        WHEN rank IS NULL THEN coalesce(extra ->> 'rank', extra ->> 'group_rank') END AS part
     FROM bordered
 )
 SELECT

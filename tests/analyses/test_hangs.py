@@ -368,6 +368,18 @@ def torch_gil(folder):
     torch_timeouts(folder, {0: 8, 1: 8}, line)
 
 
+@scenario({"ranks": [1], "silent": [], "suspects": []})
+def the_first_to_fire_kills_the_rest(folder):
+    log = server(tp_size=2).wait(300).say("Hang detected on rank 1 in PyExecutor.", "TP1")
+    log.say("HangDetector: propagating hard-kill to all ranks", "TP1").write(folder / "s.log")
+
+
+@scenario({"state": State.HUNG, "ranks": [], "suspects": []})
+def a_timeout_of_the_engine_is_no_ranks(folder):
+    log = server(tp_size=2).wait(300).say("TimeoutError: RPC call to sample timed out.", "DP0")
+    log.write(folder / "s.log")
+
+
 def ras(folder, *counts):
     (folder / "ras.txt").write_text(
         "".join(

@@ -28,7 +28,8 @@ _SIGNS = {
     Kind.WORKER_WAIT: "waiting for workers",
 }
 _REPORTS = (Kind.WATCHDOG, Kind.COLLECTIVE_TIMEOUT, Kind.WATCHDOG_STUCK)
-_NOT_RANKS = ("TokenizerManager", "DetokenizerManager", "DataParallelController", "EngineCore")
+_RANK_WATCHDOGS = (None, "Scheduler")  # the others watch a process that is no rank
+_AT_ONCE = timedelta(seconds=2)
 _MOST_RANKS = 1 << 16
 _LONGEST_TIMEOUT_S = 1e7
 
@@ -113,7 +114,7 @@ class Description:
         """Each rank's most telling report."""
         reports: dict[int, Event] = {}
         for signal in self.signals:
-            of_rank = signal.kind in _REPORTS and signal.get("name") not in _NOT_RANKS
+            of_rank = signal.kind in _REPORTS and signal.get("name") in _RANK_WATCHDOGS
             if of_rank and (rank := self._reporter(signal)) is not None:
                 reports.setdefault(rank, signal)
         return reports
@@ -166,7 +167,7 @@ class Description:
     @cached_property
     def unheard(self) -> tuple[list[int], list[int]]:
         """The silent ranks, and the absent ones."""
-        if not self.reports or self.hidden:
+        if not self.reports or self.hidden or self._killed_at_once():
             return [], self.job.absent if self.job else []
         logs = sources(self.store, catalog(self.store).arm(self.run)) if not self.boot else []
         named = {in_name(source.path) for source in logs if source.kind == "log"}
@@ -183,6 +184,19 @@ class Description:
             if fault.kind == Kind.EXCEPTION and self._is_near(fault, self._since())
         }
         return sorted(others & present - raised - set(absent)), absent
+
+    def _killed_at_once(self) -> bool:
+        """Whether a reporter ended the job itself, which leaves the others no time to speak."""
+        return any(
+            fault.kind == Kind.ENGINE_DEAD
+            and (fault.path, fault.rank) == (report.path, report.rank)
+            and fault.line_no - report.line_no > 0
+            and fault.ts
+            and report.ts
+            and fault.ts - report.ts <= _AT_ONCE
+            for fault in rows.faults(self.store, self.run)
+            for report in self.reports.values()
+        )
 
     def _stuck(self) -> list[int]:
         """A stack shows a rank stuck if it is in a collective, or if nothing else speaks."""
