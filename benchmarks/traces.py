@@ -94,7 +94,7 @@ def _compare(
             )
             for check in _CHECKS
         },
-        repeats=1,
+        repeats=3,
     )
     now.unlink(), before.unlink()
     peak = max(cost.peak_mib for cost in (ours, *checks.values()))

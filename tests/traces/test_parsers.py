@@ -163,6 +163,12 @@ def test_an_odd_value_costs_at_most_its_event(at, key, value):
     )
 
 
+def test_an_endless_event_is_refused():
+    with patch.object(events, "MAX_EVENT_CHARS", 1000):
+        found, error = read_events('{"traceEvents": [{"name": "a"}, {"name": "' + "x" * 9000, 50)
+    assert (found, error) == (["a"], "event 2 exceeds 1,000 characters")
+
+
 def test_a_broken_event_is_reported_only_if_it_could_matter():
     listed = [{"ph": "X", "cat": "cpu_op", "name": "BAD", "ts": 1}, *program().events()]
     tables, error = parsed(trace(listed).replace("BAD", 'say "hi"'))

@@ -13,6 +13,7 @@ Clock = dict[int, int]
 _EARLY_NS = 1_000  # older traces round GPU times to a microsecond
 _SKEW_NS = 100_000  # between the host's clock and the GPU's
 _KEPT_EVENTS = 1 << 16
+_UNKNOWN, _UNORDERED, _ORDERED = Order.UNKNOWN, Order.UNORDERED, Order.ORDERED  # quicker to look up
 
 
 _Issued = tuple[int, Op]  # its number, and the work
@@ -42,7 +43,7 @@ class Sweep:
         self._device_sync: Op | None = None
         self._since_device_sync: set[int] = set()
         self._previous: _Issued | None = None
-        self._copies: dict[int, list[_Issued]] = {}  # that await work on another stream
+        self._copies: list[_Issued] = []  # that await work on another stream
         self._last_copy = 0
         self._to_host: list[_Issued] = []  # that await a launch
         self._pinned: Clock = {}  # the last copy that the host's own reads or writes could race
@@ -66,7 +67,7 @@ class Sweep:
                 edge(op)
             else:
                 self._work(op)
-            if op.thread is not None:
+            if not self._seen_call and op.thread is not None:
                 self._seen_call = True
         self._settle(None)
         return self._result(whole)
@@ -86,17 +87,21 @@ class Sweep:
         if lane is None:
             self._blind = True
         else:
-            self._clock(lane)[lane] = self._issued[lane] = at
+            clock = self._clocks.get(lane)
+            if clock is None or lane in self._implicit:
+                clock = self._clock(lane)
+            clock[lane] = self._issued[lane] = at
             if self._device_sync and lane not in self._since_device_sync:
                 self._credit_device_sync(self._device_sync, lane)
         if self._judges_switches:
             previous, self._previous = self._previous, (at, op)
             if previous and previous[1].lane != lane and previous[1].correlation != op.correlation:
                 self._judge(self._found.switches, previous, op)
-        if self._copies and (len(self._copies) > 1 or lane not in self._copies):
-            for other in [other for other in self._copies if other != lane]:
-                for copy in self._copies.pop(other):
-                    self._judge(self._found.copies, copy, op)
+        # Any work settles the copies of all other lanes, so those that wait are of one lane.
+        if self._copies and self._copies[0][1].lane != lane:
+            for copy in self._copies:
+                self._judge(self._found.copies, copy, op)
+            self._copies = []
         if self._to_host and op.op not in ("copy", "fill"):
             self._judge_host_reads()
         if lane is not None and (op.op == "copy" or op.detail):
@@ -110,7 +115,7 @@ class Sweep:
             return  # given again for the driver's call within the runtime's
         if op.op == "copy":
             self._last_copy = op.line_no
-            self._copies.setdefault(lane, []).append(copy)
+            self._copies.append(copy)
         if op.detail in ("to_host", "from_host"):
             self._pinned[lane] = at
         if op.detail == "to_host":
@@ -122,23 +127,21 @@ class Sweep:
 
     def _judge(self, pairs: Pairs, first: _Issued, second: Op) -> None:
         at, op = first
-        early = bool(
-            op.end_ns and second.start_ns is not None and second.start_ns + _EARLY_NS < op.end_ns
-        )
-        if op.lane is not None and self._is_done(op.lane, at, second.lane):
-            order, early = Order.ORDERED, False
-        elif op.detail == "no_call" or op.lane is None or second.correlation is None:
-            order, early = Order.UNKNOWN, False
-        elif early:  # whatever edge there might have been, it did not hold
-            order = Order.UNORDERED
+        lane, end_ns, start_ns = op.lane, op.end_ns, second.start_ns
+        if lane is not None and self._is_done(lane, at, second.lane):
+            answer = _ORDERED, False
+        elif op.detail == "no_call" or lane is None or second.correlation is None:
+            answer = _UNKNOWN, False
+        elif end_ns and start_ns is not None and start_ns + _EARLY_NS < end_ns:
+            answer = _UNORDERED, True  # whatever edge there might have been, it did not hold
         else:
             unsure = second.lane is None or at < self._doubt(second.lane)
             unsure = unsure or _may_cover(self._unnamed_sync, first)
             unsure = unsure or _may_cover(self._unnamed_query, first)
-            order = Order.UNKNOWN if unsure else Order.UNORDERED
-        pairs.counts[order, early] += 1
-        if (order, early) not in pairs.firsts:
-            pairs.firsts[order, early] = op, second
+            answer = _UNKNOWN if unsure else _UNORDERED, False
+        pairs.counts[answer] += 1
+        if answer not in pairs.firsts:
+            pairs.firsts[answer] = op, second
 
     def _judge_host_reads(self) -> None:
         found = self._found

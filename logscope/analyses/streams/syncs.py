@@ -65,7 +65,7 @@ class Syncs:
         """Those of start-up and shut-down."""
         return [sync for sync in self.calls if sync.step is None and not sync.repeats]
 
-    @property
+    @cached_property
     def per_step(self) -> float:
         return fmean(with_gaps(self.tallies))
 

@@ -13,7 +13,7 @@ from logscope.store.snapshot import Snapshot
 
 Key = tuple[int, int]  # a source and a process in it
 _TABLES = ("traces", "kernels", "copies", "graph_runs", "cuda_calls", "call_targets")
-_FETCH_ROWS = 4096
+_FETCH_ROWS = 512
 
 
 class Trace(NamedTuple):

@@ -10,7 +10,7 @@ import regex
 
 from logscope_parsers.errors import BadInput
 
-PIECE_CHARS = 1 << 20
+PIECE_CHARS = 1 << 17  # small enough to stay in the processor's cache
 MAX_EVENT_CHARS = 32 << 20
 OPENING = regex.compile(r'(?<!\\)"traceEvents"\s*+:\s*+\[|\A\s*+\[')
 _BORDER = r'\}\s*+,\s*+(?=\{\s*+")'
@@ -77,7 +77,8 @@ class EventReader:
     """`header` is the text ahead of the events; `pieces` gives them all, in file order."""
 
     def __init__(self, blocks: Iterator[str]) -> None:
-        self._pieces = _joined(blocks)
+        self._unread = 0  # characters held over, for want of their event's end
+        self._pieces = self._joined(blocks)
         self._lost: list[int] = []
         self._count = 0
         self._closed = False
@@ -86,6 +87,7 @@ class EventReader:
             if len(text) > MAX_EVENT_CHARS or (more := next(self._pieces, None)) is None:
                 raise BadInput("it starts like a profiler trace, but has no list of traceEvents")
             text += more
+            self._unread = len(text)
         self.header, self._first = text[: opening.start()], text[opening.end() :]
 
     def pieces(self) -> Iterator[list[Event]]:
@@ -94,6 +96,7 @@ class EventReader:
         for text in chain([self._first], self._pieces):
             events, rest = self._decode(rest + text)
             self._count += len(events)
+            self._unread = len(rest)
             yield events
             if self._closed:
                 break
@@ -108,6 +111,20 @@ class EventReader:
                 f"{len(self._lost):,} of its events could not be read; "
                 f"the first is event {self._lost[0]:,}"
             )
+
+    def _joined(self, blocks: Iterator[str]) -> Iterator[str]:
+        """Pieces, which double while an event is unfinished. What precedes damage is still given."""
+        held, size = [], 0
+        try:
+            for block in blocks:
+                held.append(block)
+                if (size := size + len(block)) >= max(PIECE_CHARS, self._unread):
+                    yield "".join(held)
+                    held, size = [], 0
+        except BadInput:
+            yield "".join(held)
+            raise
+        yield "".join(held)
 
     def _decode(self, text: str) -> tuple[list[Event], str]:
         """The whole events at the start of the text, and what follows them."""
@@ -153,18 +170,3 @@ def _strictly(piece: str) -> list[Event]:
         return _EVENTS.decode(piece)
     except (msgspec.DecodeError, RecursionError):
         return []
-
-
-def _joined(blocks: Iterator[str]) -> Iterator[str]:
-    """Larger blocks. What precedes damage to the compression is still given."""
-    held, size = [], 0
-    try:
-        for block in blocks:
-            held.append(block)
-            if (size := size + len(block)) >= PIECE_CHARS:
-                yield "".join(held)
-                held, size = [], 0
-    except BadInput:
-        yield "".join(held)
-        raise
-    yield "".join(held)

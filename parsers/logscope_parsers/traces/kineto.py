@@ -24,12 +24,12 @@ _TAIL_BLOCKS = 16
 _MAX_LABEL_CHARS = 2000
 _MAX_US = 4e15  # later than any date, and small enough to add in nanoseconds
 _NO_STREAM = (1 << 32) - 1
-_TABLES = {
+_TABLES: dict[str | None, str] = {
     **dict.fromkeys(("kernel", "Kernel"), "kernels"),
     **dict.fromkeys(("gpu_memcpy", "gpu_memset", "Memcpy", "Memset"), "copies"),
     **dict.fromkeys(("cuda_runtime", "cuda_driver", "Runtime"), "cuda_calls"),
     "cuda_sync": "call_targets",
-    "user_annotation": "ranges",
+    **dict.fromkeys(("user_annotation", "python_function"), "ranges"),
 }
 _LONG_HEADER = regex.compile(r'\s*\{\s*"schemaVersion".*?"(?:deviceProperties|pg_config)"', regex.S)
 _BARE_LIST = regex.compile(r'\s*\[\s*\{[^\[\]]{0,2000}"ph"\s*:\s*"\w"')
@@ -135,17 +135,13 @@ def _batches(reader: EventReader) -> Iterator[tuple[str, _Batch]]:
     place, damage = 1, None
     try:
         for events in reader.pieces():
-            kept: dict[str | None, _Batch] = {cat: batches[name] for cat, name in _TABLES.items()}
-            for at, event in enumerate(events, place):
-                if event.cat in kept:
-                    batch = kept[event.cat]
-                elif event.cat == "python_function" and str(event.name).endswith(STEP_FRAMES):
-                    batch = batches["ranges"]
-                else:
-                    continue
-                if event.ph == "X":
+            for at in [at for at, event in enumerate(events) if event.cat in _TABLES]:
+                event = events[at]
+                is_frame = event.cat == "python_function"
+                if event.ph == "X" and (not is_frame or str(event.name).endswith(STEP_FRAMES)):
+                    batch = batches[_TABLES[event.cat]]
                     batch.events.append(event)
-                    batch.places.append(at)
+                    batch.places.append(place + at)
             place += len(events)
             for table, batch in batches.items():
                 batch.settle()
