@@ -62,9 +62,9 @@ class Faults:
         every = [one for incident in found for one in (incident, *incident.repeats)]
         hangs: dict[int, Cluster] = {}
         apart = []
-        for cluster in clusters(self._store, arm):
-            if incident := stalls.owner(cluster, every):
-                hangs.setdefault(id(incident), cluster)
+        for cluster, owner in stalls.owners(clusters(self._store, arm), every):
+            if owner:
+                hangs.setdefault(id(owner), cluster)
             else:
                 apart.append(stalls.told(cluster, arm))
         for incident in found:

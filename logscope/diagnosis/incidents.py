@@ -5,6 +5,7 @@ an incident apart. An incident that is all symptoms belongs to another server's 
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -193,14 +194,21 @@ def merged(found: Iterable[Incident]) -> list[Incident]:
     """Fold echoes on other servers, then repeats. What stopped a server comes first."""
     kept: list[Incident] = []
     ordered = sorted(found, key=lambda one: one.start or datetime.min)
-    explained = [one for one in ordered if one.explained]
+    coming = deque(one for one in ordered if one.explained)
+    recent: list[Incident] = []
     for incident in ordered:
-        hosts = () if incident.explained else (*explained, *kept)
+        while coming and (seconds_between(incident.start, coming[0].start) or 0) <= SKEW_S:
+            recent.append(coming.popleft())
+        recent = [
+            one for one in recent if (seconds_between(one.end, incident.start) or 0) <= REACH_S
+        ]
+        hosts = () if incident.explained else sorted(recent, key=lambda one: not one.explained)
         if host := next((host for host in hosts if _explains(host, incident)), None):
             host.clues += incident.clues
             host.stopped |= incident.stopped
         else:
             kept.append(incident)
+            recent += [] if incident.explained else [incident]
     firsts: dict[object, Incident] = {}
     for incident in kept:
         first = firsts.setdefault((incident.root.wording, incident.stopped), incident)

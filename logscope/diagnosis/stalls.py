@@ -1,6 +1,6 @@
 """Folds what `hangs` finds into the findings: how a hang reads, and who is to blame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from logscope.analyses.hangs import Cluster, State
@@ -19,12 +19,18 @@ _RETOLD = ("watchdog", "H5", "ras")  # echoes that a cluster tells better
 _MOST_DETAILS = 7
 
 
-def owner(cluster: Cluster, found: Sequence[Incident]) -> Incident | None:
-    """The incident that holds its reports, or else the one that stopped its server."""
-    places = {place[:2] for place in (cluster.place, *(one.place for one in cluster.firings))}
-    for incident in found:
-        if any((clue.path, clue.line_no) in places for clue in incident.clues):
-            return incident
+def owners(
+    clusters: Iterable[Cluster], found: Sequence[Incident]
+) -> Iterator[tuple[Cluster, Incident | None]]:
+    """For each, the incident that holds its reports, or else the one that stopped its server."""
+    holders = {(clue.path, clue.line_no): one for one in found for clue in one.clues}
+    for cluster in clusters:
+        places = (cluster.place, *(firing.place for firing in cluster.firings))
+        held = (holders[place[:2]] for place in places if place[:2] in holders)
+        yield cluster, next(held, None) or _stop_of(cluster, found)
+
+
+def _stop_of(cluster: Cluster, found: Sequence[Incident]) -> Incident | None:
     for incident in found if cluster.state != State.RECOVERED else ():
         boots = {clue.boot_id for clue in incident.clues}
         near = abs(seconds_between(incident.start, cluster.ts) or 0) <= REACH_S
