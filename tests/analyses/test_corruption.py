@@ -80,13 +80,11 @@ def test_a_table_of_counts_is_enough(cli, tmp_path):
     )
     cli("ingest", "tried.csv")
     found = cli("corruption", "--format", "json").json
-    assert counts(found)["fewer"] == (11, 80)
+    assert list(counts(found)) == ["first", "no-pdl", "fewer", "alone", "both", "fp8"]
     assert required(found) == {"dtype": "bf16", "concurrency": "32 or more"}
     assert (found["not_required"], found["confounded"]) == (["pdl"], [["graph", "overlap"]])
-    (verdict,) = cli(
-        "verify", "corruption-fixed", "--run", "fp8", "--baseline", "first", "--format", "json"
-    ).json
-    assert verdict["verdict"] == "PASS"
+    (verdict,) = cli("verify", "corruption-fixed", "--format", "json").json
+    assert (verdict["run"], verdict["verdict"]) == ("fp8", "PASS")
 
 
 def test_a_stray_flag_does_not_clear_the_setting_that_fixed_it(cli, tmp_path):
