@@ -74,6 +74,7 @@ def test_redaction_takes_responses_out_of_findings_and_evidence(cli, samples):
     [
         ("h100a:812:990 [3] NCCL WARN x, on h100a", "host-1:812:990 [3] NCCL WARN x, on host-1"),
         ("dist_init_addr='tiger:5000'", "dist_init_addr='host-1:5000'"),
+        ("host=tiger \x1b[1mtiger\x1b[0m", "host=host-1 host-1"),
         ("--master-addr tiger --port 1", "--master-addr host-1 --port 1"),
         ("GET http://tiger:80/v1/models", "GET http://host-1:80/v1/models"),
         ("Jan  5 10:00:00 tiger kernel: Xid", "Jan  5 10:00:00 host-1 kernel: Xid"),

@@ -20,7 +20,7 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = (
 GREY = "#8a8f98"
 INK = "currentColor"  # the page's text colour, in either theme
 MOST_POINTS = 5000
-STATIC_WIDTH = 820
+STATIC_WIDTH = 950
 
 Rows = list[dict[str, Any]]
 Drawing = Callable[[Rows], Any]
@@ -42,6 +42,7 @@ _CONFIG = {
         "domainColor": GREY,
         "tickColor": GREY,
         "labelLimit": 260,
+        "labelSeparation": 4,
     },
     "legend": {**_TEXT, "orient": "top", "title": None, "labelLimit": 320, "symbolOpacity": 1},
     "title": {"color": INK, "anchor": "start", "fontSize": 14, "fontWeight": 600, "limit": 700},
@@ -88,7 +89,7 @@ def from_millis(number: float) -> datetime:
 
 def time_axis(field: str, start: float, end: float, labels: bool = True) -> Any:
     hours = (end - start) / 3.6e6
-    shape = "%H:%M:%S" if hours < 0.5 else "%H:%M" if hours < 24 else "%m-%d %H:%M"
+    shape = "%H:%M:%S" if hours < 0.125 else "%H:%M" if hours < 24 else "%m-%d %H:%M"
     margin = max((end - start) / 100, 1000)
     ends = [f"{from_millis(at):%Y-%m-%dT%H:%M:%S}Z" for at in (start - margin, end + margin)]
     return alt.X(

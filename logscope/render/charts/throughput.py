@@ -35,4 +35,10 @@ def draw(found: Rows) -> Any:
         alt.Shape("arm:N", scale=scale("square", "circle")),
         tooltip=["arm:N", alt.Tooltip("size:Q", title="batch size"), "rate:Q", "lines:Q"],
     )
-    return alt.layer(chart.mark_line(strokeWidth=1.5, opacity=0.6), points, height=240)
+    return alt.layer(
+        chart.mark_line(strokeWidth=1.5).encode(
+            alt.StrokeDash("arm:N", scale=scale([1, 0], [5, 4]))
+        ),
+        points,
+        height=240,
+    )

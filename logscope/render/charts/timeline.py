@@ -99,7 +99,7 @@ def draw(found: Rows) -> Any:
             layers.insert(
                 0, base(shade).mark_rect(color=style.GREY, opacity=0.3).encode(axis, x2="until:T")
             )
-        title = alt.Title(name, fontSize=13, frame="group", offset=2)
+        title = alt.Title(name, fontSize=13, frame="group", offset=5)
         panels.append(alt.layer(*layers, title=title, height=110 if measure == "size" else 56))
     return alt.vconcat(*panels, spacing=8)
 
@@ -107,7 +107,7 @@ def draw(found: Rows) -> Any:
 def _measure(found: Rows, x: Any, colour: Any, brush: Any) -> list[Any]:
     """The mean as a line that breaks at gaps, in a band from least to most."""
     chart = base(found).encode(x, colour)
-    axis = alt.Axis(tickCount=3, tickMinStep=1, format=",d", minExtent=48)
+    axis = alt.Axis(tickCount=2, tickMinStep=1, format=",d", minExtent=48)
     idle = not any(row["high"] for row in found)
     scale = alt.Scale(domain=[0, 1]) if idle else alt.Scale(domainMin=0)
     y = alt.Y("y:Q", title=None, axis=axis, scale=scale)

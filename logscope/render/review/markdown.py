@@ -73,7 +73,7 @@ def _starred(words: b.Cell) -> str:
     if isinstance(words, list):
         return "".join(map(_starred, words))
     marked = isinstance(words, b.Marked) or (isinstance(words, b.Private) and words.marked)
-    text = b.plain(words)
+    text = f"({words.text})" if isinstance(words, b.Badge) else b.plain(words)
     return f">>>{text}<<<" if marked and text else text
 
 

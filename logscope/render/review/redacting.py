@@ -15,6 +15,7 @@ from logscope.render.review.blocks import Private, mapped
 from logscope.runs.settings import brief
 from logscope.store.snapshot import Snapshot
 from logscope.store.tables import TABLES
+from logscope_parsers.reading.masking import uncoloured
 from logscope_parsers.reading.reprs import value_end
 
 T = TypeVar("T")
@@ -80,10 +81,10 @@ class Redactor:
 
     def learn(self, text: str) -> str:
         """Note the names that this text gives away."""
-        for found in _NAMINGS.finditer(text):
+        for found in _NAMINGS.finditer(uncoloured(text)):
             for kind in ("host", "user"):
                 self.name(found[kind], kind)
-        for found in _DOMAIN.finditer(text):
+        for found in _DOMAIN.finditer(uncoloured(text)):
             self.name(found[0], "host")
         return text
 
@@ -102,7 +103,7 @@ class Redactor:
         for (path,) in store.rows("SELECT DISTINCT path FROM sources ORDER BY ALL"):
             self.learn(path)
         for (tag,) in store.rows("SELECT DISTINCT tag FROM spans ORDER BY ALL"):
-            for part in regex.split(r"[\s/:]+", tag or ""):
+            for part in regex.findall(r"(?<![\w.=-])[\w.-]++(?!=)", tag or ""):
                 self.name(part if regex.search(r"[\d-]", part) else None, "host")
         for (extra,) in store.rows(
             "SELECT DISTINCT extra FROM event_rollup WHERE extra IS NOT NULL"
@@ -134,6 +135,7 @@ class Redactor:
             self._quoted = regex.compile(r"\L<said>", said=spellings)
 
     def text(self, text: str) -> str:
+        text = uncoloured(text)  # a colour's code would hide where a name starts
         if text in self._said:
             return self.private(text)
         if self._quoted:

@@ -12,11 +12,13 @@ from logscope.render.review import blocks as b
 from logscope.render.text import cell
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count
+from logscope_parsers.reading.masking import uncoloured
 
 _LINE_CHARS = 400
 _CITED_CHARS = 20_000
 RADIUS = 12
-_PRIVATE_TABLES = ("responses",)
+# Of a response, all other text may repeat what was said.
+_IMPERSONAL = ("model", "finish_reason", "detector", "damaged", "kind")
 
 
 def answer(run: str, page: merged.Page, filtered: bool) -> b.Answer:
@@ -39,9 +41,9 @@ def table(
     def text(line: LogLine) -> list[b.Inline]:
         kind: list[b.Inline] = [b.Badge(line.event, b.Tone.PLAIN), " "] if line.event else []
         if line.line_no == cited:
-            whole = clipped(line.text, most)
+            whole = clipped(uncoloured(line.text), most)
             return [*kind, b.Marked(whole or " ") if len(lines) > 1 else whole]
-        return [*kind, *_found(line.text, search)]
+        return [*kind, *_found(uncoloured(line.text), search)]
 
     return b.Table((), [(line.place, text(line)) for line in lines], style=b.Style.CODE)
 
@@ -101,7 +103,7 @@ def _fields(record: Record, most: int) -> list[b.Inline]:
     words: list[b.Inline] = []
     for name, value in record.fields.items():
         text = clipped(cell(value), most)
-        private = record.table in _PRIVATE_TABLES and isinstance(value, str | list)
+        private = record.table == "responses" and name not in _IMPERSONAL and isinstance(value, str)
         words += [f"{name}: ", b.Private(text) if private else text, "\n"]
     return words[:-1]
 

@@ -102,7 +102,7 @@ def _finding(finding: Finding, title: str) -> b.Card:
         b.Badge(finding.role.upper(), _TONES.get(finding.role, b.Tone.PLAIN)),
         title,
         ", ".join(filter(None, (when, f"{finding.certainty} certainty"))),
-        [" ".join(finding.details)] if finding.details else [],
+        finding.details,
         clipped(finding.quote, _QUOTE_CHARS),
         [
             ("Evidence", b.joined(finding.evidence)),

@@ -13,7 +13,9 @@ _MOST_DIAGNOSED = 40
 
 def section(store: Snapshot, focus: Focus) -> Iterator[Block]:
     runs = store.query("runs")[::-1]
-    yield Answer(f"The store holds {count(len(runs), 'run')}; the newest is {runs[0].run}.")
+    faults = [_first_fault(store, run.run) for run in runs[:_MOST_DIAGNOSED]]
+    faulty = f", {sum(map(bool, faults))} with a fault" if len(faults) == len(runs) else ""
+    yield Answer(f"The store holds {count(len(runs), 'run')}{faulty}; the newest is {runs[0].run}.")
     yield Table(
         ("run", "start", "length", "first fault", "model", "ceiling", "holds", "grouped as"),
         [
@@ -21,7 +23,7 @@ def section(store: Snapshot, focus: Focus) -> Iterator[Block]:
                 Link(run.run, {"page": "overview", "run": run.run, "baseline": ""}),
                 run.first_ts and f"{run.first_ts:%Y-%m-%d %H:%M}",
                 run.first_ts and duration((run.last_ts - run.first_ts).total_seconds()),
-                _first_fault(store, run.run) if at < _MOST_DIAGNOSED else Quiet("open it to see"),
+                faults[at] if at < len(faults) else Quiet("open it to see"),
                 run.model and run.model.rstrip("/").rpartition("/")[2],
                 run.captured_max_bs,
                 run.holds.replace("server", run.engine or "server"),
