@@ -8,6 +8,7 @@ it after an ingest, when no answer is cached; all files are one run, which is th
 
 import argparse
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -33,10 +34,10 @@ QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-componen
 
 def make_store(folder: Path, mb: int) -> Path:
     """A quarter of the logs are the baseline."""
-    for run, share in ((BASELINE, 0.25), (RUN, 0.75)):
+    for run, share, seed in ((RUN, 0.75, 1), (BASELINE, 0.25, 2)):
         logs = folder / run / "logs"
         generator = (sys.executable, "-m", "benchmarks.make_fleet_log", logs)
-        measure((*generator, "--mb", mb * share, "--files", 4))
+        measure((*generator, "--mb", mb * share, "--files", 4, "--seed", seed))
         measure((*LOGSCOPE, "ingest", logs, "--run", run, "--store", folder / "store"))
         shutil.rmtree(logs)
     return folder / "store"
@@ -62,7 +63,7 @@ def visit(page: Page, url: str, server: psutil.Process, store: Path) -> dict[str
         page.locator(".review .answer").wait_for()
         page.locator("[data-test-script-state=notRunning]").wait_for()
         costs[name] = sum(server.cpu_times()[:2]) - before
-        if page.get_by_text("could not make this page").count():
+        if page.get_by_text(re.compile("could not make this page|There is no run")).count():
             raise SystemExit(f"{name} failed")
     page.goto("about:blank")
     return costs
