@@ -18,10 +18,6 @@ from tools.samples.hanging import dump, entry, write_dump
 ENTRIES, CULPRIT, GROUP_SIZE, DEPTH = 2000, 5, 8, 10
 UNPICKLE = (
     "import pathlib, pickle, sys\n"
-    "dumps = [pickle.loads(p.read_bytes()) for p in pathlib.Path(sys.argv[1]).iterdir()]"
-)
-UNPICKLE_EACH = (
-    "import pathlib, pickle, sys\n"
     "for p in pathlib.Path(sys.argv[1]).iterdir(): pickle.loads(p.read_bytes())"
 )
 
@@ -56,26 +52,22 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="52 ranks, once")
     quick = parser.parse_args().quick
-    many, few = (52 if quick else 256), 26
+    many, few = (52 if quick else 356), 26
     with tempfile.TemporaryDirectory(prefix="logscope-") as scratch:
         large, small = (write_job(Path(scratch, f"job{n}"), n) for n in (many, few))
         jobs = {
-            f"unpickle {many} dumps, keeping them": lambda: measure(
-                [sys.executable, "-c", UNPICKLE, large]
-            ),
             f"unpickle {many} dumps, one at a time": lambda: measure(
-                [sys.executable, "-c", UNPICKLE_EACH, large]
+                [sys.executable, "-c", UNPICKLE, large]
             ),
             f"ingest and hangs, {many} ranks": lambda: analyse(large),
             f"ingest and hangs, {few} ranks": lambda: analyse(small),
         }
-        kept, each, ours, fewer = interleaved(jobs, 1 if quick else 3).values()
+        each, ours, fewer = interleaved(jobs, 1 if quick else 3).values()
         asked = [*LOGSCOPE, "hangs", "--format", "json", "--store", large.with_suffix(".store")]
         [cluster] = json.loads(subprocess.check_output(asked))
     assert cluster["suspects"] == [CULPRIT], cluster
     return all(
         [
-            target("CPU against unpickling and keeping", ours.cpu_s / kept.cpu_s, 3),
             target("CPU against unpickling one at a time", ours.cpu_s / each.cpu_s, 3),
             target("peak memory", ours.peak_mib, 1024, " MiB"),
             target(

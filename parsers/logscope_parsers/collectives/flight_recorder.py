@@ -57,7 +57,8 @@ def _typed(value: object) -> Dump:
     if not isinstance(value, dict) or not value.keys() & {"entries", "pg_config", "pg_status"}:
         raise BadInput("it is a pickle, but no Flight Recorder dump")
     with suppress(TypeError, AttributeError):  # what is malformed is refused below
-        lists = (entry.get(key, ()) for key in _PER_TENSOR for entry in value.get("entries", ()))
+        entries = value.get("entries", ())
+        lists = [entry.get(key, ()) for key in _PER_TENSOR for entry in entries]
         # A pickle can repeat one huge value at no cost.
         if sum(map(len, lists)) > len(_PER_TENSOR) * MAX_TENSORS:
             raise BadInput(f"its entries list more than the {MAX_TENSORS:,} tensors allowed")
