@@ -22,7 +22,6 @@ ADDED: dict[str, pl.DataType] = {
 }
 _FOLD = "x across cluster]"
 _FOLDED = r" ?\[repeated ([0-9]{1,9})x across cluster\](?: \(Ray deduplicates .*)?\s*$"
-_HEADS = [(wrapper, regex.compile(wrapper.whole)) for wrapper in known.SURE]
 
 
 def unwrap(lines: pl.DataFrame, pieces: Sequence[Piece] = ()) -> pl.DataFrame:
@@ -122,19 +121,19 @@ def _parted(lines: pl.DataFrame, heads: pl.Series) -> tuple[pl.DataFrame, pl.Dat
 
 def _peel_sure(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """A text has few kinds of wrapper: the first line that is left tells which to try next."""
-    untried = list(_HEADS)
+    untried = list(known.SURE)
     while lines.height:
         heads = lines.get_column("head")
-        entry = next((entry for entry in untried if entry[1].fullmatch(heads[0])), None)
-        if entry is None:
+        wrapper = next((one for one in untried if regex.fullmatch(one.whole, heads[0])), None)
+        if wrapper is None:
             return
-        untried.remove(entry)
-        mine = heads.str.contains(f"^{entry[0].whole}$")
+        untried.remove(wrapper)
+        mine = heads.str.contains(f"^{wrapper.whole}$")
         if mine.all():
-            yield entry[0].peel(lines)
+            yield wrapper.peel(lines)
             return
         if mine.any():
-            yield entry[0].peel(lines.filter(mine))
+            yield wrapper.peel(lines.filter(mine))
         lines = lines.filter(~mine)
 
 
