@@ -47,7 +47,6 @@ def test_a_fault_fails_and_its_fix_passes(cli, probe, server):
     assert (verdict["verdict"], verdict["run"], verdict["baseline"]) == ("PASS", "after", "before")
 
 
-@pytest.mark.xfail(reason="`ingest --run` does not join a run that has no server log")
 def test_the_printed_command_settles_too_few_trials(cli, probe, server):
     server.fault = "garble"
     probe("--concurrency", 8, "--trials", 40, to="before")

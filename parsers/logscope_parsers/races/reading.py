@@ -54,7 +54,7 @@ class Reader:
 
     def _begin(self, line_no: int, head: dict[str, Any]) -> None:
         if head["version"] != FORMAT_VERSION:
-            raise BadInput("a newer logscope made this recording; upgrade to read it")
+            raise BadInput(f"its version is not {FORMAT_VERSION}; a newer logscope may read it")
         self.note(
             line_no=line_no,
             ts=utc(head["started"]),
