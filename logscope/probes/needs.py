@@ -3,18 +3,14 @@
 import importlib
 from typing import Any
 
-from logscope.errors import LogscopeError
-
-_INSTALL = "pip install 'logscope[torch]'"
+from logscope.errors import LogscopeError, missing_extra
 
 
 def need_torch() -> Any:
     try:
         return importlib.import_module("torch")
     except ImportError as error:
-        raise LogscopeError(
-            f"This probe needs PyTorch, which cannot be imported ({error}). Install it: {_INSTALL}"
-        ) from None
+        raise missing_extra(f"PyTorch cannot be imported ({error}). This probe", "torch") from None
 
 
 def need_gpu() -> Any:
@@ -23,12 +19,12 @@ def need_gpu() -> Any:
     if not torch.backends.cuda.is_built():
         raise LogscopeError(
             f"This probe needs a CUDA GPU, and PyTorch {torch.__version__} was built without CUDA. "
-            f"On a machine with a GPU: pip uninstall torch && {_INSTALL}"
+            "On a machine with a GPU, run: pip install --force-reinstall torch"
         )
     if not torch.cuda.device_count():
         raise LogscopeError(
             "This probe needs a CUDA GPU, and PyTorch sees none. Check nvidia-smi and "
-            f"CUDA_VISIBLE_DEVICES, or run it on a machine with a GPU, after: {_INSTALL}"
+            "CUDA_VISIBLE_DEVICES, or use a machine with a GPU, after: pip install torch"
         )
     return torch
 

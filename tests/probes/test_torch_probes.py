@@ -115,7 +115,7 @@ def test_an_operator_s_reads_and_writes_follow_from_its_schema(call, used, torch
 def test_no_torch_gives_the_install_command(probe, cli, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
     result = cli("probe", probe)
-    assert result.code == 2 and "pip install 'logscope[torch]'" in result.err
+    assert result.code == 2 and "pip install '.[torch]'" in result.err
     assert not list(tmp_path.iterdir())
 
 
