@@ -82,8 +82,11 @@ def test_both_profilers_fill_the_tables_alike(tmp_path):
         trace().replace('"args": {}', '"args": {"shapes": [{"a": 1}, {"b": "}, {\\"c"}]}'),
         trace().replace('"args": {}', '"args": null'),
         trace()[:-2] + ",]}",
+        trace().replace(str(BASE_NS), f'"{BASE_NS}"'),
+        trace().replace(str(BASE_NS), f"{BASE_NS}.0"),
+        f"```json\n{trace()}\n```\n",
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_a_trace_reads_alike_however_it_was_saved(saved):
     assert parsed(saved) == parsed(trace())
@@ -161,6 +164,12 @@ def test_an_odd_value_costs_at_most_its_event(at, key, value):
         sum(len(tables.get(name, [])) for name in ("kernels", "copies", "cuda_calls", "ranges"))
         >= 16
     )
+
+
+def test_an_event_with_no_time_is_not_lost_in_silence():
+    listed = program().events()
+    listed[3]["ts"] = None
+    assert parsed(trace(listed))[1] == "it gives no usable time for 1 of its events"
 
 
 def test_an_endless_event_is_refused():

@@ -37,7 +37,7 @@ _BARE_LIST = regex.compile(r'\s*\[\s*\{[^\[\]]{0,2000}"ph"\s*:\s*"\w"')
 
 def _recognise(document: Document) -> bool:
     head = document.head_text
-    if not regex.match(r"\s*\{", head):
+    if not regex.match(r"\s*+(?:(?:```|//).*+\s*+)*+\{", head):  # pasted, it may have a fence
         return bool(_BARE_LIST.match(head))
     return bool('"traceEvents"' in head and OPENING.search(head) or _LONG_HEADER.match(head))
 
@@ -54,16 +54,26 @@ def _rows(document: Document, survey: Survey) -> Output:
     if "baseTimeNanoseconds" not in about or "schemaVersion" not in about:
         about += _tail(document)
     base, job = _member(about, "baseTimeNanoseconds"), _member(about, "distributedInfo")
-    rank = job.get("rank") if isinstance(job, dict) else None
-    survey.rank = rank if type(rank) is int and rank >= 0 else rank_in(document.name)
-    base_ns = base if type(base) is int and 0 <= base < _MAX_US * 1000 else 0
+    rank = _whole(job.get("rank")) if isinstance(job, dict) else None
+    survey.rank = rank_in(document.name) if rank is None else rank
+    base_ns = ns if (ns := _whole(base)) and ns < _MAX_US * 1000 else 0
+    timeless = 0
     for table, batch in _batches(reader):
         frame = _BUILDERS[table](batch)
         if table == "call_targets":
             survey.names_events |= frame.get_column("event").is_not_null().any()
         else:
             frame = frame.hstack(batch.times(base_ns))
+            timeless += frame.get_column("start_ns").null_count()
         yield table, frame.with_columns(pid=pl.lit(0, pl.Int64))
+    if timeless:
+        raise BadInput(f"it gives no usable time for {timeless:,} of its events")
+
+
+def _whole(value: object) -> int | None:
+    """Tools that write a trace again may turn an integer into text or a float."""
+    text = f"{value:.0f}" if isinstance(value, float) else str(value).strip()
+    return int(text) if regex.fullmatch(r"[0-9]{1,19}", text) else None
 
 
 def _tail(document: Document) -> str:
