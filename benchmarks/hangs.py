@@ -52,7 +52,7 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="52 ranks, once")
     quick = parser.parse_args().quick
-    many, few = (52 if quick else 356), 26
+    many, few = (52 if quick else 256), 26
     with tempfile.TemporaryDirectory(prefix="logscope-") as scratch:
         large, small = (write_job(Path(scratch, f"job{n}"), n) for n in (many, few))
         jobs = {

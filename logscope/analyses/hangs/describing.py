@@ -180,7 +180,7 @@ class Description:
         # A rank that raised an error was heard from, though it did not time out.
         raised = {
             self.layout.rank(fault.rank, fault.path)
-            for fault in rows.faults(self.store, self.run)
+            for fault in self._around(rows.faults)
             if fault.kind == Kind.EXCEPTION and self._is_near(fault, self._since())
         }
         return sorted(others & present - raised - set(absent)), absent
@@ -194,7 +194,7 @@ class Description:
             and fault.ts
             and report.ts
             and fault.ts - report.ts <= _AT_ONCE
-            for fault in rows.faults(self.store, self.run)
+            for fault in self._around(rows.faults)
             for report in self.reports.values()
         )
 
@@ -204,10 +204,11 @@ class Description:
         stacked = (group for group in self.stacks if group.in_collective or not ranks)
         return sorted(ranks.union(*(group.ranks for group in stacked)))
 
+    def _around(self, read: rows.Reader) -> list[Event]:
+        return rows.around(self.store, read, self.run, self.boot.boot_id if self.boot else None)
+
     def _is_near(self, event: Event, since: datetime | None) -> bool:
-        """Whether it is this server's, and lies between `since` and the last report."""
-        if self.boot and event.boot_id not in (None, self.boot.boot_id):
-            return False
+        """Whether it lies between `since` and the last report."""
         times = self.incident.times
         if event.ts and since and times:
             return since <= event.ts <= times[-1] + timedelta(seconds=120)
@@ -218,7 +219,7 @@ class Description:
     @cached_property
     def context(self) -> list[Event]:
         since = self.incident.times[0] - timedelta(seconds=120) if self.incident.times else None
-        return [e for e in rows.context(self.store, self.run) if self._is_near(e, since)]
+        return [e for e in self._around(rows.context) if self._is_near(e, since)]
 
     def _since(self) -> datetime | None:
         """An error that the server outlived is no cause."""
@@ -234,7 +235,7 @@ class Description:
         first = next((signal for signal in self.signals if signal.fatal), self.lead)
         return [
             fault
-            for fault in rows.faults(self.store, self.run)
+            for fault in self._around(rows.faults)
             if blaming.is_cause(fault)
             and (fault.kind != Kind.EXCEPTION or fault.rank or is_fatal(fault))
             and self._is_near(fault, since)
@@ -316,7 +317,7 @@ class Description:
         times = self.incident.times
         return [
             event
-            for event in rows.context(self.store, self.run)
+            for event in self._around(rows.context)
             if event.kind == Kind.PAUSE
             and self.boot
             and event.boot_id == self.boot.boot_id

@@ -24,7 +24,7 @@ def crash(store: Snapshot, arm: Arm) -> Event | None:
     for boot in arm.boots:
         spells = [spell for spell in rows.spells(store, boot.run) if spell.boot_id == boot.boot_id]
         since = spells[-1].last_ts - _LAST_LINES if spells else None
-        for event in rows.faults(store, boot.run):
+        for event in rows.around(store, rows.faults, boot.run, boot.boot_id):
             ended = event.last_ts or event.ts
             if event.boot_id != boot.boot_id or (since and ended and ended < since):
                 continue

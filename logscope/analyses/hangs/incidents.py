@@ -97,7 +97,7 @@ class Finder:
     def _paused(self, boot: Boot, before: Spell, until: datetime) -> bool:
         """Whether a pause or a shutdown covers the time from the last work until then."""
         start, unpaused_s, paused = min(before.last_ts, until), 0.0, None
-        for event in rows.context(self.store, self.run):
+        for event in rows.around(self.store, rows.context, self.run, boot.boot_id):
             if event.boot_id != boot.boot_id or not event.ts or event.ts > until:
                 continue
             if event.kind in (Kind.PAUSE, Kind.SHUTDOWN) and event.ts >= start - _JUST_BEFORE:
@@ -149,7 +149,7 @@ class Finder:
             and first.ts
             and (first.ts - event.ts).total_seconds() >= 1.5 * (first.timeout_s or inf)
             and (not last_work or last_work <= event.ts + 2 * _JUST_BEFORE)
-            for event in rows.faults(self.store, self.run)
+            for event in rows.around(self.store, rows.faults, self.run, first.boot_id)
         )
 
     def _share_stacks(self, incidents: list[Incident]) -> None:

@@ -98,12 +98,11 @@ def _same_calls(one: Incident, part: Incident) -> bool:
 def _can_join(one: Incident, part: Incident) -> bool:
     if State.RECOVERED in (one.state, part.state):
         return one.state == part.state and one.after == part.after and one.boot == part.boot
-    if one.reporters & part.reporters or (one.job and part.job):
-        return False
-    if one.boot and part.boot and one.boot != part.boot:
+    if one.boot and part.boot and one.boot.boot_id != part.boot.boot_id:
         roles = {one.boot.role, part.boot.role} - {None}
-        return len(roles) < 2 and not (one.boot.started and part.boot.started)
-    return True
+        if len(roles) > 1 or (one.boot.started and part.boot.started):
+            return False
+    return not (one.reporters & part.reporters or (one.job and part.job))
 
 
 def dump_sets(dumps: Iterable[Any]) -> list[list[Any]]:

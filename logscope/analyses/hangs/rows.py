@@ -60,6 +60,9 @@ class Event(NamedTuple):
         return Evidence(self.path, self.line_no, note)
 
 
+Reader = Callable[[Snapshot, str], list[Event]]
+
+
 def spells(store: Snapshot, run: str) -> list[Spell]:
     return store.whole.cached(_spells).get(run, [])
 
@@ -74,6 +77,21 @@ def faults(store: Snapshot, run: str) -> list[Event]:
 
 def context(store: Snapshot, run: str) -> list[Event]:
     return store.whole.cached(_events, "hang_context").get(run, []) if store.holds("events") else []
+
+
+def around(store: Snapshot, read: Reader, run: str, boot_id: int | None) -> list[Event]:
+    """`faults` or `context`, less those of other boots. A restart loop may have thousands."""
+    if boot_id is None:
+        return read(store, run)
+    by_boot = store.whole.cached(_by_boot, read, run)
+    return by_boot.get(boot_id, []) + by_boot.get(None, [])
+
+
+def _by_boot(store: Snapshot, read: Reader, run: str) -> dict[int | None, list[Event]]:
+    by_boot: dict[int | None, list[Event]] = {}
+    for event in read(store, run):
+        by_boot.setdefault(event.boot_id, []).append(event)
+    return by_boot
 
 
 def stacks(store: Snapshot, run: str) -> list[Any]:
