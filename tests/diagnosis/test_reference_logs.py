@@ -53,7 +53,7 @@ def test_noise_and_shutdowns_are_no_incident(shared, name):
     ("name", "line_no", "signature"),
     [
         ("vllm/v0.13-tp2-crash.log.gz", 155, "X2"),
-        ("vllm/pd-decode-nixl-failures.log.gz", 178, "library-error"),
+        ("vllm/pd-decode-nixl-failures.log.gz", 178, "ucx-link"),
         ("trtllm/v0.20-bench-tp2.txt", 150, "X2"),
         ("nccl/kernel_xid119.log", 3, "xid"),
         ("nccl/watchdog_one_rank_reports.err", 61, "H5"),

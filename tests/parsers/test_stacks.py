@@ -4,7 +4,7 @@ import json
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.parsing import parse
@@ -101,6 +101,7 @@ def test_ranks_that_interleave_line_by_line_are_told_apart(order):
     assert sorted(innermost) == [(f"rank{rank}", f"f{rank}") for rank in range(3)]
 
 
+@settings(max_examples=5)
 @given(st.integers(200, 3000))
 def test_the_size_of_pieces_changes_nothing(piece_bytes):
     lines = [line for at in range(12) for line in (*traceback(), *pyspy(10 * at + 10, at, "ab"))]

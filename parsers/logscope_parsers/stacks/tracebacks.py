@@ -20,8 +20,11 @@ _SURELY_RAISED = rf"^{_MODULES}(?:\w*(?:Error|Exception|Exit|Interrupt))(?::|$)"
 # Any class can be raised; straight after a frame, the shape of a name is enough.
 _MAYBE_RAISED = r"^(?:[A-Z][A-Za-z0-9_]*[a-z][A-Za-z0-9_]*|(?:\w+\.)+[A-Za-z]\w*)(?:: |:?$)"
 _ALONE = rf"^(?:\[rank[0-9]+\]: ?)?{_MODULES}\w+(?:Error|Exception): "
-_LINK = "^(?:During handling of the above exception|The above exception was the direct cause)"
-_GROUP_MARGIN = r"^\s+(?:[|+](?: |$)|\+-[-+ 0-9]+$)"
+_LINK = (
+    "^(?:During handling of the above exception|The above exception was the direct cause"
+    r"|\s*\+[-+]+ [0-9]+ -+$)"  # the last: ahead of each member of an exception group
+)
+_GROUP_MARGIN = r"^\s+[|+](?: |$)"
 _ALARM = r"(?i)error|exception|fail|fatal|^Process \S+:$"
 _MOST_STRAYS = 20  # other lines that may fall between the lines of a traceback
 _PLACE = ("row", "source_id", "line_no", "item", "ts", "tag", "rank", "process")
@@ -90,7 +93,6 @@ def _classified(lines: pl.DataFrame) -> pl.DataFrame:
     plain = _text.str.replace(_GROUP_MARGIN, "")
     kinds = lines.select(_text.unique()).with_columns(
         plain=plain,
-        margin=_text.str.contains(_GROUP_MARGIN),
         start=_text.str.ends_with(_START),
         frame=plain.str.contains(_FRAME),
         indented=plain.str.contains(r"^\s"),
@@ -128,10 +130,7 @@ def _blocks(lines: pl.DataFrame) -> pl.DataFrame:
         block=opens.cum_sum(),
         raised=~start & (pl.col("surely") | (pl.col("maybe") & after_frame)),
         stray=~(start | pl.col("indented") | pl.col("frame")),
-        linked=(
-            pl.col("link").shift()
-            | (pl.col("margin") & pl.col("margin").shift() & (_text == _START))
-        ),
+        linked=pl.col("link").shift(),
         below=pl.when(pl.col("lane") == pl.col("lane").shift(-1)).then(_text.shift(-1)),
     )
 
