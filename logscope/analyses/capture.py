@@ -87,6 +87,11 @@ class Capture(NamedTuple):
         return self.listed_ceiling or largest(row for row in self.rows if row.cuda_graph)
 
     @property
+    def open_ended(self) -> bool:
+        """Whether the ceiling is only the largest size that the load happened to reach."""
+        return bool(self.ceiling and not self.listed_ceiling and not self.above_ceiling)
+
+    @property
     def disabled(self) -> bool:
         return bool(self.boots) and all(boot.graph_mode == "off" for boot in self.boots)
 

@@ -18,7 +18,7 @@ def diff(store: Snapshot, a: str, b: str) -> list[Difference]:
 
 def conflicts(store: Snapshot, names: list[str]) -> list[str]:
     """Settings of these runs for which sources state different values, in words."""
-    runs = {catalog(store).select(name).run for name in names}
+    runs = {run.run for run in catalog(store).arm(names).runs}
     rows = store.rows(
         "SELECT DISTINCT run, key, value, origin, overrides FROM configs "
         "WHERE overrides IS NOT NULL ORDER BY ALL"

@@ -1,5 +1,6 @@
 """What weakens any verdict: input that was not read whole, and a run compared with itself."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -8,7 +9,7 @@ from logscope.analyses import soundness
 from logscope.checks.check import Case, Check
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.evidence import Evidence
-from logscope.runs.catalog import Arm
+from logscope.runs.catalog import Arm, catalog
 from logscope.wording import count
 from logscope_parsers.versions import MASKERS, PARSERS
 
@@ -26,6 +27,7 @@ def with_caveats(verdict: Verdict, case: Case, check: Check) -> Verdict:
     logs = (source for source in mine + theirs if source.kind == "log")
     if any(s.parser_version < PARSERS or s.masker_version < MASKERS for s in logs):
         notes.append("An older release parsed these logs: run `logscope ingest --reparse`.")
+    notes += _left_out(case)
     verdict = replace(verdict, details=(*verdict.details, *dict.fromkeys(notes)))
     if verdict.verdict != Outcome.PASS:
         return verdict
@@ -39,6 +41,16 @@ def with_caveats(verdict: Verdict, case: Case, check: Check) -> Verdict:
         why = "The run and its baseline are the same data, so nothing was compared."
         return _withheld(verdict, why, "Name the two sides with --run and --baseline.")
     return verdict
+
+
+def _left_out(case: Case) -> Iterator[str]:
+    """What a reader may take to have been judged."""
+    if window := case.store.window:
+        yield f"Only the time {window} was read, baselines included."
+    known = catalog(case.store)
+    for name, epoch in case.run.selections:
+        if not epoch and (later := known.successor(name)) and not case.run.holds(later, None):
+            yield f"{name} restarted with another config as {later}, which is not judged here."
 
 
 def _read(case: Case, check: Check, arm: Arm) -> list[Any]:

@@ -149,6 +149,8 @@ def _with_last_epoch(verdict: Verdict, case: Case, check: Check) -> Verdict:
     if len(case.run.selections) > 1 or case.run.selections[0].epoch or case.run.runs[0].epochs == 1:
         return verdict
     run, known = case.run.runs[0], catalog(case.store)
+    if limit := verdict.numbers.get("max_bs"):  # every epoch is held to the whole run's scope
+        case = case._replace(thresholds=replace(case.thresholds, max_bs=limit))
     arms = [known.arm([Selection(run.run, epoch)]) for epoch in range(1, run.epochs + 1)]
     if check.judge(case._replace(run=arms[-1])).verdict == Outcome.FAIL:
         return verdict

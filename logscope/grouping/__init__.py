@@ -11,7 +11,8 @@ from typing import TypeVar
 from logscope.grouping.attaching import attach, is_recognised
 from logscope.grouping.clocks import clock_of
 from logscope.grouping.config import as_settings, chosen, logged_settings, resolve
-from logscope.grouping.families import families, split_at_restarts
+from logscope.grouping.editions import former_names
+from logscope.grouping.families import Named, families, split_at_restarts
 from logscope.grouping.joining import Boot, join_boots
 from logscope.grouping.lives import Life, cut_lives
 from logscope.grouping.naming import find_homes, settle_names
@@ -41,8 +42,8 @@ def group(records: Records, line_at: LineAt) -> Grouping:
     named = {choice.source_id: choice.value for choice in records.choices if choice.key is None}
     declared = {source.folder for source in records.sources if source.format == "run.toml"}
     boots, rest = join_boots(lives, _stated_names(lives) | named)
-    named_boots = {b: c.value for b in boots for c in choices_for(b.lives) if c.key is None}
-    runs = families(boots, named_boots, declared)
+    named_boots = {b: Named(c.value) for b in boots for c in choices_for(b.lives) if c.key is None}
+    runs = families(boots, former_names(boots, rest) | named_boots, declared)
     find_homes(runs, declared)
     runs = [run for family in runs for run in split_at_restarts(family, own_config)]
     attach(runs, rest, named, declared)

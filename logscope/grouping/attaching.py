@@ -4,7 +4,9 @@ import posixpath
 import re
 from itertools import combinations
 
+from logscope.grouping.editions import in_force
 from logscope.grouping.families import Run
+from logscope.grouping.joining import Boot
 from logscope.grouping.lives import Life
 from logscope.grouping.paths import ancestors
 from logscope.grouping.records import Source
@@ -198,9 +200,13 @@ def _share_notes(runs: list[Run], notes: list[Life]) -> None:
             within.setdefault(folder, []).append(run)
         for folder in {above for held in mine for above in ancestors(held)}:
             below.setdefault(folder, []).append(run)
-    for note in sorted(notes, key=lambda life: life.source.path.count("/")):
+    for note in sorted(notes, key=lambda x: (x.source.path.count("/"), x.source.current)):
         folder = note.source.folder
         served = within.get(folder) or below.get(folder)
         served = served or next((within[f] for f in ancestors(folder) if f in within), [])
         for run in _by_name(note.source, served) or served:
             run.notes.append(note)
+    for run in runs:
+        boots: list[Boot | None] = [*run.boots] or [None]
+        used = {note for boot in boots for note in in_force(run.notes, boot)}
+        run.notes = [note for note in run.notes if note in used]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from logscope.grouping.editions import in_force
 from logscope.grouping.families import Run
 from logscope.grouping.joining import Boot
 from logscope.grouping.lives import Life
@@ -65,12 +66,15 @@ def chosen(
 
 
 def as_settings(choices: list[Choice]) -> list[Setting]:
-    return [Setting(c.source_id, "", 0, c.key, c.value, "--set") for c in choices if c.key]
+    """A later `--set` of one log takes the place of an earlier: that is no conflict."""
+    latest = {(choice.source_id, choice.key): choice for choice in choices}.values()
+    ordered = sorted(latest, key=choices.index)
+    return [Setting(c.source_id, "", 0, c.key, c.value, "--set") for c in ordered if c.key]
 
 
 def side_settings(run: Run, boot: Boot | None) -> list[Setting]:
     """What the run's other files state for a boot."""
-    lives = [*run.notes, *run.others]
+    lives = [*in_force(run.notes, boot), *run.others]
     launches = [life for life in lives if life.only_launches]
     followed = {life for other in run.boots for life, _ in other.followers}
     plain = [life for life in lives if not life.only_launches and life not in followed]

@@ -1,18 +1,25 @@
 """Groups boots into runs, and cuts a run into epochs at its restarts."""
 
-import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from logscope.grouping.clocks import Period, covering
 from logscope.grouping.joining import Boot, Groups, proximity
 from logscope.grouping.lives import Life
 from logscope.grouping.records import Source
+from logscope.runs.catalog import RESTARTED, model_name
 from logscope.runs.settings import comparable, is_identity
 
 _EXCERPT_SLACK_S = 60
+_ZONES_APART_S = 14 * 3600
 _ONE_RESTART_S = 120  # servers that restart this close together begin one epoch
+
+
+class Named(NamedTuple):
+    name: str
+    reason: str = "named with --run"
 
 
 @dataclass(eq=False)
@@ -46,7 +53,7 @@ class Run:
         return covering([life.period for life in self.lives or self.others])
 
 
-def families(boots: list[Boot], named: dict[Boot, str], declared: set[str]) -> list[Run]:
+def families(boots: list[Boot], named: dict[Boot, Named], declared: set[str]) -> list[Run]:
     """Boots that belong together. `declared` are the folders that hold a run.toml."""
     groups = Groups(boots)
     reasons: dict[Boot, str] = {}
@@ -54,7 +61,11 @@ def families(boots: list[Boot], named: dict[Boot, str], declared: set[str]) -> l
     for boot in boots:
         for key in _bonds(boot, named, declared):
             groups.join(firsts.setdefault(key, boot), boot)
-    for prefill, decode in _sides([boot for boot in boots if boot not in named], declared):
+    unnamed = [boot for boot in boots if boot not in named]
+    sides = list(_sides(unnamed, declared))
+    matched = {boot for pair in sides for end in pair for boot in groups.of(end)}
+    sides += _lone_sides([boot for boot in unnamed if boot not in matched])
+    for prefill, decode in sides:
         groups.join(prefill, decode)
         reasons[prefill] = "prefill and decode sides of one deployment"
     runs = []
@@ -62,16 +73,16 @@ def families(boots: list[Boot], named: dict[Boot, str], declared: set[str]) -> l
         group.sort(key=lambda boot: boot.order)
         first = group[0]
         if first in named:
-            runs.append(Run(group, "named with --run", named[first], fixed_name=True))
+            runs.append(Run(group, named[first].reason, named[first].name, fixed_name=True))
         else:
             paired = next((reasons[boot] for boot in group if boot in reasons), None)
             runs.append(Run(group, _reason(group, declared, paired)))
     return runs
 
 
-def _bonds(boot: Boot, named: dict[Boot, str], declared: set[str]) -> Iterator[tuple[str, ...]]:
+def _bonds(boot: Boot, named: dict[Boot, Named], declared: set[str]) -> Iterator[tuple[str, ...]]:
     if boot in named:
-        yield "named", named[boot]
+        yield "named", named[boot].name
         return
     for source in (life.source for life in boot.lives):
         yield "stream", source.folder, "" if source.folder in declared else source.stream
@@ -86,7 +97,7 @@ def _reason(boots: list[Boot], declared: set[str], paired: str | None) -> str:
     if len({source.stream + source.folder for source in sources}) > 1:
         repeats = any(source.repeats_source for source in sources)
         return "snapshots of one log" if repeats else "nodes of one launch"
-    return "pieces of one log" if len({s.source_id for s in sources}) > 1 else "one server log"
+    return "pieces of one log" if len({s.path for s in sources}) > 1 else "one server log"
 
 
 def _sides(boots: list[Boot], declared: set[str]) -> Iterator[tuple[Boot, Boot]]:
@@ -97,10 +108,9 @@ def _sides(boots: list[Boot], declared: set[str]) -> Iterator[tuple[Boot, Boot]]
     for prefill in (boot for boot in boots if boot.role == "prefill"):
         for decode in decodes:
             one, other = prefill.head, decode.head
-            models = {one.deployment.model, other.deployment.model} - {None}
             folders = {one.source.folder, other.source.folder}
             slack = 0 if one.started and other.started else _EXCERPT_SLACK_S
-            if len({posixpath.basename(str(m).rstrip("/")) for m in models}) > 1:
+            if _differ_in_model(prefill, decode):
                 continue
             if len(folders & declared) > 1 or not prefill.period.near(decode.period, slack):
                 continue
@@ -110,6 +120,24 @@ def _sides(boots: list[Boot], declared: set[str]) -> Iterator[tuple[Boot, Boot]]
             for boot in (prefill, decode):
                 best[boot] = max(best.get(boot, score), score)
     return (pair for pair, score in scores.items() if score == best[pair[0]] == best[pair[1]])
+
+
+def _lone_sides(boots: list[Boot]) -> Iterator[tuple[Boot, Boot]]:
+    """A folder's only prefill and decode servers are partners though their lines do not overlap:
+    one may have been idle, or on a clock of another zone."""
+    by_folder: dict[str, list[Boot]] = {}
+    for boot in boots:
+        by_folder.setdefault(boot.head.source.folder, []).append(boot)
+    for held in by_folder.values():
+        if sorted(boot.role or "" for boot in held) == ["decode", "prefill"]:
+            decode, prefill = sorted(held, key=lambda boot: boot.role or "")
+            gap_s = prefill.period.gap_s(decode.period) or 0
+            if gap_s <= _ZONES_APART_S and not _differ_in_model(prefill, decode):
+                yield prefill, decode
+
+
+def _differ_in_model(*boots: Boot) -> bool:
+    return len({model_name(model) for b in boots if (model := b.head.deployment.model)}) > 1
 
 
 def split_at_restarts(family: Run, config: Callable[[Boot], dict[str, str]]) -> list[Run]:
@@ -122,7 +150,7 @@ def split_at_restarts(family: Run, config: Callable[[Boot], dict[str, str]]) -> 
         for old, _ in restarted:
             old.last_epoch = len(run.restarts) + 1 if old in run.boots else None
         if changed and not family.fixed_name:
-            reason = f"a restart with another {changed[0]}"
+            reason = f"{RESTARTED} {changed[0]}"
             runs.append(run := Run([], reason, earlier=family, number=len(runs) + 1))
         elif restarted:
             run.restarts.append(wave[0][1].period.first or datetime.max)

@@ -18,12 +18,15 @@ def find_homes(runs: list[Run], declared: set[str]) -> None:
     beneath = Counter(
         a for mine in folders.values() for a in {a for f in mine for a in ancestors(f)}
     )
+    places = Counter(map(frozenset, folders.values()))
     for run, mine in folders.items():
         run.home = common_folder(mine)
         stems = sorted({source.stem for source in run.sources if not source.repeats_source})
         if len(mine) > 1:
             whole = beneath[run.home] == 1
             words = [posixpath.basename(folder) for folder in sorted(mine)]
+            # In node0/before.log and node1/before.log, only the file tells the launch.
+            words = stems if stems and places[frozenset(mine)] > 1 else words
         else:
             as_folder = len(stems) > 1 or any(source.root for source in run.sources)
             whole = held[run.home] == 1 and (as_folder or run.home in declared)
@@ -68,6 +71,9 @@ def settle_names(runs: list[Run]) -> None:
     while True:
         uses = Counter(run.name for run in firsts)
         crowded = [run for run, above in parents.items() if uses[run.name] > 1 and above]
+        homes = {(run.name, *parents.get(run, ["/"])) for run in firsts}
+        places = Counter(name for name, *_ in homes)
+        crowded = [run for run in crowded if places[run.name] > 1]  # else no folder would help
         if not crowded:
             break
         for run in crowded:

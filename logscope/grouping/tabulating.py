@@ -1,5 +1,6 @@
 """Turns grouped runs into the rows of `runs`, `boots`, `configs` and `spans`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -20,6 +21,8 @@ from logscope_parsers.marks import Mark
 from logscope_parsers.settings.run_file import zone
 
 Rows = list[dict[str, Any]]
+_BASELINE_NAME = re.compile(r"(?i)(?<![a-z])(before|base(line)?|control|old)(?![a-z])[^#]*$")
+_SIDE_BY_SIDE = timedelta(seconds=10)
 
 
 @dataclass
@@ -168,7 +171,8 @@ def _on_clock(lives: list[Life], offset: int | None) -> Period:
 
 
 def _newest_last(run: Run) -> tuple[object, ...]:
-    """A run is as new as its last launch. One with no time is as new as its file."""
+    """A run is as new as its last launch. One with no time is as new as its file. Of runs
+    launched or copied together, one that is named like a baseline is the earlier."""
     sources = run.sources or [note.source for note in run.notes]
     written = datetime.fromtimestamp(max(s.mtime_ns for s in sources) / 1e9, UTC).replace(
         tzinfo=None
@@ -176,6 +180,8 @@ def _newest_last(run: Run) -> tuple[object, ...]:
     starts = [boot.period.first for boot in run.boots if boot.period.first]
     start = max(starts, default=run.period.first or written)
     rows = [mark.line_no for life in run.others for mark in life.marked(Mark.RUN)]  # of a table
+    if _BASELINE_NAME.search(run.name) and not rows and start.year > 1:
+        start -= _SIDE_BY_SIDE
     first_line = min(rows or (life.first_line for life in run.lives + run.others), default=0)
     return start, run.number, min(s.source_id for s in sources), first_line
 

@@ -11,7 +11,8 @@ from logscope.ingestion.inputs import STDIN, Skipped
 from logscope.ingestion.reading import Advance, Reader, Task
 from logscope.store.transaction import Transaction
 from logscope_parsers import versions
-from logscope_parsers.schemas.logs import STRETCHES
+from logscope_parsers.marks import Mark
+from logscope_parsers.schemas.logs import MARKS, STRETCHES
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Intake:
         self._streams = [s for s in sources if s.path.startswith(STDIN)]
         self._stream_digests: dict[int, PrefixDigests] = {}
         self._stream_paths: set[str] = set()
+        self._restarts: dict[str, datetime] = {}
         self._by_digest = {s.digest: s for s in sources if s.kind != "log"}
 
     def take(self, jobs: list[Job], read: Reader, advance: Advance) -> None:
@@ -42,6 +44,7 @@ class Intake:
         self._transaction.drop({s.source_id: s.resume_line for job, s in work if job.continues})
         read([self._task(job, source) for job, source in work], self._transaction, advance)
         self._set_times([source for _, source in work])
+        self._restarts = self._find_restarts(work)
         dropped = [old for job, source in work for old in self._settle(job, source)]
         for source in dropped:
             self.sources.pop(source.source_id, None)
@@ -98,6 +101,27 @@ class Intake:
             known = times.get(source.source_id, [])
             source.first_ts, source.last_ts = min(known, default=None), max(known, default=None)
 
+    def _find_restarts(self, work: list[tuple[Job, Source]]) -> dict[str, datetime]:
+        """The stored logs that now show a new start-up, by path, each with its last time before."""
+        if not any(job.replaces and job.replaces.kind == "settings" for job, _ in work):
+            return {}
+        known = {
+            source.source_id: old
+            for job, source in work
+            if (old := job.continues or job.replaces) and old.kind == "log"
+        }
+        ranges = {source_id: (self.changed[source_id], 1 << 62) for source_id in known}
+        marks = self._transaction.facts().read(
+            MARKS, ranges, ("source_id", "line_no", "ts", "kind")
+        )
+        return {
+            old.path: old.last_ts
+            for mark in marks.iter_rows(named=True)
+            if (old := known[mark["source_id"]]).last_ts
+            and mark["kind"] == Mark.START
+            and (mark["ts"] is None or mark["ts"] > old.last_ts)
+        }
+
     def _settle(self, job: Job, source: Source) -> Iterator[Source]:
         """Enter a parsed source in the list; yield the sources that have to go."""
         if not source.lines and not job.continues:
@@ -142,6 +166,13 @@ class Intake:
 
     def _succeed(self, old: Source, new: Source, is_stream: bool) -> Arrival:
         same = old.digest == new.digest
+        ends = [end for path, end in self._restarts.items() if path.startswith(f"{old.folder}/")]
+        if ends and old.kind == new.kind == "settings" and not (same or is_stream):
+            old.current, old.last_ts = False, max(ends)
+            self.warnings.append(
+                f"{new.path}: it changed with a restart; earlier boots keep its earlier settings."
+            )
+            return Arrival(new, "replaced")
         if not (same or is_stream) and _is_earlier_piece(old, new):
             old.current = False
             self.warnings.append(
@@ -156,7 +187,7 @@ class Intake:
             return Arrival(new, "unchanged" if old.path == new.path else "moved", new.lines)
         if new.kind != "settings":
             self.warnings.append(
-                f"{new.path}: it changed, and covers the same time; its earlier content is dropped."
+                f"{new.path}: it changed, and shows no later time; its earlier content is dropped."
             )
         return Arrival(new, "replaced")
 

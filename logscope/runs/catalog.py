@@ -11,6 +11,8 @@ from logscope.runs.settings import PREFILL, Config, Value, comparable, is_identi
 from logscope.store.snapshot import Selection, Snapshot
 from logscope.wording import count, listing
 
+RESTARTED = "a restart with another"  # how the reason of a run called NAME#2 begins
+
 
 class Boot(NamedTuple):
     """A row of `boots`, where the columns are documented."""
@@ -149,19 +151,39 @@ class Catalog:
             if len(epoch) > 9 or not 1 <= int(epoch) <= run.epochs:
                 restarts = count(run.epochs - 1, "restart")
                 valid = listing(f"{run.run}@{n}" for n in range(1, run.epochs + 1))
+                later = self.successor(run.run)
                 raise LogscopeError(
                     f"There is no {name!r}: that run has {restarts}, so only {valid}."
+                    + (f" Its restart with another config is the run {later!r}." if later else "")
                 )
             return Selection(run.run, int(epoch))
         aliased = [run.run for run in self.runs.values() if name in run.aliases]
         if len(aliased) == 1:
             return Selection(aliased[0])
-        raise unknown("run", name, self.runs)
+        error = unknown("run", name, self.runs)
+        if window := self._store.window:
+            raise LogscopeError(f"{error} Only the time {window} was read.")
+        raise error
+
+    def successor(self, name: str) -> str | None:
+        """The run that this one became when it restarted with another config."""
+        later = self.runs.get(f"{name}#2")
+        return later.run if later and later.reason.startswith(RESTARTED) else None
+
+    def _named(self, name: str) -> list[Selection]:
+        """A folder that names several runs, as in `after/worker0`, stands for all of them."""
+        folder = name.rstrip("/")
+        if name in self.runs or folder in self.runs:
+            return [Selection(name if name in self.runs else folder)]
+        below = [Selection(run) for run in self.runs if run.startswith(f"{folder}/")]
+        return below or [self.select(name)]
 
     def arm(self, names: str | Iterable[str | Selection]) -> Arm:
         chosen = [names] if isinstance(names, str) else names
         selections = tuple(
-            dict.fromkeys(self.select(n) if isinstance(n, str) else n for n in chosen)
+            dict.fromkeys(
+                s for n in chosen for s in (self._named(n) if isinstance(n, str) else [n])
+            )
         )
         boots = {
             boot.boot_id: boot

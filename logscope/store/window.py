@@ -12,6 +12,9 @@ class Window(NamedTuple):
     since: datetime | None
     until: datetime | None
 
+    def __str__(self) -> str:
+        return " ".join(f"{word} {time}" for word, time in self._asdict().items() if time)
+
     def overlaps(self, first: str, last: str) -> str:
         """The SQL condition that a range between two expressions reaches into the window."""
         terms = [f"{last} >= TIMESTAMP '{self.since}'"] if self.since else []

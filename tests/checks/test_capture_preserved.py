@@ -236,3 +236,57 @@ def test_at_exactly_the_margin_a_false_pass_is_rare():
             eager_rate(EagerCounts({8: (sum(flags), 455)}, pairs), None, 0.05, 0.05).high <= 0.05
         )
     assert passes / 300 < 0.06
+
+
+def test_a_named_baseline_with_graphs_off_does_not_lower_the_bar(judge):
+    verdict = judge(
+        {"baseline": "off"},
+        monday=monday().boot().decode(LOAD),
+        off=ServerLog("2026-01-05 15:00:00", disable_cuda_graph=True).boot().decode(LOAD),
+        later=later(cuda_graph_max_bs=16).boot().decode(LOAD),
+    )
+    assert (verdict.verdict, verdict.scope) == ("FAIL", "bs <= 32")
+
+
+def test_a_light_excerpt_as_baseline_does_not_hide_eager_steps_within_the_list(judge):
+    run = later().boot().decode(LOAD).decode([20], graph=False)
+    verdict = judge(monday=monday().decode([1, 8]), later=run)
+    assert (verdict.verdict, verdict.scope) == ("FAIL", "bs <= 32")
+
+
+def test_a_pass_says_when_the_baselines_load_set_its_scope(judge):
+    verdict = judge(monday=monday().decode([1, 8]), later=later().boot().decode(LOAD))
+    assert (verdict.verdict, verdict.scope) == ("PASS", "bs <= 8")
+    assert "may have captured more" in " ".join(verdict.details)
+
+
+def test_a_short_list_in_an_earlier_boot_points_to_the_last(judge):
+    log = monday().boot(listed=False).say("Capture cuda graph bs [1, 16]").decode([1, 16])
+    verdict = judge(server=log.wait(200).boot().decode(LOAD))
+    assert verdict.verdict == "FAIL"
+    assert "another boot's ends at 32" in verdict.details[0]
+    assert "--run server@2 --baseline server@1" in verdict.next_step
+
+
+def test_a_pass_with_no_baseline_offers_the_time_before_a_restart(judge):
+    verdict = judge(server=monday().boot().decode(LOAD).wait(200).boot().decode(LOAD))
+    assert verdict.verdict == "PASS"
+    assert "--run server@2 --baseline server@1" in verdict.next_step
+
+
+def test_a_verdict_says_what_it_left_out(judge, cli):
+    log = monday().boot().decode(LOAD).wait(86400).boot(cuda_graph_max_bs=16).decode(LOAD)
+    assert "as server#2, which is not judged" in judge({"run": "server"}, server=log).details[-1]
+    since = ("verify", "capture-preserved", "--since", "2026-01-06")
+    assert "Only the time since 2026-01-06" in cli(*since).out
+    assert "Only the time since 2026-01-06" in cli(*since, "--baseline", "server").err
+    assert "'server#2'" in cli("diff", "server@1", "server@2").err
+
+
+def test_a_folder_of_replicas_can_be_named_as_an_arm(tmp_path, ingested):
+    for arm, log in (("before", monday), ("after", later)):
+        for port in (1, 2):
+            log(port=port).boot().decode(LOAD * port).write(tmp_path / arm / f"w{port}.log")
+    store = ingested(tmp_path / "before", tmp_path / "after")
+    [verdict] = store.verify("capture-preserved", run="after", baseline="before/")
+    assert (verdict.verdict, verdict.run) == ("PASS", "after/w1, after/w2")

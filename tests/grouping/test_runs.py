@@ -179,3 +179,65 @@ def test_folders_that_run_toml_names_differently_never_join(grouped):
         "r0": 1,
         "r1": 1,
     }
+
+
+def test_launches_filed_by_node_or_side_are_named_by_their_files(grouped):
+    files = {}
+    for name, day in (("before", 5), ("after", 6)):
+        files[f"node0/{name}.log"] = served(day, **NODES)
+        files[f"node1/{name}.log"] = log(day, node_rank=1, **NODES)
+    for name, day in (("monday", 12), ("tuesday", 13)):
+        files[f"prefill/{name}.log"] = prefill(day)
+        files[f"decode/{name}.log"] = served(day, disaggregation_mode="decode")
+    assert grouped(files) == {"before": 1, "after": 1, "monday": 2, "tuesday": 2}
+
+
+def test_a_name_gains_no_folders_that_would_not_tell_it_apart(grouped):
+    assert list(grouped({"x.log": served(5), "x.out": served(6)})) == ["x", "x#2"]
+
+
+@pytest.mark.parametrize(("start", "runs"), [("05 18", 1), ("07 10", 2)])
+def test_a_folders_only_two_sides_pair_across_time_zones(grouped, start, runs):
+    side = ServerLog(f"2026-01-{start}:00:00", disaggregation_mode="prefill").boot().prefill()
+    files = {"prefill.log": side, "decode.log": served(disaggregation_mode="decode")}
+    assert len(grouped(files)) == runs
+
+
+def test_of_runs_launched_together_the_one_named_as_baseline_is_earlier(grouped):
+    files = {"after.log": served(cuda_graph_max_bs=16), "before.log": served(seed=1)}
+    assert list(grouped(files)) == ["before", "after"]
+
+
+@pytest.mark.parametrize("appended", [False, True])
+def test_settings_edited_for_a_restart_do_not_rewrite_the_boot_before(grouped, appended):
+    text = ""
+    for day, value in ((5, "1"), (6, "0"), (7, "2")):
+        text = text * appended + served(day).text
+        grouped({"server.log": text, "server.env": f"NCCL_X={value}\nNCCL_D{day}=1\n"})
+    grouped({"server.env": "NCCL_X=3\n"})  # with no restart, an edit is a correction
+    stated = grouped.store.sql(
+        "SELECT boot_id, key, value FROM configs WHERE key LIKE 'NCCL%' ORDER BY ALL"
+    )
+    assert stated.rows() == [
+        (1, "NCCL_D5", "1"),
+        (1, "NCCL_X", "1"),
+        (2, "NCCL_D6", "1"),
+        (2, "NCCL_X", "0"),
+        (3, "NCCL_X", "3"),
+    ]
+
+
+def test_a_run_toml_renamed_for_a_restart_keeps_its_baseline(grouped):
+    grouped({"server.log": served(5), "run.toml": 'name = "on"\n[config]\nX = 1\n'})
+    after = 'name = "off"\nbaseline = "on"\n[config]\nX = 0\n'
+    assert grouped({"server.log": served(6), "run.toml": after}) == {"on": 1, "off": 1}
+    [verdict] = grouped.store.verify("capture-preserved")
+    assert (verdict.verdict, verdict.run, verdict.baseline) == ("PASS", "off", "on")
+    assert "Changed: X 1 -> 0." in verdict.details
+
+
+def test_a_later_set_of_a_grown_log_is_no_conflict(grouped):
+    grouped({"server.log": served(5)}, config={"X": "1"})
+    grouped({"server.log": served(5).text + served(6).text}, config={"X": "0"})
+    stated = grouped.store.sql("SELECT value, overrides FROM configs WHERE key = 'X' ORDER BY run")
+    assert stated.rows() == [("1", None), ("0", None)]

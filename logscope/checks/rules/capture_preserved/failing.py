@@ -65,15 +65,7 @@ def _short_list(q: Question) -> Verdict | None:
     summary = f"Batch sizes {lost} {now}run eagerly: {_against(q, eager, ceiling + 1, limit)}."
     if not eager:
         summary = f"Batch sizes {lost} {now}have no graph, and will run eagerly; none was sampled."
-    was = q.before.ceiling if q.before else None
-    ends = f"The captured list ends at {ceiling}"
-    ends += (
-        ""
-        if not was
-        else f" (was {was})."
-        if was >= limit
-        else f" (the baseline's fell short too, at {was})."
-    )
+    ends = f"The captured list ends at {ceiling}{_compared(q, limit)}."
     pool = _pool_cut(boot, ceiling, limit)
     step = (
         f"Raise max_running_requests to {limit} or more"
@@ -83,10 +75,20 @@ def _short_list(q: Question) -> Verdict | None:
     return q.verdict(
         Outcome.FAIL,
         summary,
-        details=[" ".join(filter(None, (ends.rstrip(".") + ".", pool, q.changed())))],
+        details=[" ".join(filter(None, (ends, pool, q.changed())))],
         evidence=[_list(boot), _first(eager or q.eager)],
         next_step=f"{step}, and repeat{_at(q)}.",
     )
+
+
+def _compared(q: Question, limit: int) -> str:
+    before, other = q.before, q.now.listed_ceiling or 0
+    if before and (was := before.ceiling):
+        if was >= limit:
+            return f" (was {was})"
+        if not before.open_ended:
+            return f" (the baseline's fell short too, at {was})"
+    return f" (another boot's ends at {other})" if other >= limit else ""
 
 
 def _lost_sizes(q: Question) -> Verdict | None:
@@ -121,7 +123,8 @@ def _eager_lines(q: Question) -> Verdict | None:
             eager = [row for row in q.eager if failing[0] <= (row.batch_size or 0) <= failing[1]]
             margin = q.case.thresholds.eager_margin
             details = [
-                f"{q.stray} explains stray eager steps, but not over {margin:.0%}. {q.rate_sentence()}"
+                f"Stray eager steps are legitimate with {q.stray}, but not over {margin:.0%}. "
+                + q.rate_sentence()
             ]
         else:
             return None

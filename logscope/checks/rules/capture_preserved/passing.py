@@ -9,7 +9,7 @@ from logscope.checks.rules.capture_preserved.question import Question
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Boot
-from logscope.wording import count, ranges, spans
+from logscope.wording import command, count, ranges, spans
 
 _PREFILL_SHARE = 0.25  # of captured steps, at sizes that none of those vouches for
 
@@ -65,7 +65,8 @@ def _no_replay(q: Question) -> Verdict | None:
     if served and (boot is None or None in served):
         return None
     rows = [row for row in q.now.rows if boot is None or row.boot_id == boot.boot_id]
-    who = "The server" if len(q.now.boots) <= 1 else "One of the run's last boots"
+    who = "The server" if len(q.now.boots) <= 1 else "The last boot"
+    who = who if len(_last_boots(q)) <= 1 else "One of the run's servers"
     listed = (
         f"Sizes up to {boot.captured_max_bs} are declared captured."
         if boot and boot.captured_max_bs
@@ -191,7 +192,7 @@ def _rate_unsettled(q: Question) -> Verdict | None:
     needed = ceil(log(limits.alpha) / log(1 - min(limits.eager_margin, 0.99)))
     summary = (
         f"Too few samples to bound eager steps by {limits.eager_margin:.0%}; "
-        f"{q.stray} makes stray ones legitimate."
+        f"stray ones are legitimate with {q.stray}."
     )
     step = f"{_drive(q, q.limit)} It takes {needed} samples in scope if none is eager, and more otherwise."
     return _open(q, summary, step, _top(q), detail=q.rate_sentence() if q.counts.lines else "")
@@ -218,18 +219,37 @@ def _pass(q: Question) -> Verdict:
     return q.verdict(
         Outcome.PASS,
         summary,
-        details=[" ".join(filter(None, notes)), q.changed()],
+        details=[" ".join(filter(None, notes)), _low_bar(q), q.changed()],
         evidence=[
             listed and Evidence(listed.captured_path, listed.captured_line_no, "captured list"),
             _top(q),
         ],
-        next_step=f"To exercise the rest: {_drive(q, limit)}" if reach < limit else "",
+        next_step=f"To exercise the rest: {_drive(q, limit)}" if reach < limit else _compare(q),
         assumptions=[
             q.padded and unseen and "a batch is padded up to a captured size" or None,
-            q.stray and f"{q.stray} makes stray eager steps legitimate",
+            q.stray and f"stray eager steps are legitimate with {q.stray}",
             "logged steps stand for all steps" if q.now.unit == "sample" else None,
         ],
     )
+
+
+def _low_bar(q: Question) -> str:
+    before = q.before
+    if q.case.thresholds.max_bs or not (before and before.open_ended and before.ceiling == q.limit):
+        return ""
+    return (
+        f"The baseline has no captured list and no batch above {q.limit}, "
+        "so it may have captured more: --max-bs widens the scope."
+    )
+
+
+def _compare(q: Question) -> str:
+    """A run that restarted holds its own baseline."""
+    (name, epoch), last = q.case.run.selections[0], q.case.run.runs[0].epochs
+    if q.before or epoch or last == 1:
+        return ""
+    arms = ("--run", f"{name}@{last}", "--baseline", f"{name}@{last - 1}")
+    return f"To compare after its restart with before: {command('verify', q.case.check, *arms)}"
 
 
 def _declared(q: Question) -> set[int]:

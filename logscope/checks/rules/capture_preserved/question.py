@@ -8,6 +8,7 @@ from logscope.analyses.capture import Capture, Samples, capture, eager_pairs, la
 from logscope.checks.check import Case
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.runs.catalog import catalog
+from logscope.runs.defaults import earlier_arms
 from logscope.runs.settings import changes
 from logscope.statistics.eager_rate import EagerCounts, EagerRate, eager_rate
 from logscope.wording import count, duration, listing
@@ -18,10 +19,22 @@ class Question:
         self.case = case
         self.now = capture(case.store, case.run)
         self.before = capture(case.store, case.baseline) if case.baseline else None
-        earlier = self.before.ceiling if self.before else None
-        self.limit = case.thresholds.max_bs or earlier or self.now.listed_ceiling
+        self.limit = case.thresholds.max_bs or self._default_limit()
         self.stray = next((boot.stray_eager for boot in self.now.boots if boot.stray_eager), None)
         self.padded = all(boot.padding is not False for boot in self.now.boots)
+
+    def _default_limit(self) -> int | None:
+        own, before = self.now.listed_ceiling, self.before
+        if before is None:
+            return own
+        if before.ceiling is None:  # a named baseline with graphs off must not lower the bar
+            store = self.case.store
+            arms = earlier_arms(catalog(store), self.case.run, ("server", "trace"))
+            return max((capture(store, arm).ceiling or 0 for arm in arms), default=0) or own
+        eager = (row.batch_size or 0 for row in self.now.rows if row.cuda_graph is False)
+        if own and before.open_ended and any(before.ceiling < size <= own for size in eager):
+            return own  # a lightly loaded excerpt must not hide what the run's own list promises
+        return before.ceiling
 
     def in_scope(self, arm: Capture, flag: bool) -> list[Samples]:
         """With no limit known, only size 1 is surely in scope."""
