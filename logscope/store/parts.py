@@ -12,6 +12,9 @@ from logscope.store.tables import TABLES
 _POOLED_ROWS = 1 << 16
 _POOLED_BYTES = 8 << 20
 
+# A string is a view of the piece that it was cut from, and would keep all of that in memory.
+_COPIED_TEXT = pl.col(pl.String) + ""
+
 
 class PartWriter:
     """What it writes is invisible until a commit lists its `parts`."""
@@ -26,6 +29,7 @@ class PartWriter:
     def add(self, name: str, frame: pl.DataFrame) -> None:
         """Add facts that have their table's columns. Several threads may call this."""
         if frame.height < OWN_FILE_ROWS:
+            frame = frame.with_columns(_COPIED_TEXT)
             with self._lock:
                 self._pooled.setdefault(name, []).append(frame)
                 rows, size = self._pooled_size.pop(name, (0, 0))
