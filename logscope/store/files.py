@@ -49,13 +49,14 @@ def _compact(table: Table, frame: pl.DataFrame) -> memoryview:
     import pyarrow.parquet as pq
 
     rising = [c.name for c in table.columns if c.type in ("line", "time") or c.name in _RISING]
+    repeating = [c.name for c in table.columns if c.type not in ("float", "int64")]
     sink = pa.BufferOutputStream()
     pq.write_table(
         frame.to_arrow(compat_level=pl.CompatLevel.newest()),
         sink,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[name for name in table.names if name not in {*rising, *_FREE_TEXT}],
+        use_dictionary=[name for name in repeating if name not in {*rising, *_FREE_TEXT}],
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         write_statistics=[name for name in _PRUNED_BY if name in table.names],
         store_schema=False,
