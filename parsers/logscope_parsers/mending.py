@@ -15,20 +15,31 @@ MAX_RECORDS_PER_LINE = 10_000
 _SEAMS = regex.compile(_SEAM)
 
 
-def mask(hits: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The hits with their secrets masked, and `row` and `text` of the lines that changed."""
-    suspects = hits.with_row_index("at").filter(pl.col("message").str.contains(masking.TRIGGER))
-    positions, rows, texts, messages = [], [], [], []
-    for at, row, text, message in suspects.select("at", "row", "text", "message").iter_rows():
-        if (masked := masking.mask(message)) != message:
-            positions.append(at)
-            rows.append(row)
-            texts.append(masking.rewritten(text, message, masked))
-            messages.append(masked)
-    changed = pl.DataFrame({"row": rows, "text": texts}, {"row": pl.UInt32, "text": pl.String})
-    if positions:
-        hits = hits.with_columns(hits.get_column("message").clone().scatter(positions, messages))
-    return hits, changed
+def mask(lines: pl.DataFrame, rare: pl.Series | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The lines with their secrets masked, and `row` and `text` of those that changed.
+
+    Only the `rare` lines are searched, but one of them may announce a secret on the next.
+    """
+    messages, rows, texts = (lines.get_column(name) for name in ("message", "row", "text"))
+    suspects = pl.int_range(lines.height, eager=True) if rare is None else rare.arg_true()
+    suspects = suspects.filter(messages.gather(suspects).str.contains(masking.TRIGGER))
+    edits: dict[int, str] = {}
+    for at, message in zip(suspects, messages.gather(suspects), strict=True):
+        if at not in edits and (masked := masking.mask(message)) != message:
+            edits[at] = masked
+        following = (messages[later] for later in range(at + 1, lines.height))
+        edits.update(enumerate(masking.mask_following(message, following), at + 1))
+    positions = sorted(edits)
+    rewritten = [masking.rewritten(texts[at], messages[at], edits[at]) for at in positions]
+    changed = pl.DataFrame(
+        {"row": [rows[at] for at in positions], "text": rewritten},
+        {"row": pl.UInt32, "text": pl.String},
+    )
+    if edits:
+        lines = lines.with_columns(
+            messages.clone().scatter(positions, [*map(edits.get, positions)])
+        )
+    return lines, changed
 
 
 def unglue(hits: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,8 @@
 """Masks secrets and prompt token ids. Nothing is stored or parsed before it has been masked."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, takewhile
 from typing import Any
 
 import regex
@@ -12,29 +13,66 @@ MASK = "<masked>"
 COLOUR = r"(?:\x1b|#033)\[[0-9;?]*[A-Za-z]"  # syslog spells ESC as #033
 
 _WORDS = (
-    r"api[-_]?key|passw(?:or)?d|secret|credentials?|(?:access|private|account|license)[-_]?key"
-    r"|authorization|watermark[-_](?:key|config)|(?:extra|linker)[-_]config|connection[-_]string"
+    r"api[-_ ]?key|pass(?:word|wd|phrase)|secret|credentials?|authorization|client-key-data"
+    r"|(?:access|private|account|license)[-_]?key"
+    r"|watermark[-_](?:key|config)|(?:extra|linker)[-_]config|connection[-_]string"
 )
 _IDS = r"(?:input|output|fill|token)_ids"
 # "token" alone would hit max_total_tokens, eos_token and the like.
-_TOKEN = r"(?:hf|hub|access|auth|api|session|bearer|refresh|github|admin|secret|id)[-_]?token"
-_VARIABLE = r"(?-i:(?<!PER|EOS|BOS|PAD)_TOKEN|(?<!SORT|CACHE)_KEY|_PASS)"
+_TOKEN = (
+    r"(?:hf|hub|access|auth|api|session|security|bearer|refresh|github|admin|secret|id)[-_]?token"
+)
+_VARIABLE = (
+    r"(?-i:(?<!PER|EOS|BOS|PAD)_TOKEN|(?<!SORT|CACHE)_KEY|_PASS|_PAT|_PWD"
+    r"|(?:API_KEY|HF_TOKEN|PASSWORD)_[A-Z0-9_]{1,40}+(?<!FILE|PATH))"
+)
+_ISSUED = r"hf_[A-Za-z0-9]{30}|gh[pousr]_[A-Za-z0-9]{30}|github_pat_|glpat-|nvapi-|sk-[\w-]{32}"
+_PEM = "PRIVATE KEY-----"
+_QUOTE = r"""\\*+['"]"""
 
 # Finds every line that `mask` could change. It is run by polars, so it has no look-around.
 TRIGGER = (
-    rf"(?i:{_WORDS}|{_TOKEN})|{_IDS}|_TOKEN|_KEY|_PASS|[Bb]earer |://[^/@\s]+@|hf_[A-Za-z0-9]{{30}}"
+    rf"(?i:{_WORDS}|{_TOKEN})|{_IDS}|_TOKEN|_KEY|_PASS|_PAT[^H]|_PWD|[Bb]earer |://[^/@\s]+@"
+    rf"""|token[='"\\]|token: [^ ]{{16}}|--token |TOKEN=|ignature=|sig=|[Cc]ookie: |curl |{_PEM}|"""
+    + _ISSUED.replace(r"\w", "A-Za-z0-9_")
 )
 
 _NAME = rf"(?:(?:{_WORDS})(?:s|[-_](?:b|id|key|access[-_]key))?|{_TOKEN}|{_VARIABLE}|{_IDS})"
+_FLAG = rf"(?<=--[\w-]{{0,60}})(?:{_NAME}|(?<=--)token)"
 _SECRET_NAME = regex.compile(rf"{_NAME}$", regex.I)
 _BEFORE_VALUE = regex.compile(
-    rf"""{_NAME}(?:\\*+['"])?[ \t]*+[=:][ \t]*+(?:(?:Bearer|Basic)[ ])?
-       | (?<=--[\w-]{{0,60}}){_NAME}(?P<flag>[ \t]++(?!-)|\\*+['"],[ ]*+)""",
+    rf"""{_NAME}(?:
+          {_QUOTE},[ ]*+(?:{_QUOTE})?value(?:{_QUOTE})?:[ ]*+   # an entry of a pod's env
+        | (?:{_QUOTE}\]?)?[ \t]*+[=:][ \t]*+(?:(?:Bearer|Basic|Token)[ ])?
+        | (?<=\(b?['"][\w-]{{1,60}})(?<!_ids)['"],[ ]*+(?=b?['"])   # a header, or setenv's arguments
+        | (?:[ ]\.{{3,}}+[ ]|\t|(?<=\|[ ][\w-]{{1,60}})[ ]++\|[ ]++)   # a row of a table
+        | (?<=\bENV[ ]\w{{1,60}})[ ]++
+       )
+       | {_FLAG}(?P<flag>[ \t]++(?![-\\])|{_QUOTE},[ ]*+)
+       # Plain "token" also names a model's tokens, which are short.
+       | (?<![\w\#])(?-i:token(?:{_QUOTE})?(?:=|:[ ]?)(?=(?:{_QUOTE})?[\w.+/=-]{{16}})|TOKEN=)
+       | (?-i:\b[Cc]ookie:[ ])""",
     regex.I | regex.X,
 )
+# vLLM's --api-key takes several.
+_FURTHER_KEYS = regex.compile(r"(?: ++(?=[\w.-]{0,200}\d)\w[\w.-]{7,}+(?!\S))*+")
 _BY_SHAPE = regex.compile(
-    r"(?<=[Bb]earer )[\w.~+/=-]{8,}+|(?<=://[^/@\s:]{0,200}:)[^/@\s]++(?=@)|\bhf_[A-Za-z0-9]{30,}+"
+    rf"""[Bb]earer[ ]\K[\w.~+/=-]{{8,}}+
+       | ://[^/@\s:]{{0,200}}:\K[^/\s'",]{{1,500}}(?=@)
+       | https?://\K[\w-]{{16,}}+(?=@)
+       | [?&](?:token|sig|(?:X-\w{{3,4}}-)?[Ss]ignature)=\K[^\s&'"]++
+       | \bcurl[ ].{{0,200}}?(?<=[ ])(?:-u|--user)[ ]['"]?[^\s:]{{1,100}}:\K[^\s'"]++
+       | BEGIN[ A-Z]{{1,12}}{_PEM.replace(" ", "[ ]")}\K(?:[\w+/= ]|\\++n){{16,}}+
+       | (?<![\w-])(?:{_ISSUED})[\w-]*+""",
+    regex.X,
 )
+# A line that ends with a secret's name, and the value on the next: YAML, printed JSON, a shell.
+_ANNOUNCING = regex.compile(
+    rf"""(?:{_FLAG}|\bname"?:[ ]["']?(?P<entry>\w{{0,60}}{_NAME}))["']?,?[ \\]*+$""", regex.I
+)
+_ENTRY_VALUE = regex.compile(r"""\s*+"?value"?:[ ]++\K.+""")
+_ARGUMENT = regex.compile(r"""\s*+(?:-[ ]++)?+\K(?!["']?-)\S++(?=[ \\]*+$)""")
+_KEY_BLOCK = regex.compile(r"\s*+\K[A-Za-z0-9+/=]++(?=\s*+$)")
 _ESCAPED_STRING = regex.compile(r'(\\++")(?:(?!\1).|(?<=\\)\1)*+(?:\1|$)')
 _FIELD_WORD = regex.compile(r"""(?:[^\s,)}\]'"]|[,)}\]]++(?![\s'"]|$))++""")
 _SHELL_WORD = regex.compile(r"""(?:[^\s'"]|['"](?![\s,)}\]]|$))++""")
@@ -50,11 +88,23 @@ def mask(text: str) -> str:
     while found := _BEFORE_VALUE.search(text, position):
         start = found.end()
         end, quote = _value(text, start, shell=bool(found["flag"]) or found[0].isupper())
+        if found["flag"] and (more := _FURTHER_KEYS.match(text, end)) and not quote:
+            end = more.end()
         value = text[start:end]
         harmless = unquote(value.replace("\\", "")).rstrip(",)") in _HARMLESS
         kept += [text[position:start], value if harmless else f"{quote}{MASK}{quote}"]
         position = end
     return _BY_SHAPE.sub(MASK, "".join([*kept, text[position:]]))
+
+
+def mask_following(line: str, following: Iterable[str]) -> Iterator[str]:
+    """As many of the following lines as hold a secret that `line` announces, masked."""
+    if line.rstrip().endswith(_PEM) and "BEGIN" in line:
+        yield from (_KEY_BLOCK.sub(MASK, t) for t in takewhile(_KEY_BLOCK.match, following))
+    elif announced := _ANNOUNCING.search(line[-200:]):
+        for text in islice(following, 1):
+            if value := (_ENTRY_VALUE if announced["entry"] else _ARGUMENT).match(text):
+                yield text[: value.start()] + MASK + text[value.end() :]
 
 
 def mask_setting(key: str, value: str) -> str:
@@ -143,12 +193,19 @@ def _walk(key: str, value: Any, edit: Callable[[str, str], str]) -> Any:
     if value and value is not True and edit(key, "x") == MASK:
         return MASK
     if isinstance(value, dict):
-        return {name: _walk(name, inner, edit) for name, inner in value.items()}
-    return [_walk(key, inner, edit) for inner in value] if isinstance(value, list) else value
+        entry = {"value": str(value.get("name", "value"))}  # as in a pod's env
+        return {name: _walk(entry.get(name, name), inner, edit) for name, inner in value.items()}
+    if not isinstance(value, list):
+        return value
+    # In a list of arguments, the flag before a value is its key.
+    keys = (flag if isinstance(flag, str) and flag[:2] == "--" else key for flag in (key, *value))
+    return [_walk(name, inner, edit) for name, inner in zip(keys, value, strict=False)]
 
 
 def _value(text: str, start: int, shell: bool) -> tuple[int, str]:
     """The end of the value at `start`, and the quote around it."""
+    if text.startswith(("b'", 'b"'), start):
+        start += 1
     if escaped := _ESCAPED_STRING.match(text, start):
         return escaped.end(), escaped[1]
     word = (_SHELL_WORD if shell else _FIELD_WORD).match(text, start)

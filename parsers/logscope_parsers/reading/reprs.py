@@ -7,6 +7,7 @@ import regex
 _STRING = r"""'(?:[^'\\]++|\\.?)*+(?:'|$)|"(?:[^"\\]++|\\.?)*+(?:"|$)"""
 # An enum prints as <Mode.X: 2>; any other angle bracket is ordinary text.
 _TOKEN = regex.compile(rf"{_STRING}|<[\w.]++: [^<>]{{0,80}}>|[()\[\]{{}},]| (?=[A-Za-z_]\w*+=)")
+_NESTING = regex.compile(rf"{_STRING}|[()\[\]{{}}]")
 _KEY = regex.compile(r"""\s*(?:([A-Za-z_]\w*+)=|['"]([^'"]{1,200})['"]:\s*)""")
 _OPENER = regex.compile(r"[\w.]*+[(\[{]")
 _QUOTED = regex.compile(_STRING)
@@ -20,7 +21,7 @@ def value_end(text: str, start: int) -> int | None:
     if not _OPENER.match(text, start):
         return None
     depth = 0
-    for token in _TOKEN.finditer(text, start):
+    for token in _NESTING.finditer(text, start):
         depth += (token[0] in "([{") - (token[0] in ")]}")
         if depth == 0:
             return token.end()

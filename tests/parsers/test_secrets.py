@@ -1,0 +1,84 @@
+"""Secrets as launch scripts, pod specs and HTTP clients spell them."""
+
+import json
+
+import pytest
+
+from logscope_parsers.reading.masking import is_suspect, mask, mask_following, mask_line
+
+SECRET = "QZ7QZ7QZ7QZ7QZ7QZ7"
+ON_ONE_LINE = [
+    "vllm serve m --api-key first ~ --port 1",
+    '{"name":"HF_TOKEN","value":"~"}',
+    '{"args":["--api-key","~","--port"]}',
+    "env: [{'name': 'VLLM_API_KEY', 'value': '~'}]",
+    "headers: [(b'x-api-key', b'~')]",
+    "GET /v1/models?token=~ HTTP/1.1",
+    "https://bucket.example/m?X-Amz-Signature=~&X-Amz-Security-Token=~",
+    "https://blob.example/m?sv=1&sig=~",
+    "git clone https://~@git.example/a/b",
+    "postgres://user:p@~@host/db",
+    "hf auth login --token ~",
+    "snapshot_download(repo, token='~')",
+    '"token": "~",',
+    "    token: ~",
+    "Authorization: Token ~",
+    "Incorrect key provided: sk-proj-~~",
+    "using ghp_~~",
+    "API key: ~",
+    "api_key=b'~'",
+    "TOKEN=~ GITHUB_PAT=~ MYSQL_PWD=~ SSH_PASSPHRASE=~ HF_TOKEN_2=~ OPENAI_API_KEY_PROD=~",
+    "ENV HF_TOKEN ~",
+    'os.environ["HF_TOKEN"] = "~"',
+    'os.environ.setdefault("HF_TOKEN", "~")',
+    "curl -s -u admin:~ http://host",
+    "Cookie: session=~",
+    "| api_key | ~ |",
+    "api_key .......... ~",
+    "HF_TOKEN\t~",
+    r"-----BEGIN RSA PRIVATE KEY-----\n~\n~\n-----END RSA PRIVATE KEY-----",
+]
+ON_LATER_LINES = [
+    "  - name: HF_TOKEN\n    value: ~",
+    '  "name": "VLLM_API_KEY",\n  "value": "~"',
+    "  - --api-key\n  - ~",
+    '  "--api-key",\n  "~",',
+    "  --api-key \\\n  ~ \\",
+    "-----BEGIN PRIVATE KEY-----\n~\n~==",
+]
+
+
+@pytest.mark.parametrize("form", ON_ONE_LINE)
+def test_a_secret_is_masked_bare_and_in_an_envelope(form):
+    line = form.replace("~", SECRET)
+    assert is_suspect(line)
+    for masked in (mask(line), mask_line(line), mask_line(json.dumps({"log": line}))):
+        assert "QZ" not in masked
+    assert mask(mask(line)) == mask(line)
+
+
+@pytest.mark.parametrize("form", ON_LATER_LINES)
+def test_a_secret_is_masked_on_the_lines_after_its_name(form):
+    first, *rest = form.replace("~", SECRET).split("\n")
+    masked = list(mask_following(first, [*rest, "- --port"]))
+    assert is_suspect(first) and len(masked) == len(rest) and "QZ" not in "".join(masked)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"token": " the", "logprob": -0.1}',
+        "#token: 1234567890123456, token usage: 0.1",
+        "HF_TOKEN_PATH=/run/token LD_LIBRARY_PATH=/lib",
+        "Set HF_TOKEN to download gated models",
+        "task-0123456789abcdef0123456789abcdef01 ended",
+        "['input_ids', 'attention_mask']",
+        "the hook has signature=(module, args)",
+    ],
+)
+def test_a_look_alike_stays(line):
+    assert mask(line) == line
+
+
+def test_a_reference_to_a_secret_stays():
+    assert not list(mask_following("- name: HF_TOKEN", ["  valueFrom:"]))
