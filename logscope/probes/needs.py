@@ -5,6 +5,8 @@ from typing import Any
 
 from logscope.errors import LogscopeError, missing_extra
 
+_INSTALL = "in a checkout of logscope: pip install '.[torch]'"
+
 
 def need_torch() -> Any:
     try:
@@ -19,12 +21,12 @@ def need_gpu() -> Any:
     if not torch.backends.cuda.is_built():
         raise LogscopeError(
             f"This probe needs a CUDA GPU, and PyTorch {torch.__version__} was built without CUDA. "
-            "On a machine with a GPU, run: pip install --force-reinstall torch"
+            f"On a machine with a GPU, run `pip uninstall torch`, then {_INSTALL}"
         )
     if not torch.cuda.device_count():
         raise LogscopeError(
             "This probe needs a CUDA GPU, and PyTorch sees none. Check nvidia-smi and "
-            "CUDA_VISIBLE_DEVICES, or use a machine with a GPU, after: pip install torch"
+            f"CUDA_VISIBLE_DEVICES; or, on a machine with a GPU, run {_INSTALL}"
         )
     return torch
 

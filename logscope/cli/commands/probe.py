@@ -76,6 +76,11 @@ def server(
         result = drive(plan, run, progress)
     if not result.levels:
         raise LogscopeError("Interrupted before any response was collected.")
+    if result.showed_nothing:
+        raise LogscopeError(
+            f"No conversation was completed. Most often: {result.commonest_error}. "
+            f"The failed requests are in {run}."
+        )
     _report(
         format,
         run,

@@ -95,9 +95,17 @@ class Client:
         served = {str(one.get("id")): str(one.get("owned_by")) for one in entries}
         if model and served and _plain(model) not in map(_plain, served):
             raise unknown("model", model, served)
-        if not model and len(served) != 1:
-            has = f"serves {listing(served)}" if served else f"lists no model (HTTP {status})"
-            raise LogscopeError(f"{self.address} {has}: name one with --model.")
+        if status >= 500 and not model:
+            said = mask(self.hide_key(complaint(body))[:300])
+            raise LogscopeError(f"{self.address} is not ready (HTTP {status}): {said}")
+        if not model and not served:
+            route = "" if self.address.endswith("/v1") else ", which usually ends in /v1"
+            raise LogscopeError(
+                f"{self.address} lists no model (HTTP {status}). "
+                f"Check the address{route}, or name one with --model."
+            )
+        if not model and len(served) > 1:
+            raise LogscopeError(f"{self.address} serves {listing(served)}: name one with --model.")
         self.model = model or next(iter(served))
         self.engine = served.get(self.model, "")
 
@@ -140,6 +148,8 @@ class Client:
         if response.content_type == "application/json":  # it ignored `stream`
             answer.take(json.dumps(await self._body(response)).encode())
             return
+        if response.content_type == "text/html":
+            raise BrokenStream("it sent a web page, not a chat completion")
         clock, size, renewed = asyncio.get_running_loop().time, 0, 0.0
         async for data in response.content.iter_any():
             if (size := size + len(data)) > _MAX_BYTES:

@@ -41,6 +41,11 @@ class Result:
     commonest_error: str | None = None
     example: str | None = None
 
+    @property
+    def showed_nothing(self) -> bool:
+        """Requests only failed: that tells of the set-up, not of corruption or a stall."""
+        return not any(level.trials or level.stalled for level in self.levels)
+
 
 class _ServerGone(Exception):
     pass
@@ -102,6 +107,7 @@ class _Driver:
         self._tokens = _ANSWER_TOKENS
         self._lengthen: dict[str, object] = {"ignore_eos": True}
         self._failures = 0
+        self._answered_alone = False
         self._checking = asyncio.Lock()
         self._prefix = token_hex(3)  # a second probe's conversations are further trials
 
@@ -129,7 +135,7 @@ class _Driver:
         if not kept:
             result.free_text = True
             kept = await self._calibrate(questions.free())
-            result.damaged_alone = not kept
+            result.damaged_alone = not kept and self._answered_alone
         else:
             self._tokens *= 2  # room for an answer that other rounding makes longer
         for level in self._plan.levels:
@@ -154,6 +160,7 @@ class _Driver:
         if _was_thinking(reply) and self._tokens < _REASONING_TOKENS:
             self._tokens = _REASONING_TOKENS
             reply = await self._client.ask(question, self._tokens)
+        self._answered_alone |= not reply.error
         # A server that has no tools may fail on them in any way.
         if not (reply.rejected or (question.tools and reply.status not in (200, None))):
             await self._note(reply, 1)

@@ -28,7 +28,7 @@ def findings(result: Result) -> list[str]:
             "Asked alone, the model got no known answer right, and its free text was damaged too: "
             "the fault, if it is not the model's own, needs no load."
         )
-    elif result.free_text:
+    elif result.free_text and trials:
         words.append(
             "Asked alone, the model got no known answer right, so free text was used, "
             "in which much damage does not show."

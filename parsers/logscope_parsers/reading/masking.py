@@ -193,8 +193,8 @@ def _walk(key: str, value: Any, edit: Callable[[str, str], str]) -> Any:
     if value and value is not True and edit(key, "x") == MASK:
         return MASK
     if isinstance(value, dict):
-        entry = {"value": str(value.get("name", "value"))}  # as in a pod's env
-        return {name: _walk(entry.get(name, name), inner, edit) for name, inner in value.items()}
+        entry = str(value.get("name", "value"))  # as in a pod's env
+        return {k: _walk(entry if k == "value" else k, inner, edit) for k, inner in value.items()}
     if not isinstance(value, list):
         return value
     # In a list of arguments, the flag before a value is its key.

@@ -126,7 +126,8 @@ def _journald() -> dict[str, pl.Expr]:
     return {
         "name": pl.coalesce("CONTAINER_NAME", name.replace("", None)),
         "part": pl.col("_PID"),
-        "partial": pl.col("CONTAINER_PARTIAL_MESSAGE").eq_missing("true"),
+        "partial": pl.col("CONTAINER_PARTIAL_MESSAGE").eq_missing("true")
+        | pl.col("_LINE_BREAK").eq_missing("line-max"),
         "stream": pl.lit(""),
     }
 
@@ -175,7 +176,7 @@ ENVELOPES = (
             },
         },
         others=(
-            *("_HOSTNAME", "SYSLOG_IDENTIFIER", "_PID"),
+            *("_HOSTNAME", "SYSLOG_IDENTIFIER", "_PID", "_LINE_BREAK"),
             *("CONTAINER_NAME", "CONTAINER_PARTIAL_MESSAGE"),
         ),
         more=_journald,

@@ -16,8 +16,9 @@ from logscope_parsers.wrappers.envelopes import ENVELOPES, read_times, text_at
 MAX_EXPORT_CHARS = 512 << 20
 _MESSAGES = tuple(dict.fromkeys(path for known in ENVELOPES for path in known.message))
 _TIMES = ("timestamp", "@timestamp", "time", "tsns", "ts", "date", "__REALTIME_TIMESTAMP")
+_TIMES += ("_time", "timegenerated", "timegenerated [utc]")
 _NAMES = tuple(dict.fromkeys(path for known in ENVELOPES for path in known.names))
-_NAMES += ("@logstream", "logstreamname", "instance", "host")
+_NAMES += ("@logstream", "logstreamname", "podname", "instance", "host")
 _HEADER_WITHIN = 10
 _BLOCK_ROWS = 4096
 _SCHEMA = dict.fromkeys(("stamp", "name", "message"), pl.String)
@@ -26,7 +27,8 @@ _ARRAY = regex.compile(r'\s*+(?:\[|\{\s*+"(?:events|entries|results)"\s*+:\s*+\[
 _LOKI = regex.compile(r'\s*+\{.{0,200}?"result"\s*+:\s*+\[\s*+\{\s*+"stream"', regex.S)
 _ENTRY = regex.compile(r'"(?:textPayload|logName|logStreamName|@message|line|log|message)"\s*+[:,]')
 _TIMED = regex.compile(r'"(?:@?timestamp|time|logName)"')
-_MESSAGE_COLUMNS = ("@message", "message", "line", "textpayload", "log")
+_MESSAGE_COLUMNS = ("@message", "message", "line", "textpayload", "log", "_raw", "logmessage")
+_DATADOG = {"date", "service", "content"}  # `content` alone is more often a response
 
 Entry = tuple[str | None, str | None, str | None]  # time, writer, message
 
@@ -116,7 +118,8 @@ def _header(head: str) -> tuple[int, str] | None:
         if "time" in line or "date" in line:
             for separator in ",;\t|":
                 cells = {cell.strip(' "') for cell in line.split(separator)}
-                if cells.intersection(_TIMES) and cells.intersection(_MESSAGE_COLUMNS):
+                timed = cells.intersection(_TIMES) and cells.intersection(_MESSAGE_COLUMNS)
+                if timed or cells >= _DATADOG:
                     return at, separator
     return None
 
@@ -133,7 +136,7 @@ def _from_csv(text: str, header_at: int, separator: str) -> Iterator[Entry]:
         yield from [(None, None, None)] * (header_at + 1)
         for number, row in enumerate(rows, header_at + 2):
             entry = dict(zip(names, row, strict=False))
-            message = _first(entry, _MESSAGE_COLUMNS)
+            message = _first(entry, (*_MESSAGE_COLUMNS, "content"))
             if any(cell.strip() for cell in row[len(names) :]):
                 raise BadInput(f"row {number} has more cells than the header; quote the messages")
             stamp = _first(entry, ("tsns", *_TIMES))

@@ -14,6 +14,7 @@ _END = "(?: |$)"  # editors drop the space that ends the prefix of an empty line
 _AT = datetime(2026, 3, 4, 10, 15, 2)
 _FINE = _AT.replace(microsecond=123456)
 
+_JOURNAL_LINE_BYTES = 48 << 10
 # Each process of a unit is logged under its own pid.
 _UNIT = rf" (?P<name>{NAME}) (?P<name_2>[A-Za-z(][A-Za-z0-9_.@/()-]*)\[(?P<part>[0-9]+)\]:{_END}"
 _KERNEL = rf" (?P<name>{NAME}) (?P<name_2>kernel):{_END}"
@@ -101,6 +102,7 @@ SURE = (
             "2026-03-04T15:45:02.123456+05:30 gpu1 python3[7]: MSG": {"wrapper_ts": _FINE},
         },
         stamps.ISO,
+        cuts_at=_JOURNAL_LINE_BYTES,
     ),
     Wrapper(
         "journald_iso_kernel",
@@ -117,6 +119,7 @@ SURE = (
             "3月 04 10:15:02 gpu1 start.sh[1]: MSG": {"tag": "gpu1/start.sh (1)"},
         },
         stamps.SYSLOG,
+        cuts_at=_JOURNAL_LINE_BYTES,
     ),
     Wrapper(
         "syslog",
@@ -129,12 +132,14 @@ SURE = (
         _UNIT,
         {"Wed 2026-03-04 10:15:02 UTC gpu1 vllm[4312]: MSG": {"wrapper_ts": _AT}},
         stamps.FULL,
+        cuts_at=_JOURNAL_LINE_BYTES,
     ),
     Wrapper(
         "journald_unix",
         _UNIT,
         {"1772619302.123456 gpu1 vllm[4312]: MSG": {"wrapper_ts": _FINE}},
         stamps.UNIX,
+        cuts_at=_JOURNAL_LINE_BYTES,
     ),
     Wrapper(
         "timestamps",

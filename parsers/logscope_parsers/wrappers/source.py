@@ -1,18 +1,20 @@
 """A text source's lines, oldest first, whatever order and form the file has them in."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from contextlib import suppress
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import regex
 
 from logscope_parsers.errors import BadInput
-from logscope_parsers.reading.document import Document
+from logscope_parsers.reading.document import HEAD_BYTES, Document
 from logscope_parsers.wrappers.exports import read_export
 
 MAX_REVERSED_BYTES = 2 << 30
 _TIME_WITHIN_CHARS = 400
 _ENOUGH_STEPS = 12
+_MOST_BLOCKS = 32
 # The first time on a line. Those of one log have one form, so they compare as text.
 _TIME = regex.compile(
     r"(?:(?:\d{4}-)?\d\d-\d\d[T ]|\b\d\d |\d\d/\d{4}-)\d\d:\d\d:\d\d(?:\.\d++)?"
@@ -32,18 +34,36 @@ def read_text(document: Document) -> Text:
         return Text(*export)
     # `copytruncate` leaves runs of NUL where the old text was.
     blocks = (block.encode().replace(b"\0", b"") for block in document.text_blocks())
-    return Text(_backwards(blocks), True) if _is_newest_first(document.head_text) else Text(blocks)
+    turned = _is_newest_first(_times(document))
+    return Text(_backwards(blocks), True) if turned else Text(blocks)
 
 
-def _is_newest_first(head: str) -> bool:
+def _times(document: Document) -> Iterator[str]:
+    """The time of each line that has one, from the start of the text."""
+    seen: list[str] = []
+    for time in _times_in(document.head_text):
+        seen.append(time)
+        yield time
+    # A crash prints more than the head holds within one second.
+    if seen and seen[-1] <= seen[0] and len(document.head) == HEAD_BYTES:
+        with suppress(BadInput):  # reading it as a log will say why
+            blocks = islice(document.text_blocks(), _MOST_BLOCKS)
+            yield from islice(chain.from_iterable(map(_times_in, blocks)), len(seen), None)
+
+
+def _times_in(text: str) -> Iterator[str]:
+    found = (_TIME.search(line, endpos=_TIME_WITHIN_CHARS) for line in text.split("\n"))
+    return (match[0] for match in found if match)
+
+
+def _is_newest_first(times: Iterator[str]) -> bool:
     """Time goes back again and again, and hardly ever forward."""
-    found = (_TIME.search(line, endpos=_TIME_WITHIN_CHARS) for line in head.split("\n"))
     back = forward = 0
-    for earlier, later in pairwise(match[0] for match in found if match):
+    for earlier, later in pairwise(times):
         if earlier[:2].isdigit() and earlier[2] == later[2]:
             back += later < earlier
             forward += later > earlier
-        if back + forward >= _ENOUGH_STEPS:
+        if back + forward >= _ENOUGH_STEPS or forward > 2:
             break
     return back >= 2 and back > 5 * forward
 

@@ -29,6 +29,7 @@ class Wrapper:
     then: str | None = None
     proof: str | None = None
     kept: bool = False  # it is also the logger's prefix, and stays on the line
+    cuts_at: int | None = None  # a line of this many bytes goes on in the next, with no mark
 
     @cached_property
     def whole(self) -> str:
@@ -41,6 +42,10 @@ class Wrapper:
         rest = lines.get_column("head")
         body = lines.get_column("body")
         said = [body if self.kept else body.str.strip_prefix(rest)]
+        if self.cuts_at:  # a space at the cut is dropped
+            said.append(
+                said[0].str.len_bytes().is_between(self.cuts_at - 1, self.cuts_at).alias("partial")
+            )
         if self.stamp:
             stamps = rest.str.extract(f"^{self.stamp.pattern}", 0)
             said.extend(self.stamp.read(stamps))
