@@ -15,7 +15,15 @@ from logscope_parsers.wrappers.envelopes import ENVELOPES, read_times, text_at
 
 MAX_EXPORT_CHARS = 512 << 20
 _MESSAGES = tuple(dict.fromkeys(path for known in ENVELOPES for path in known.message))
-_TIMES = ("timestamp", "@timestamp", "time", "tsns", "ts", "date", "__REALTIME_TIMESTAMP")
+_TIMES: tuple[str, ...] = (
+    "timestamp",
+    "@timestamp",
+    "time",
+    "tsns",
+    "ts",
+    "date",
+    "__REALTIME_TIMESTAMP",
+)
 _TIMES += ("_time", "timegenerated", "timegenerated [utc]")
 _NAMES = tuple(dict.fromkeys(path for known in ENVELOPES for path in known.names))
 _NAMES += ("@logstream", "logstreamname", "podname", "instance", "host")
