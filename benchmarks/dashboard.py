@@ -1,7 +1,7 @@
 """Each page of the dashboard on a store of 1 GB of logs, against a store of 10 MB.
 
 A real server is driven by Chromium. A page's cost is the server's CPU time for the first view of
-it after an ingest, when no answer is cached; all files are one run, which is the hardest case.
+it after an ingest. Pages are visited in order, so the overview pays for the verdicts that they share.
 
     python -m benchmarks.dashboard [--quick]
 """

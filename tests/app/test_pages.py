@@ -80,6 +80,7 @@ def hostile_store(tmp_path_factory):
         ("capture", "a-graphs-off", "CUDA graphs are disabled", 1),
         ("compare", "", "changed SGLANG_OPT_USE_MULTI_STREAM_OVERLAP", 1),
         ("streams", "c-device-sync", "sync", 1),
+        ("streams", "a-probe-canary", "3546", 1),
         ("streams", "a-fix", "a-fix has no GPU trace.", 0),
         ("hangs", "a-fix", "No hang or stall shows in a-fix.", 0),
         ("hangs", "b-register-on", "Hung on all 16 ranks", 1),
@@ -126,6 +127,13 @@ def test_a_missing_baseline_leaves_the_rest_of_the_review(view, ingested, tmp_pa
     (tmp_path / "run/run.toml").write_text('baseline = "gone"')
     shown = view(ingested(tmp_path / "run"))
     assert "names a baseline that is not in the store" in shown.text and "Timeline" in shown.text
+
+
+@pytest.mark.parametrize("text", [ServerLog().boot().text, "#running-req: 3\nno time here\n"])
+def test_a_log_with_nothing_to_draw_opens_on_every_page(view, ingested, tmp_path, text):
+    (tmp_path / "thin.log").write_text(text)
+    store = ingested(tmp_path / "thin.log")
+    assert all(view(store, page=page).answer for page in PAGES)
 
 
 def test_widgets_write_the_url(view, samples):

@@ -85,7 +85,7 @@ def draw(found: Rows) -> Any:
     def x(labels: bool) -> Any:
         return style.time_axis("at", frame["at"], frame["until"], labels)
 
-    panels = [_marks(marks, x(not measures))] if marks else []
+    panels = [_marks(marks, x(not measures), brush)] if marks else []
     for measure in measures:
         axis = x(measure == measures[-1])
         layers = _measure(by_part[measure], axis, colour, brush)
@@ -129,7 +129,7 @@ def _capture(eager: Rows, ceiling: int | None, x: Any, colour: Any) -> list[Any]
     return layers
 
 
-def _marks(found: Rows, x: Any) -> Any:
+def _marks(found: Rows, x: Any, brush: Any) -> Any:
     """A row for each kind of mark, so that none hides another."""
     groups = [group for group in _MARKS if any(row["group"] == group for row in found)]
     y = alt.Y(
@@ -138,11 +138,11 @@ def _marks(found: Rows, x: Any) -> Any:
         scale=alt.Scale(domain=groups),
         axis=alt.Axis(minExtent=48, ticks=False, domain=False, labelPadding=10),
     )
-    layers = (
+    first, *rest = (
         base([row for row in found if row["group"] == group])
         .mark_point(color=colour, shape=shape, filled=True, size=110, opacity=1)
         .encode(x, y, tooltip=["time:N", "what:N"])
         for group in groups
         for colour, shape in [_MARKS[group]]
     )
-    return alt.layer(*layers, height=18 * len(groups))
+    return alt.layer(first.add_params(brush), *rest, height=18 * len(groups))

@@ -63,7 +63,7 @@ def section(store: Snapshot, focus: Focus, trace: str = "", step: str = "") -> I
     for at, found in enumerate(recordings):
         yield from probes.recording(store, found, opens=not (chosen or at))
     if not chosen:
-        yield from map(card, verdicts)
+        yield from (card(verdict, summary=not recordings[0].races) for verdict in verdicts)
 
 
 def _files(store: Snapshot, run: str) -> list[Streams]:
