@@ -167,7 +167,7 @@ def test_the_report_downloads_and_opens_with_the_network_off(page, url, context,
     try:
         page.goto((tmp_path / "report.html").as_uri())
         assert page.locator("figure svg").count() >= 3
-        page.locator("dd a.place").first.click()
+        page.locator("tr", has_text="capture-preserved").locator("a.place").click()
         assert "Capture cuda graph bs" in page.locator(":target mark").inner_text()
     finally:
         context.set_offline(False)

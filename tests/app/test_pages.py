@@ -15,6 +15,8 @@ from logscope_app.screens import PAGES
 from tests import hostile
 from tools.samples.sglang import ServerLog
 
+UNTIMED = "Decode batch. #running-req: 3, #token: 9, cuda graph: True, #queue-req: 0\n"
+
 
 class Shown(HTMLParser):
     """What a view's HTML holds."""
@@ -129,7 +131,7 @@ def test_a_missing_baseline_leaves_the_rest_of_the_review(view, ingested, tmp_pa
     assert "names a baseline that is not in the store" in shown.text and "Timeline" in shown.text
 
 
-@pytest.mark.parametrize("text", [ServerLog().boot().text, "#running-req: 3\nno time here\n"])
+@pytest.mark.parametrize("text", [ServerLog().boot().text, UNTIMED])
 def test_a_log_with_nothing_to_draw_opens_on_every_page(view, ingested, tmp_path, text):
     (tmp_path / "thin.log").write_text(text)
     store = ingested(tmp_path / "thin.log")
