@@ -62,6 +62,16 @@ def judge_traces(case: Case, judge: Callable[[Trace], Answer]) -> Verdict:
     return replace(verdict, details=(*verdict.details, note))
 
 
+def incomplete(case: Case, lost: str, whose: str = "The trace") -> Answer:
+    """For a verdict that would rest on what is absent from a trace with losses."""
+    verdict = case.verdict(
+        Outcome.INCONCLUSIVE,
+        f"{whose} lacks {lost}, so what it does not show may still have happened.",
+        next_step="Export it again with every table and event, or record fewer steps.",
+    )
+    return Answer(verdict, Gap.RECORDING)
+
+
 def _bare_run(case: Case, passed: list[Trace]) -> str | None:
     return next((s.run for s in case.run.selections if all(t.run != s.run for t in passed)), None)
 

@@ -1,5 +1,7 @@
 """The trace checks on made-up programs, which all share one store."""
 
+import json
+
 import pytest
 
 import logscope
@@ -91,6 +93,12 @@ SYNCS = {
         P().steps(3, plain),
         FAIL,
     ),
+    "one-stream-twice": (P().steps(3, lambda p: plain(p).sync()), P().steps(3, plain), FAIL),
+    "each-stream-once": (
+        P().steps(3, lambda p: plain(p.kernel(13)).sync(13)),
+        P().steps(3, plain),
+        PASS,
+    ),
     "between-steps": (between_steps(3), P().steps(3, plain), FAIL),
     "between-steps-in-both": (between_steps(9), between_steps(2), PASS),
     "after-one-step": (between_steps(1), P().steps(1, plain), OPEN),
@@ -117,7 +125,40 @@ def cut(path):
     path.write_text(text[: text.rindex('"ph"')])
 
 
+def without(program, work):
+    """As recorded by a profiler that lost the GPU rows of these names."""
+    program.work = [row for row in program.work if row[1] not in work]
+    return program
+
+
+def first_call_only(program, path):
+    """Filtered down to its first launch: the other calls are gone, and their work is not."""
+    trace = json.loads(program.kineto(path).read_text())
+    events = trace["traceEvents"]
+    kept = [e for e in events if e["cat"] != "cuda_runtime" or e["args"]["correlation"] == 1]
+    path.write_text(json.dumps(trace | {"traceEvents": kept}))
+
+
+def write_losses(root):
+    def host_read():
+        return P().copy(7, "DtoH").kernel().kernel().sync()
+
+    without(P().copy(7).kernel(13).sync(), work=["gemm"]).nsight(root / "no-kernels/t.sqlite")
+    without(host_read(), work=["DtoH"]).nsight(root / "no-copies/t.sqlite")
+    replay = P().kernel(name="eager").replay(7)
+    without(replay, work=["eager"]).nsight(root / "replay-no-kernels/t.sqlite")
+    for name, program in (("host-read", host_read()), ("one-stream", P().copy(7).kernel())):
+        program.calls = []
+        program.nsight(root / f"{name}-no-calls/t.sqlite")
+    first_call_only(P().steps(3, twice), root / "few-calls/t.json")
+    capturing = P().kernel()
+    for call in ("cudaStreamBeginCapture", *["cudaLaunchKernel"] * 5, "cudaStreamEndCapture"):
+        capturing.call(call)
+    capturing.replay(7).nsight(root / "capturing/t.sqlite")
+
+
 def write_runs(root):
+    write_losses(root)
     for name, (program, *_) in ORDER.items():
         program.nsight(root / f"{name}.nsight/t.sqlite")
         program.kineto(root / f"{name}.kineto-sync/t.json")
@@ -202,6 +243,15 @@ def test_what_a_device_sync_orders(store, effect):
         ("streams-ordered", "cut-racy", OPEN),
         ("streams-ordered", "twins", PASS),
         ("streams-ordered", "ranks", OPEN),
+        ("streams-ordered", "no-kernels", OPEN),
+        ("streams-ordered", "no-copies", OPEN),
+        ("streams-ordered", "host-read-no-calls", OPEN),
+        ("streams-ordered", "one-stream-no-calls", PASS),
+        ("streams-ordered", "capturing", PASS),
+        ("replay-serial", "capturing", PASS),
+        ("replay-serial", "replay-no-kernels", OPEN),
+        ("no-new-syncs", "few-calls one-more.before", OPEN),
+        ("no-new-syncs", "one-more few-calls", OPEN),
         ("replay-serial", "stages", PASS),
         ("replay-serial", "hidden", OPEN),
         ("replay-serial", "trailing", PASS),

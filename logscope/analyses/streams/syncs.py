@@ -23,7 +23,7 @@ class Sync(NamedTuple):
     blocked_ns: int
     step: int | None  # the last to start; None ahead of the first step and after the last
     between: bool  # that step had ended
-    repeats: bool  # it continues the stall of the stream sync just before it
+    repeats: bool  # it continues the stall of the sync just before it, for another stream
     correlation: int | None
     line_no: int
 
@@ -129,7 +129,9 @@ def _placed(calls: Iterable[Any], steps: list[Step], ranges: list[Any]) -> Itera
     ahead = ranges[::-1]
     stacks: dict[int, list[tuple[int, str]]] = defaultdict(list)
     previous: dict[int, Sync] = {}
-    for _, _, thread, kind, name, start_ns, blocked_ns, correlation, line_no, repeats in calls:
+    stalled: dict[int, int] = {}  # by thread, the syncs so far of its last stall
+    for call in calls:
+        thread, kind, name, start_ns, blocked_ns, correlation, line_no, repeats, streams = call[2:]
         last = previous.get(thread)
         if last and correlation and last.correlation == correlation:
             continue  # the driver's call within the runtime's
@@ -141,7 +143,8 @@ def _placed(calls: Iterable[Any], steps: list[Step], ranges: list[Any]) -> Itera
             stack.pop()
         slot = bisect_right(slots, start_ns) - 1 if steps else 0
         step = slot // 2 if not steps or 0 <= slot < len(slots) - 1 else None
-        repeats = repeats and last is not None and last.step == step
+        repeats = repeats and last is not None and last.step == step and stalled[thread] < streams
+        stalled[thread] = stalled[thread] + 1 if repeats else 1
         label, between = stack[-1][1] if stack else None, step is not None and slot % 2 == 1
         previous[thread] = sync = Sync(
             intern(kind),

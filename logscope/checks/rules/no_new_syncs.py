@@ -5,12 +5,13 @@ from functools import partial
 from typing import Any
 
 from logscope.analyses.streams.comparing import Comparison, Finding, compare, new_places
+from logscope.analyses.streams.losses import lost_calls
 from logscope.analyses.streams.ordering import ordering
 from logscope.analyses.streams.orders import Effect
 from logscope.analyses.streams.syncs import syncs
 from logscope.analyses.streams.traces import Trace, counterpart, traces
 from logscope.checks.check import Case, Check
-from logscope.checks.each_trace import RECORD, Answer, Gap, judge_traces
+from logscope.checks.each_trace import RECORD, Answer, Gap, incomplete, judge_traces
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.render.streams import effects, effects_sentence, rate, took
 from logscope.runs.catalog import Arm
@@ -32,6 +33,8 @@ def _judge_trace(case: Case, trace: Trace) -> Answer:
     if not case.baseline or not other:
         lack = f"{case.baseline} has no GPU trace" if case.baseline else "There is no baseline"
         step = "Trace the same steps without the change, ingest that, and name it with --baseline."
+        if not case.baseline and len(traces(case.store, case.run)) > 1:
+            step += " If it is among this run's traces, move it to a folder of its own."
         summary = f"{lack}, so no sync can be called new."
         return Answer(case.verdict(Outcome.INCONCLUSIVE, summary, next_step=step))
     if obstacle := _obstacle(trace, other):
@@ -67,15 +70,22 @@ class _Pair:
         self.case, self.trace, self.other = case, trace, other
         self.store = case.store.within(case.run.selections)
         self.now = syncs(self.store, trace)
-        self.before = syncs(case.store.within(baseline.selections), other)
+        self.earlier = case.store.within(baseline.selections)
+        self.before = syncs(self.earlier, other)
         self.found = compare(self.now, self.before, case.thresholds.alpha)
         self.unit = " a step" if trace.steps else ""
 
     def answer(self) -> Answer:
         first = self.found[0]
         if first.finding == Finding.MORE:
-            return self._fail(first)
-        return self._pass() if first.finding <= Finding.NEW_KIND else self._open(first)
+            lost = lost_calls(self.earlier, self.other)
+            return (
+                incomplete(self.case, lost, "The baseline's trace") if lost else self._fail(first)
+            )
+        if first.finding > Finding.NEW_KIND:
+            return self._open(first)
+        lost = lost_calls(self.store, self.trace)
+        return incomplete(self.case, lost) if lost else self._pass()
 
     def _verdict(self, outcome: Outcome, summary: str, **parts: Any) -> Answer:
         numbers = {
@@ -175,7 +185,7 @@ class _Pair:
             if one.finding == Finding.NEW_KIND:
                 yield f"The baseline has no {one.mode or 'such'} steps; these block no more than its others."
         if any(sync.repeats for sync in self.now.counted):
-            yield "Stream syncs made back to back, with no work between them, count as one."
+            yield "Syncs of several streams, with no work between them, count as one."
         if (more := len(self.now.outside) - len(self.before.outside)) > 0:
             yield f"Not counted: {count(more, 'more sync')} before the first step or after the last."
 

@@ -2,16 +2,18 @@
 
 from functools import partial
 
+from logscope.analyses.streams.losses import lost_work
 from logscope.analyses.streams.replays import replays
 from logscope.analyses.streams.traces import Trace
 from logscope.checks.check import Case, Check
-from logscope.checks.each_trace import NODE_LEVEL, Answer, Gap, judge_traces
+from logscope.checks.each_trace import NODE_LEVEL, Answer, Gap, incomplete, judge_traces
 from logscope.checks.verdict import Outcome
 from logscope.wording import count
 
 
 def _judge(case: Case, trace: Trace) -> Answer:
-    found = replays(case.store.within(case.run.selections), trace)
+    store = case.store.within(case.run.selections)
+    found = replays(store, trace)
     numbers = {"graph_launches": found.launches, "forked": found.forked, "hidden": found.hidden}
     verdict = partial(case.verdict, numbers=numbers)
     seen = count(found.seen, "replay")
@@ -49,6 +51,8 @@ def _judge(case: Case, trace: Trace) -> Answer:
             ),
             Gap.RECORDING,
         )
+    if lost := lost_work(store, trace):
+        return incomplete(case, lost)
     late = f"The trace ends before the kernels of {count(found.hidden, 'more launch', 'more launches')}."
     return Answer(
         verdict(

@@ -6,12 +6,13 @@ It judges order, not harm: a trace has no addresses. docs/traces.md lists the ed
 from functools import partial
 from typing import Any
 
+from logscope.analyses.streams.losses import copies_to_host, lost_calls, lost_work
 from logscope.analyses.streams.ordering import ordering
 from logscope.analyses.streams.orders import Order
 from logscope.analyses.streams.replays import replays
 from logscope.analyses.streams.traces import Trace
 from logscope.checks.check import Case, Check
-from logscope.checks.each_trace import NODE_LEVEL, Answer, Gap, judge_traces
+from logscope.checks.each_trace import NODE_LEVEL, Answer, Gap, incomplete, judge_traces
 from logscope.checks.verdict import Outcome
 from logscope.evidence import Evidence
 from logscope.wording import count
@@ -132,6 +133,13 @@ def _unknown(q: _Question) -> Answer | None:
     )
 
 
+def _incomplete(q: _Question) -> Answer | None:
+    lost = lost_work(q.store, q.trace)
+    if not lost and (q.order.streams > 1 or copies_to_host(q.store, q.trace)):
+        lost = lost_calls(q.store, q.trace)
+    return incomplete(q.case, lost) if lost else None
+
+
 def _ordered(q: _Question) -> Answer:
     order, pairs = q.order, q.pairs
     if not pairs.total and order.streams > 1:
@@ -161,7 +169,14 @@ def _ordered(q: _Question) -> Answer:
 
 def _judge(case: Case, trace: Trace) -> Answer:
     q = _Question(case, trace)
-    return _unordered(q) or _host_reads(q) or _replays(q) or _unknown(q) or _ordered(q)
+    return (
+        _unordered(q)
+        or _host_reads(q)
+        or _replays(q)
+        or _unknown(q)
+        or _incomplete(q)
+        or _ordered(q)
+    )
 
 
 CHECK = Check(
