@@ -1,8 +1,27 @@
 -- How many trials were made, and how many were corrupt? One row per run, epoch and sort of trial.
 -- The responses of a session make one trial. Others are summed at once with those like them.
-WITH trial AS (
+-- A response that was saved in two files counts once, and by its label if either has one.
+WITH named AS (
+    SELECT
+        run, source_id, line_no, item, labelled, corrupt,
+        (response_id, ts, hash(text, tool_calls)) AS identity
+    FROM responses
+    WHERE boot_id IS NULL AND length(response_id) >= 20
+        AND (ts IS NOT NULL OR contains(response_id, 'cmpl-'))
+        AND run IN (SELECT run FROM responses GROUP BY run HAVING min(source_id) < max(source_id))
+    QUALIFY count(*) OVER (PARTITION BY source_id, response_id) = 1
+),
+again AS (
+    SELECT source_id, line_no, item
+    FROM named
+    QUALIFY row_number() OVER (
+        PARTITION BY run, identity ORDER BY labelled DESC, corrupt DESC, source_id
+    ) > 1
+),
+trial AS (
     SELECT
         run, boot_id IS NOT NULL AS logged, session IS NOT NULL AS sessions,
+        CASE WHEN kind = 'count' THEN source_id || ':' || item END AS experiment,
         coalesce(max(epoch) FILTER (corrupt > 0), min(epoch)) AS epoch,
         max(concurrency) AS concurrency,
         bool_or(kind IN ('count', 'label')) AS unseen,
@@ -16,10 +35,10 @@ WITH trial AS (
         coalesce(sum(corrupt) FILTER (labelled), 0) AS confirmed_responses,
         coalesce(sum(corrupt) FILTER (kind = 'tool_call'), 0) AS corrupt_calls,
         count(*) FILTER (trials = 0 AND error IS NOT NULL) AS errors
-    FROM responses
+    FROM responses ANTI JOIN again USING (source_id, line_no, item)
     WHERE phase IS DISTINCT FROM 'warm-up'
     GROUP BY
-        run, logged, session,
+        run, logged, session, experiment,
         CASE WHEN session IS NULL THEN
             (responses.epoch, responses.concurrency, kind, expected IS NULL, responses.labelled,
              responses.detector, responses.model, corrupt > 0)
@@ -33,7 +52,8 @@ SELECT
     sum(responses)::BIGINT AS responses,
     sum(corrupt_responses)::BIGINT AS corrupt_responses,
     sum(corrupt_calls)::BIGINT AS corrupt_calls,
-    sum(errors)::BIGINT AS errors
+    sum(errors)::BIGINT AS errors,
+    experiment
 FROM trial
 GROUP BY ALL
 ORDER BY ALL

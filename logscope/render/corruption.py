@@ -64,7 +64,8 @@ def answer(found: Corruption) -> str:
         return f"Detectors flag {most}: too few to tell from a healthy model's slips."
     if len(judged) == 1:
         return f"Corrupt: {most}."
-    return f"Corrupt in {len(corrupt):,} of {count(len(judged), 'run')}; worst, {most}."
+    beyond_slips = sum(not one.is_stray() for one in corrupt)
+    return f"Corrupt in {beyond_slips:,} of {count(len(judged), 'run')}; worst, {most}."
 
 
 def findings(found: Corruption) -> list[str]:

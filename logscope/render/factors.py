@@ -26,7 +26,8 @@ def as_text(one: Attribution) -> Iterator[Line]:
 def answer(one: Attribution) -> str:
     failure = one.measure.failure
     if not one.clean:
-        why = "the quiet runs were too short" if one.short else "no run is free of it"
+        quiet = any(not short.tally.failures for short in one.short)
+        why = "the quiet runs were too short" if quiet else "no run is free of it"
         return f"{failure} cannot be tied to a setting yet: {why}."
     if one.unexplained:
         return (
@@ -68,6 +69,8 @@ def next_step(one: Attribution) -> str:
             change = _all(lead.conditions)
             return f"Run {one.failing[-1].run} changing only {change}, for {enough}."
     if short := next((short for short in one.short if short.changes), None):
+        if short.tally.failures:
+            return f"Read the flagged responses of {short.tally.run}, and set `corrupt` in each."
         return f"Run {short.tally.run} for {enough} in all."
     pairs = [s.pair for s in one.suspects if s.pair and s.strength != Strength.REPLICATED]
     if thinnest := max(pairs, key=lambda pair: pair.p, default=None):
@@ -82,6 +85,7 @@ def _rows(one: Attribution) -> Iterator[tuple[str, str]]:
     yield from _capped("Needed", [_suspect(one, suspect) for suspect in one.required])
     yield from _capped("Lead", [_suspect(one, suspect) for suspect in others])
     yield from _capped("Too short", list(_short(one)))
+    yield from _capped("Unclear", list(_unclear(one)))
     if one.not_required:
         yield "Ruled out", f"{listing(one.not_required, 12)}: it fails at two values of each."
     if keys := one.presumably_not_required:
@@ -121,9 +125,15 @@ def _suspect(one: Attribution, suspect: Suspect) -> str:
 
 
 def _short(one: Attribution) -> Iterator[str]:
-    for tally, changes in one.short:
+    for tally, changes in (short for short in one.short if not short.tally.failures):
         lead = f", with {_all(changes, 3)}, is a lead" if changes else " shows nothing"
         yield f"{_tally(one, tally)}{lead}: a clean run takes {one.measure.amount(one.needed)}."
+
+
+def _unclear(one: Attribution) -> Iterator[str]:
+    for tally, changes in (short for short in one.short if short.tally.failures):
+        changed = f", with {_all(changes, 3)}" if changes else ""
+        yield f"{_tally(one, tally)}{changed}: it may be this failure, or a healthy model's slips."
 
 
 def _beyond_required(one: Attribution) -> list[tuple[Condition, ...]]:

@@ -147,3 +147,45 @@ def test_diagnose_notices_corruption_that_starts_late(cli, tmp_path):
     (finding,) = cli("diagnose", "responses.jsonl", "--format", "json").json
     assert (finding["title"], finding["signature"]) == ("Corrupt output: 10 of 80 responses", "C5")
     assert finding["evidence"][0]["line_no"] == 61
+
+
+def experiments(cli, root, **runs):
+    """Each run is its value of `overlap`, and its responses."""
+    for name, (overlap, records) in runs.items():
+        write_lines(root / "in" / name / "responses.jsonl", records)
+        (root / "in" / name / "run.toml").write_text(f"[config]\noverlap = {overlap}\n")
+    cli("ingest", "in")
+    return cli("corruption", "--format", "json").json
+
+
+def loaded(concurrency, corrupt, trials):
+    records = [BAD] * corrupt + [GOOD] * (trials - corrupt)
+    return [record | {"concurrency": concurrency} for record in records]
+
+
+def test_a_run_with_a_few_flags_clears_nothing(cli, tmp_path):
+    found = experiments(cli, tmp_path, a=(1, loaded(8, 12, 80)), b=(0, loaded(8, 2, 80)))
+    assert found["required"] == found["not_required"] == []
+    assert "Read the flagged responses of b" in cli("corruption").out
+
+
+def test_trials_at_a_load_that_never_failed_do_not_make_a_run_clean(cli, tmp_path):
+    sweep = loaded(1, 0, 80) + loaded(32, 0, 5)
+    found = experiments(cli, tmp_path, a=(1, loaded(32, 12, 80)), b=(0, sweep))
+    assert found["required"] == []
+    assert "concurrency" not in found["never_varied"]
+
+
+def test_load_is_not_blamed_where_a_light_one_failed_too(cli, tmp_path):
+    sweep = loaded(1, 12, 80) + loaded(32, 12, 80)
+    found = experiments(cli, tmp_path, a=(1, sweep), b=(0, loaded(1, 0, 80)))
+    assert required(found) == {"overlap": "1"}
+
+
+def test_the_results_in_a_table_are_not_settings(cli, tmp_path):
+    (tmp_path / "counts.csv").write_text(
+        "run,started,owner,Duration (s),p99_latency_ms,failed,overlap,trials,corrupt\n"
+        "a,2026-01-01,x,300,91,1,1,80,12\nb,2026-01-02,y,312,88,0,0,80,0\n"
+    )
+    cli("ingest", "counts.csv")
+    assert required(cli("corruption", "--format", "json").json) == {"overlap": "1"}

@@ -231,3 +231,47 @@ def test_simulated_pass_rates(store, monkeypatch, left, icc, runs, least, most):
     outcomes = [judging.Comparison(case).verdict().verdict for _ in range(1000)]
     assert least <= outcomes.count("PASS") / 1000 <= most
     assert left or "FAIL" not in outcomes
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("run,trials,corrupt\na,80,4\na,80,12\na,80,20\nb,240,0\n", "It needs 371 clean trials"),
+        ("run,bs,trials,corrupt\na,32,80,12\nb,1,80,0\n", "the load was lighter"),
+        ("run,Batch size,trials,corrupt\na,32,80,12\nb,8,80,0\n", "the load was lighter"),
+    ],
+)
+def test_a_table_is_held_to_the_same_rules(ingested, tmp_path, table, words):
+    (tmp_path / "counts.csv").write_text(table)
+    verdict = verify(ingested(tmp_path / "counts.csv"), "b", "a")
+    assert verdict.verdict == "INCONCLUSIVE"
+    assert words in verdict.summary
+
+
+def test_responses_saved_twice_count_once_and_by_their_label(ingested, tmp_path):
+    saved = [r | {"id": f"chatcmpl-{n:032x}"} for n, r in enumerate([BAD] + [GOOD] * 29)]
+    write_lines(tmp_path / "in/a/responses.jsonl", FAILING)
+    write_lines(tmp_path / "in/b/all.jsonl", saved)
+    write_lines(tmp_path / "in/b/reviewed.jsonl", [r | {"corrupt": False} for r in saved])
+    verdict = verify(ingested(tmp_path / "in"), "b", "a")
+    assert verdict.verdict == "INCONCLUSIVE"
+    assert (verdict.numbers["corrupt"], verdict.numbers["trials"]) == (0, 30)
+
+
+@pytest.mark.parametrize(("torn", "outcome"), [(1, "PASS"), (30, "INCONCLUSIVE")])
+def test_many_torn_records_may_hide_it(ingested, tmp_path, torn, outcome):
+    write_lines(tmp_path / "in/a/responses.jsonl", FAILING)
+    (tmp_path / "in/b").mkdir()
+    text = '{"text": "It is dry."}\n' * 70 + '{"text": "It is\n' * torn
+    (tmp_path / "in/b/responses.jsonl").write_text(text)
+    assert verify(ingested(tmp_path / "in"), "b", "a").verdict == outcome
+
+
+def test_another_model_is_no_baseline_unless_it_is_named(ingested, tmp_path):
+    for run, records in (("a", FAILING), ("b", [GOOD] * 80)):
+        write_lines(tmp_path / "in" / run / "r.jsonl", [r | {"model": run} for r in records])
+    store = ingested(tmp_path / "in")
+    assert verify(store, "b", None).verdict == "INCONCLUSIVE"
+    named = verify(store, "b", "a")
+    assert named.verdict == "PASS"
+    assert "the change of model (a -> b) is the fix" in named.assumptions

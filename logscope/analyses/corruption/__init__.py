@@ -47,16 +47,25 @@ def against_config(
     judged = [one for one in found if one.trials]
     if {"conversation", "response"} <= {one.unit for one in judged}:
         judged = [one.per_response() for one in judged]
-    tallies = [_tally(one) for one in judged]
-    return factors.against_config(store, tallies, CORRUPTION, together)
+    loads = (one.lightest_failure for one in judged if not one.is_stray())
+    least = min(filter(None, loads), default=None)
+    tallies = [_tally(one, least) for one in judged]
+    attributions = factors.against_config(store, tallies, CORRUPTION, together)
+    if all(len(one.by_concurrency) <= 1 for one in judged):
+        return attributions
+    return [
+        one._replace(never_varied=[key for key in one.never_varied if key != factors.CONCURRENCY])
+        for one in attributions
+    ]
 
 
-def _tally(one: Rate) -> factors.Tally:
-    models = {row.model for row in one.rows} - {None}
-    model = models.pop() if len(models) == 1 else None
-    return factors.Tally(
-        str(one.arm), one.corrupt, one.trials, one.is_stray(), one.concurrency, model
-    )
+def _tally(one: Rate, least: int | None) -> factors.Tally:
+    """Of a run at several loads, only the trials as busy as the least that ever failed."""
+    stray = one.is_stray()
+    if least and (busy := one.as_busy_as(least)).trials:
+        one = busy
+    load = (not stray and one.lightest_failure) or one.concurrency
+    return factors.Tally(str(one.arm), one.corrupt, one.trials, stray, load, one.model)
 
 
 def run_records(found: Corruption) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from logscope.analyses.corruption.rates import NOISE_FLOOR
 from logscope.analyses.factors import Measure, Tally
 from logscope.statistics.bounds import lower, upper
 from logscope.statistics.rates import clean_trials, fisher
@@ -21,7 +22,8 @@ def _needed(failing: Sequence[Tally]) -> float:
 
 def _is_clean(quiet: Tally, failing: Sequence[Tally]) -> bool:
     if quiet.failures:
-        return upper(quiet.failures, quiet.exposure) <= _least_rate(failing)
+        slips = quiet.failures <= NOISE_FLOOR * quiet.exposure
+        return slips and upper(quiet.failures, quiet.exposure) <= _least_rate(failing)
     return quiet.exposure >= _needed(failing)
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from logscope.analyses import soundness
+from logscope.analyses.capture import LIGHTER
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Arm
 from logscope.statistics.bounds import ALPHA, lower, upper
@@ -35,6 +36,7 @@ class Trials(NamedTuple):
     corrupt_responses: int
     corrupt_calls: int
     errors: int
+    experiment: str | None = None  # tells the rows of a table of counts apart
 
 
 class Example(NamedTuple):
@@ -105,6 +107,17 @@ class Rate(NamedTuple):
         return max((r.concurrency for r in self.rows if r.concurrency and r.trials), default=None)
 
     @property
+    def model(self) -> str | None:
+        """The one that all its responses name."""
+        models = {row.model for row in self.rows} - {None}
+        return models.pop() if len(models) == 1 else None
+
+    @property
+    def lightest_failure(self) -> int | None:
+        """The least concurrency at which a trial was corrupt."""
+        return min((r.concurrency for r in self.rows if r.concurrency and r.corrupt), default=None)
+
+    @property
     def by_detector(self) -> dict[str, int]:
         """Corrupt trials by the first detector that fired; `label` where none did."""
         found: Counter[str] = Counter()
@@ -127,6 +140,10 @@ class Rate(NamedTuple):
 
     def where(self, keep: Callable[[Trials], bool]) -> "Rate":
         return self._replace(rows=list(filter(keep, self.rows)))
+
+    def as_busy_as(self, concurrency: int) -> "Rate":
+        """Without the trials that are known to have had a lighter load."""
+        return self.where(lambda row: (row.concurrency or concurrency) >= LIGHTER * concurrency)
 
     def per_response(self) -> "Rate":
         """The same, with every response a trial."""

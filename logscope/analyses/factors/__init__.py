@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from logscope.analyses.factors.attributing import attribute
-from logscope.analyses.factors.gathering import by_model, design
+from logscope.analyses.factors.gathering import CONCURRENCY, by_model, design
 from logscope.analyses.factors.values import Attribution, Measure, Tally
 from logscope.store.snapshot import Snapshot
 
-__all__ = ["Attribution", "Measure", "Tally", "against_config", "records"]
+__all__ = ["CONCURRENCY", "Attribution", "Measure", "Tally", "against_config", "records"]
 
 
 def against_config(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from logscope.analyses.capture import LIGHTER, Capture, capture
 from logscope.analyses.factors.values import PRESUMED_UNSET, Design, Tally
-from logscope.runs.catalog import Arm, catalog
+from logscope.runs.catalog import Arm, catalog, model_name
 from logscope.runs.settings import PREFILL, Config, align, is_identity
 from logscope.store.snapshot import Snapshot
 
@@ -29,7 +29,7 @@ def by_model(store: Snapshot, tallies: Sequence[Tally]) -> list[list[Tally]]:
 
 def _model(store: Snapshot, tally: Tally) -> str | None:
     named = " and ".join(sorted(catalog(store).arm(tally.run).models))
-    return named or (tally.model and tally.model.rstrip("/").rpartition("/")[2].lower())
+    return named or (tally.model and model_name(tally.model))
 
 
 def design(store: Snapshot, tallies: Sequence[Tally]) -> Design:

@@ -17,7 +17,10 @@ _NAMES = ("run", "experiment", "name")
 _NOT_CONFIG = re.compile(
     r"trials|corrupt|clean|errors?|synthetic|id|index|#|unnamed.*|notes?|comments?|remarks?"
     r"|description|date|time|timestamp|result|verdict|(corrupt(ion)?_)?(rate|ratio|pct|percent|%)"
-    r"|throughput|tok(ens)?(_per_|/|_)s(ec)?|",
+    r"|(output_)?throughput|(output_)?tok(ens)?(_per_|/|_)s(ec)?|tps|(duration|elapsed)(_\(?[a-z]+\)?)?"
+    r"|((mean|median|avg|p\d\d)_)?(latency|ttft|itl|tpot)(_\(?m?s\)?)?|failed|passed|ok|status|outcome"
+    r"|(start(ed)?|end(ed)?|finished|created)(_at|_time)?|when|who|owner|author|link|ticket|log(_file)?"
+    r"|repeat|rep|replicate|attempt|(%|pct|percent)_corrupt|",
     re.IGNORECASE,
 )
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from logscope.analyses.capture import LIGHTER
 from logscope.analyses.corruption.rates import Rate, Trials, rate
 from logscope.checks.check import Case
 from logscope.checks.more_load import more_load
@@ -28,10 +27,10 @@ class Comparison:
         self.units_differ = {self.now.unit, self.before.unit} == {"conversation", "response"}
         if self.units_differ:
             self.now, self.before = self.now.per_response(), self.before.per_response()
-        runs: dict[str, tuple[int, int]] = {}
-        for row in self.before.rows:
-            k, n = runs.get(row.run, (0, 0))
-            runs[row.run] = (k + row.corrupt, n + row.trials)
+        runs: dict[tuple[str, str | None], tuple[int, int]] = {}
+        for row in (row for row in self.before.rows if row.trials):
+            k, n = runs.get((row.run, row.experiment), (0, 0))
+            runs[row.run, row.experiment] = (k + row.corrupt, n + row.trials)
         self.baseline_runs, self.spread = len(runs), dispersion(list(runs.values()))
         self.counts = self._counts(self.before, self.now)
 
@@ -223,11 +222,8 @@ class Comparison:
             calls = (one.where(lambda row: row.tools) for one in (before, now))
             yield "in tool calls", next(calls), next(calls), before.concurrency
         if least := min(row.concurrency or 0 for row in failed):
-            busy = (
-                one.where(lambda row: (row.concurrency or least) >= LIGHTER * least)
-                for one in (before, now)
-            )
-            yield f"at concurrency {least:,} or more", next(busy), next(busy), least
+            words = f"at concurrency {least:,} or more"
+            yield words, before.as_busy_as(least), now.as_busy_as(least), least
 
     def _more(self, trials: int, concurrency: int | None) -> str:
         return more_load(self.case.store, self.case.run, concurrency=concurrency, trials=trials)
@@ -242,6 +238,8 @@ class Comparison:
             yield "independent trials"
         elif self.spread > 1:
             yield f"{self.spread:.3g} trials count as one, as the baseline's runs vary"
+        if models := masks.other_model(self.now, self.before):
+            yield f"the change of model ({models}) is the fix"
         if not masks.loads(self.case, self.now, self.before):
             yield "the same load, which is not stated for both"
         if masks.shows_graphs(self.case, self.before.arm) > masks.shows_graphs(

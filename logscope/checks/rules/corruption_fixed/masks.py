@@ -12,13 +12,14 @@ from logscope.checks.more_load import more_load
 from logscope.checks.rules import capture_preserved
 from logscope.checks.verdict import Outcome
 from logscope.evidence import Evidence
-from logscope.runs.catalog import Arm, catalog
+from logscope.runs.catalog import Arm, catalog, model_name
 from logscope.runs.settings import UNSET, changes
 from logscope.wording import command, count
 
 _MOST_ERRORS = 0.1  # of the requests
 _TURNS_OFF = re.compile(r"(disable|no)_(decode_)?(cuda_?)?graphs?|(enforce_)?eager(_mode)?")
 _TURNS_ON = re.compile(r"(use_|enable_)?(cuda_?)?graphs?(_mode|_replay|_enabled)?")
+_LOAD = re.compile(r"(client_|max_)?concurrency|concurrent(_requests)?|batch(_size)?|bs|clients")
 _OFF = ("false", "0", "off", "no", "none", "disabled", "eager")
 
 
@@ -35,6 +36,8 @@ def masks(case: Case, now: Rate, before: Rate) -> Iterator[Mask]:
         _lighter(case, now, before),
         _other_kind(now, before),
         _errors(now, before),
+        _unreadable(now),
+        _unrelated(case, now, before),
     )
     return filter(None, found)
 
@@ -84,8 +87,13 @@ def _graphs_off(key: str, value: str | None) -> bool:
 
 
 def _concurrency(case: Case, one: Rate) -> int | None:
-    stated = catalog(case.store).config(one.arm).get("concurrency")
-    return one.concurrency or (int(stated.text) if stated and stated.text.isdecimal() else None)
+    """As its responses state it; else as its config does, under any of the usual names."""
+    stated = (
+        int(value.text)
+        for key, value in sorted(catalog(case.store).config(one.arm).items())
+        if _LOAD.fullmatch(key.lower()) and value.text.isdecimal()
+    )
+    return one.concurrency or min(stated, default=None)
 
 
 def loads(case: Case, now: Rate, before: Rate) -> list[tuple[str, int, int]]:
@@ -126,3 +134,28 @@ def _errors(now: Rate, before: Rate) -> Mask | None:
         return None
     why = f"{now.errors:,} of {count(now.errors + now.responses, 'request')} failed outright"
     return Mask(why, f"Find out why they fail: {command('diagnose')}")
+
+
+def _unreadable(now: Rate) -> Mask | None:
+    """Garbage is apt to break the very record that holds it."""
+    if not now.first_unreadable or now.unreadable <= _MOST_ERRORS * (
+        now.unreadable + now.responses
+    ):
+        return None
+    why = f"{now.unreadable:,} of {count(now.unreadable + now.responses, 'record')} cannot be read"
+    return Mask(why, "Save the responses again, whole, and ingest them.", (now.first_unreadable,))
+
+
+def other_model(now: Rate, before: Rate) -> str | None:
+    """`old -> new`, if the two are known to differ. Logs outrank the alias in a response."""
+    new, old = now.arm.models, before.arm.models
+    if not (new and old) and now.model and before.model:
+        new, old = {model_name(now.model)}, {model_name(before.model)}
+    return f"{min(old)} -> {min(new)}" if new and old and new.isdisjoint(old) else None
+
+
+def _unrelated(case: Case, now: Rate, before: Rate) -> Mask | None:
+    if case.baseline_named or not (models := other_model(now, before)):
+        return None
+    step = "If the change of model is the fix, name the baseline with --baseline."
+    return Mask(f"the model differs ({models})", step)

@@ -17,6 +17,10 @@ _ABOUT_ENCODING = re.compile(r"replacement char|U\+FFFD|mojibake", re.IGNORECASE
 _LEAST_STRAYS = 6
 _LABEL = re.compile(r"""(?:(?:^|\n)[^\n)]{1,39}|\b(?:\d+|\w|[ivx]+)|[:;]-?|['"\\]|[а-я]\)*)$""")
 _SPECIAL = r"<[|｜][A-Za-z▁][A-Za-z0-9▁_:/.-]{0,60}[|｜]>|<unk>|<pad>|<unused[0-9]{1,4}>"
+_SPECIAL += "|<(?:start|end)_of_turn>"
+_ABOUT_TOKENS = re.compile(
+    r"(?:special|>\W{0,2}) tokens?\b|tokeni[sz]er|chat ?(?:ml|template)", re.IGNORECASE
+)
 
 # Greek is left out, for it serves mathematics in any language.
 _SCRIPTS = (
@@ -32,7 +36,7 @@ _CLASSES = [
 ]
 _RUN = regex.compile("|".join(f"([{letters}]+)" for letters in _CLASSES))
 # A list of translations sets its items apart.
-_APART = re.compile(r"""[\n,;:|/()"“”«»•·、，；：（）*–—]| - """)
+_APART = re.compile(r"""[\n,;:|/()"“”«»•·、，；：（）*–—。！？]| - |[.!?] """)
 _NEAR, _LEAST_SCRIPTS, _LEAST_GLUED_SCRIPTS = 40, 4, 3
 
 
@@ -85,7 +89,8 @@ def _is_innocent(batch: Batch, passage: Passage, found: re.Match[str]) -> bool:
 
 def _special_tokens(batch: Batch) -> Iterator[Damage]:
     for passage in batch.matching(_SPECIAL):
-        if not batch.responses[passage.owner].raw and (found := _unquoted(passage, _SPECIAL)):
+        meant = batch.responses[passage.owner].raw or _ABOUT_TOKENS.search(passage.text)
+        if not meant and (found := _unquoted(passage, _SPECIAL)):
             yield passage.damage(f"the special token {found[0]} leaked", *found.span())
 
 

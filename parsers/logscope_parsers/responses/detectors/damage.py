@@ -1,5 +1,6 @@
 """What a detector finds, and how one is declared."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +13,16 @@ if TYPE_CHECKING:
     from logscope_parsers.responses.detectors.scanning import Bytes
 
 _LEAD, _SHOWN = 30, 60  # the characters quoted ahead of the damage, and of it
+_WORDS = re.compile(r"[^\W\d_]{2,}")
+_TAGS = re.compile(r"</?\w+ ?/?>")
+_LITERALS = frozenset({"true", "false", "null", "none", "nan", "na", "undefined"})
+
+
+def words(unit: str) -> set[str]:
+    """Those of a repeated unit that are language, rather than markup or a program's values."""
+    # It may start within a word or a tag, so it is first turned to start between them.
+    turn = found.start() if (found := re.search("<", unit) or re.search(r"\W", unit)) else 0
+    return set(_WORDS.findall(_TAGS.sub("", unit[turn:] + unit[:turn]).lower())) - _LITERALS
 
 
 class Passage(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector, Passage
+from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector, Passage, words
 
 _PROBE = 16  # the period is the distance back to an earlier copy of this many last characters
 _LONGEST_UNIT = 2000
@@ -14,7 +14,9 @@ _MARKS = re.compile(r"""\s*[!?"'@$%^]+\s*""")
 # Rules, table rows and arrays repeat innocently, but not for this long.
 _LEAST_LAYOUT_CHARS = 320
 _RULE = re.compile(r"[\s\-=_*#~.·+|:/\\&\u2014\u2500-\u25ff]+")
-_WORDS = re.compile(r"[^\W\d_]{2,}")
+# So do digits, grids and closing tags, in a text that then ends of its own accord.
+_LEAST_DATA_CHARS = 160
+_CLOSED = re.compile(r"[\]})]\.?\s*$|\d\.$")
 
 _RAMBLE_WORDS, _RAMBLE_DISTINCT = 40, 12
 _PROSE = re.compile(r"[A-Za-z ,.'!?\n]+")
@@ -24,15 +26,16 @@ def _find(batch: Batch) -> Iterator[Damage | None]:
     for passage in batch.passages:
         text = passage.text
         if len(text) >= _LEAST_MARKS:
+            ending = batch.responses[passage.owner].finish_reason
             if text.find(text[-_PROBE:], -_LONGEST_UNIT - _PROBE, -1) >= 0:
-                yield _loop(passage, len(text))
+                yield _loop(passage, len(text), ending)
             elif not text[-1].isalnum():  # a last mark may close the loop
-                yield _loop(passage, len(text) - 2)
+                yield _loop(passage, len(text) - 2, ending)
             if batch.is_cut(passage):
                 yield _ramble(passage)
 
 
-def _loop(passage: Passage, end: int) -> Damage | None:
+def _loop(passage: Passage, end: int, ending: str | None) -> Damage | None:
     text, found = passage.text, end - _PROBE
     probe, earliest = text[found:end], max(0, found - _LONGEST_UNIT)
     for _ in range(_MOST_PROBES):
@@ -42,7 +45,9 @@ def _loop(passage: Passage, end: int) -> Damage | None:
         unit = text[end - period : end]
         if text.endswith(unit * _LEAST_COPIES, 0, end):
             start = start_of_copies(text, unit, end)
-            if end - start >= _least_chars(passage, unit, start):
+            closed = ending != "length" and end < len(text) and _CLOSED.search(text, end - 1)
+            stopped = ending not in ("length", None)
+            if end - start >= _least_chars(passage, start, period, stopped, bool(closed)):
                 return passage.damage(repeats(text, start, end, period), start, end)
     return None
 
@@ -66,29 +71,32 @@ def repeats(text: str, start: int, end: int, period: int) -> str:
     return f"{shown!r} repeats {(end - start) // period:,} times"
 
 
-def _least_chars(passage: Passage, unit: str, start: int) -> int:
+def _least_chars(passage: Passage, start: int, period: int, stopped: bool, closed: bool) -> int:
+    unit = passage.text[start : start + period]
     if _MARKS.fullmatch(unit):
         return _LEAST_MARKS
     is_data = "|" in unit or (len(set(unit)) > 1 and passage.is_code(start))
-    if _RULE.fullmatch(unit) or (is_data and len(set(_WORDS.findall(unit))) < 3):
+    if _RULE.fullmatch(unit) or (is_data and len(words(unit)) < 3):
         return _LEAST_LAYOUT_CHARS
+    if (stopped or closed) and not words(unit):
+        return _LEAST_LAYOUT_CHARS if closed else _LEAST_DATA_CHARS
     return _LEAST_CHARS
 
 
 def _ramble(passage: Passage) -> Damage | None:
     """Plain prose that ran into the token limit while going round a handful of words."""
     tail = passage.text[-12 * _RAMBLE_WORDS :]
-    words = tail.lower().replace(",", " ").replace(".", " ").split()[-_RAMBLE_WORDS - 1 : -1]
-    if len(words) < _RAMBLE_WORDS or len(set(words)) > _RAMBLE_DISTINCT:
+    last = tail.lower().replace(",", " ").replace(".", " ").split()[-_RAMBLE_WORDS - 1 : -1]
+    if len(last) < _RAMBLE_WORDS or len(set(last)) > _RAMBLE_DISTINCT:
         return None
-    start = len(passage.text) - len(" ".join(words))
+    start = len(passage.text) - len(" ".join(last))
     if (
         not _PROSE.fullmatch(passage.text, start)
-        or max(map(len, words)) < 3
+        or max(map(len, last)) < 3
         or passage.is_code(start)
     ):
         return None
-    reason = f"its last {_RAMBLE_WORDS} words go round the same {len(set(words))}"
+    reason = f"its last {_RAMBLE_WORDS} words go round the same {len(set(last))}"
     return passage.damage(reason, start)
 
 

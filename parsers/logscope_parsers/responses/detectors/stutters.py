@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector, Passage
+from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector, Passage, words
 from logscope_parsers.responses.detectors.loops import repeats
 
 _LONGEST_UNIT = 64
@@ -13,7 +13,7 @@ _WINDOW = _LONGEST_UNIT * (_PHRASE_COPIES + 1)
 _MOST_LOOKS = 40  # in one passage: a table of like cells gives a hit in every row
 
 _WORD = re.compile(r"[^\W\d_]* ?[^\W\d_]*")  # one word, from wherever in it the run starts
-_WORDS = re.compile(r"[^\W\d_]{2,}")
+_SUNG = frozenset({"la", "ha", "da", "oh", "ho", "ba"})
 _LAYOUT = re.compile(r"[|&\\<>\[\]{}\"]")
 
 
@@ -56,13 +56,23 @@ def _is_stutter(passage: Passage, start: int, end: int, period: int) -> bool:
         return copies >= _LEAST_MARKS
     if copies < _WORD_COPIES or end - start < _LEAST_CHARS - 1 or len(set(unit.strip())) < 2:
         return False
+    if words(unit) <= _SUNG:
+        return False
     if _WORD.fullmatch(unit):
         # Bases and hex digits repeat in sequences and ids; "hahaha" is a word.
         data = set(unit.lower()) <= set("acgtun") or set(unit.lower()) <= set("abcdef")
-        is_word = " " in unit or (period > 2 and not data)
+        is_word = " " in unit or (period > 2 and not data and not _is_encoded(passage, start, unit))
         return is_word and (copies >= _PHRASE_COPIES or not passage.is_code(start))
-    phrase = _WORDS.search(unit) and not _LAYOUT.search(unit)
-    return bool(phrase) and copies >= _PHRASE_COPIES and not passage.is_code(start)
+    return not _LAYOUT.search(unit) and copies >= _PHRASE_COPIES and not passage.is_code(start)
+
+
+def _is_encoded(passage: Passage, start: int, unit: str) -> bool:
+    """Whether it is part of a protein's sequence, or of base64."""
+    before = re.split(r"[^A-Za-z0-9+/=]", passage.text[max(0, start - 200) : start])[-1]
+    token = before + re.split(r"[^A-Za-z0-9+/=]", passage.text[start : start + 200])[0]
+    return (token.isupper() and len(set(token)) > len(set(unit)) + 3) or (
+        len(token) >= 60 and not unit.islower() and bool(re.search(r"[0-9+/]", token))
+    )
 
 
 STUTTER = Detector("stutter", _find)
