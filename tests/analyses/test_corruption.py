@@ -4,7 +4,7 @@ from datetime import UTC
 
 import pytest
 
-from tools.samples.responses import completion, write_lines
+from tools.samples.responses import TOOLS, completion, write_lines
 from tools.samples.sglang import ServerLog
 
 GOOD, BAD = completion("It is dry."), completion("It is \ufffd dry.")
@@ -189,3 +189,28 @@ def test_the_results_in_a_table_are_not_settings(cli, tmp_path):
     )
     cli("ingest", "counts.csv")
     assert required(cli("corruption", "--format", "json").json) == {"overlap": "1"}
+
+
+def test_batch_output_is_joined_to_the_requests_beside_it(ingested, tmp_path):
+    asked = {"a": {"body": {"tools": TOOLS}}, "b": {"body": {}, "expected": "It is wet."}}
+    asked |= {"c": {"body": {}, "expected": "It is dry."}, "d": {"body": {}, "expected": "No."}}
+    got = {"d": GOOD, "c": GOOD, "b": GOOD, "a": completion(arguments="{}"), "e": GOOD}
+    write_lines(tmp_path / "in/input.jsonl", [{"custom_id": k} | v for k, v in asked.items()])
+    write_lines(tmp_path / "in/other.jsonl", [{"custom_id": "d", "body": {}}])
+    output = [{"custom_id": key, "response": {"body": body}} for key, body in got.items()]
+    write_lines(tmp_path / "in/output.jsonl", output)
+    found = ingested(tmp_path / "in").sql("SELECT detector FROM responses ORDER BY response_id")
+    assert found["detector"].to_list() == ["tool_schema", "known_answer", None, None, None]
+
+
+def test_an_ambiguous_date_is_named_and_its_responses_count(cli, tmp_path):
+    (tmp_path / "r.csv").write_text("time,text\n01/02/2026 10:00,Yes\n01/02/2026 10:01,No\n")
+    assert "r.csv:2: the time '01/02/2026 10:00' is ambiguous" in cli("ingest", "r.csv").err
+    [run] = cli("corruption", "--format", "json").json["runs"]
+    assert (run["trials"], run["unreadable"]) == (2, 0)
+
+
+def test_a_label_counts_in_any_letter_case(cli, tmp_path):
+    write_lines(tmp_path / "r.jsonl", [{"Text": "Yes", "Corrupt": True}, GOOD | {"CORRUPT": 1}])
+    cli("ingest", "r.jsonl")
+    assert counts(cli("corruption", "--format", "json").json) == {"r": (2, 2)}

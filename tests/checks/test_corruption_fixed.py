@@ -275,3 +275,50 @@ def test_another_model_is_no_baseline_unless_it_is_named(ingested, tmp_path):
     named = verify(store, "b", "a")
     assert named.verdict == "PASS"
     assert "the change of model (a -> b) is the fix" in named.assumptions
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new", "outcome"),
+    [
+        ("cuda_graph_max_bs", 32, 1, "INCONCLUSIVE"),
+        ("cuda_graph_max_bs", 32, 64, "PASS"),
+        ("max_running_requests", 64, 1, "INCONCLUSIVE"),
+        ("max_num_seqs", 64, 128, "PASS"),
+    ],
+)
+def test_with_no_log_a_lowered_limit_may_hide_it(ingested, tmp_path, key, old, new, outcome):
+    (tmp_path / "t.csv").write_text(f"run,{key},trials,corrupt\na,{old},80,12\nb,{new},80,0\n")
+    assert verify(ingested(tmp_path / "t.csv"), "b", "a").verdict == outcome
+
+
+def test_a_candidate_that_crashed_does_not_pass(ingested, tmp_path):
+    write_lines(tmp_path / "in/a/responses.jsonl", FAILING)
+    write_lines(tmp_path / "in/b/responses.jsonl", [GOOD] * 80)
+    fault = (
+        "Scheduler hit an exception: Traceback (most recent call last):\n"
+        '  File "model.py", line 1, in forward\n'
+        "RuntimeError: CUDA error: an illegal memory access was encountered"
+    )
+    ServerLog().boot().decode([32] * 5).say(fault).write(tmp_path / "in/b/server.log")
+    assert "the server crashed" in verify(ingested(tmp_path / "in"), "b", "a").summary
+
+
+def test_periodic_stats_lines_show_the_load(ingested, cli, tmp_path):
+    for day, (run, running, records) in enumerate([("a", 32, FAILING), ("b", 1, [GOOD] * 80)], 1):
+        write_lines(tmp_path / "in" / run / "responses.jsonl", records)
+        (tmp_path / "in" / run / "server.log").write_text(
+            "".join(
+                f"INFO 07-0{day} 10:00:{tens}0 [loggers.py:1] Engine 000: Avg prompt throughput: 0.0 "
+                f"tokens/s, Avg generation throughput: 90.0 tokens/s, Running: {running} reqs\n"
+                for tens in range(6)
+            )
+        )
+    assert "the load was lighter" in verify(ingested(tmp_path / "in"), "b", "a").summary
+    required = cli("corruption", "--format", "json").json["required"]
+    assert required == [{"key": "concurrency", "value": "above 1"}]
+
+
+def test_a_failure_says_when_it_pools_loose_files(ingested, tmp_path):
+    write_lines(tmp_path / "in/before.jsonl", FAILING)
+    write_lines(tmp_path / "in/after.jsonl", [GOOD] * 80)
+    assert "This pools 2 files" in " ".join(verify(ingested(tmp_path / "in"), "in", None).details)

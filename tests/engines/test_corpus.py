@@ -36,6 +36,12 @@ COUNTS = {
     "graph_passes": ("count(*)", "marks", "kind = 'capture_begin'"),
     "config_dumps": ("count(*)", "marks", "kind = 'declared'"),
     "graph_sizes_per_pass": ("max(len(captured_sizes))", "boots"),
+    "warmup_distinct_sizes": ("max(len(captured_sizes))", "boots"),
+    "warmup_lines": (
+        "count(*) * (SELECT max(len(captured_sizes)) FROM boots b WHERE b.path = marks.path)",
+        "marks",
+        "kind = 'capture_begin'",
+    ),
     "shm_waits": ("count(*)", "events", "kind = 'worker_wait'"),
     "shm_waits_after_ready": ("count(*)", "events", f"kind = 'worker_wait' AND {LATE}"),
     "rpc_timeouts": ("count(*)", "events", "kind = 'watchdog'"),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from logscope.analyses.capture import LIGHTER, Capture, capture
 from logscope.analyses.factors.values import PRESUMED_UNSET, Design, Tally
+from logscope.analyses.load import batch_load
 from logscope.runs.catalog import Arm, catalog, model_name
 from logscope.runs.settings import PREFILL, Config, align, is_identity
 from logscope.store.snapshot import Snapshot
@@ -43,7 +44,7 @@ def design(store: Snapshot, tallies: Sequence[Tally]) -> Design:
     _fold_prefill(settings, arms)
     captures = [capture(store, arm) for arm in arms]
     _add_graphs(settings, captures)
-    _add_concurrency(settings, tallies, captures)
+    _add_concurrency(settings, tallies, [batch_load(store, arm) for arm in arms])
     models = {_model(store, tally) for tally in tallies} - {None}
     identities = [key for key in aligned if is_identity(key)]
     return Design(tallies, settings, identities, models.pop() if len(models) == 1 else None)
@@ -109,7 +110,7 @@ def _add_graphs(settings: Settings, captures: Sequence[Capture]) -> None:
 
 
 def _add_concurrency(
-    settings: Settings, tallies: Sequence[Tally], captures: Sequence[Capture]
+    settings: Settings, tallies: Sequence[Tally], sizes: Sequence[int | None]
 ) -> None:
     """Load is a threshold, not a switch: all runs as busy as a failing one are alike in it."""
     in_config = settings.get(CONCURRENCY) or [None] * len(tallies)
@@ -120,15 +121,12 @@ def _add_concurrency(
     failed = [bool(tally.failures) and not tally.stray for tally in tallies]
     if not any(load for load, fails in zip(stated, failed, strict=True) if fails):
         # A batch size is a noisy sample of the load: it tells only single requests from batches.
-        loads = [one.load for one in captures]
-        if any(loads):
-            settings.setdefault(CONCURRENCY, [_batching(load) for load in loads])
+        if any(sizes):
+            settings.setdefault(CONCURRENCY, [_batching(size) for size in sizes])
         return
     failing = {load for load, fails in zip(stated, failed, strict=True) if load and fails}
     least = min(failing)
-    seen = [
-        load or (1 if one.load == 1 else None) for load, one in zip(stated, captures, strict=True)
-    ]
+    seen = [load or (1 if size == 1 else None) for load, size in zip(stated, sizes, strict=True)]
     lighter = [bool(load and load < LIGHTER * least) for load in seen]
     if len(failing) > 1 and not any(lighter):
         settings[CONCURRENCY] = [str(load) if load else None for load in seen]

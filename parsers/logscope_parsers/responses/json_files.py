@@ -12,7 +12,8 @@ from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output
 from logscope_parsers.reading.document import Document
 from logscope_parsers.responses import reading, values
-from logscope_parsers.responses.records import LOOKED_FOR, Record
+from logscope_parsers.responses.records import LOOKED_FOR, Record, in_lower_case
+from logscope_parsers.responses.requests import with_requests
 from logscope_parsers.responses.response import Unreadable
 from logscope_parsers.responses.storing import Numbered, tabulate
 from logscope_parsers.responses.streams import Streams, is_chunk
@@ -67,11 +68,12 @@ def _is_misshapen(sample: list[Record], document: Document) -> bool:
 def _parse(document: Document) -> Output:
     if _WHOLE.match(document.head_text):
         try:
-            found = _whole(document.text(MAX_WHOLE_CHARS))
+            found = _with_streams(_whole(document.text(MAX_WHOLE_CHARS)))
         except BadInput as error:
             raise BadInput(f"{error}; JSON lines may be of any size") from None
-        return tabulate(_with_streams(found), document.name)
-    return tabulate(_joined(reading.lines(document)), document.name)
+    else:
+        found = _joined(reading.lines(document))
+    return tabulate(with_requests(found, document), document.name)
 
 
 def _joined(lines: Iterable[str]) -> Iterator[Numbered | Unreadable]:
@@ -112,7 +114,7 @@ def _route(
 def _line(line: str, line_no: int) -> Iterable[Numbered | Unreadable]:
     try:
         if type(record := msgspec.json.decode(line)) is dict:
-            return ((line_no, record),)
+            return ((line_no, in_lower_case(record)),)
     except (ValueError, RecursionError, msgspec.DecodeError):
         pass
     return _whole(line, line_no)
@@ -131,7 +133,7 @@ def _whole(text: str, line_no: int = 1) -> Iterator[Numbered | Unreadable]:
             escaped = (
                 text.find("\\ud", start, position) >= 0 or text.find("\\uD", start, position) >= 0
             )
-            yield line_no, values.encodable(record) if escaped else record
+            yield line_no, in_lower_case(values.encodable(record) if escaped else record)
         except (ValueError, RecursionError) as error:
             why = getattr(error, "msg", str(error)).removesuffix(" at").removesuffix(" starting")
             yield Unreadable(line_no, f"the JSON is torn or invalid ({why[:80]})")

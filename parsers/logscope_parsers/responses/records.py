@@ -1,5 +1,6 @@
 """Reads one record: an OpenAI completion, bare or wrapped as batch output is, or the user's own."""
 
+import re
 from typing import Any
 
 from logscope_parsers.responses import values
@@ -11,6 +12,7 @@ Record = dict[str, Any]
 TEXT_KEYS = ("text", "response", "completion", "generated_text", "output_text")
 _SESSION_KEYS = ("session", "session_id", "conversation_id")
 _TIME_KEYS = ("created", "ts", "timestamp", "time")
+_DATE = re.compile(r"\d[/.-]\d\d?[/.-]\d|[A-Za-z]{3}\b.*\d{4}")
 _CUT = ("length", "max_tokens")
 _FAILED = ("abort", "aborted", "error", "cancelled")
 # With none of these, a record says nothing beyond what the server sent.
@@ -18,6 +20,7 @@ _ADDED = frozenset(
     {"expected", "tools", "corrupt", "concurrency", "custom_id", "request", "run", *_SESSION_KEYS}
     | {"error", "status", "status_code", "skip_special_tokens"}
 )
+_OWN_KEYS = _ADDED | {"text", "trials", "finish_reason", "completion_tokens", "created"}
 LOOKED_FOR = "`text`, `choices`, `corrupt`, or `trials` and `corrupt`"
 
 
@@ -43,6 +46,19 @@ def read(record: Record, line_no: int) -> list[Response]:
         for response in found:
             _add(response, record)
     return found
+
+
+def in_lower_case(record: Record) -> Record:
+    """`Corrupt` is `corrupt`. Other keys may be settings, and keep their spelling."""
+    if "".join(record).islower():
+        return record
+    return {k.lower() if k.lower() in _OWN_KEYS else k: value for k, value in record.items()}
+
+
+def written_date(record: Record) -> str | None:
+    """Its time as written, if that is neither a number nor a mere time of day."""
+    written = _first(record, _TIME_KEYS)
+    return written if type(written) is str and _DATE.search(written) else None
 
 
 def _choice(choice: Record, line_no: int) -> Response:

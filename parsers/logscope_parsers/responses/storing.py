@@ -49,6 +49,7 @@ class _Sheet:
         self._counts = counts.Counts(PurePosixPath(name).stem)
         self._runs: dict[str, int] = {}  # that responses name, and the first line of each
         self._place = (0, 0)
+        self._date_named = False
         self._first_problem: Unreadable | None = None
 
     @property
@@ -66,9 +67,18 @@ class _Sheet:
             if counts.is_count(record):
                 self._add_count(record, line_no)
             else:
-                self._add_responses(records.read(record, line_no), line_no)
+                self._add_responses(responses := records.read(record, line_no), line_no)
+                if responses[0].created is None and not self._date_named:
+                    self._name_date(record, line_no)
         except (ValueError, RecursionError) as error:
             self.add(Unreadable(line_no, str(error), "unreadable"))
+
+    def _name_date(self, record: records.Record, line_no: int) -> None:
+        """Once for the file. Its responses still count."""
+        if written := records.written_date(record):
+            self._date_named = True
+            why = f"the time {written[:40]!r} is ambiguous or unknown: write 2026-01-31 10:00:00"
+            self.add(Unreadable(line_no, why, "time"))
 
     def _add_count(self, record: records.Record, line_no: int) -> None:
         if len(self._counts) >= counts.MAX_ROWS:

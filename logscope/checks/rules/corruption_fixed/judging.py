@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from logscope.analyses import soundness
 from logscope.analyses.corruption.rates import Rate, Trials, rate
 from logscope.checks.check import Case
 from logscope.checks.more_load import more_load
@@ -105,10 +106,22 @@ class Comparison:
         return self._say(
             Outcome.FAIL,
             summary + (f" (p = {self.counts.p:.2g})." if reduced else "."),
-            details=[f"Found by: {detectors(now)}.", seen and f"Such as {quoted(seen)}."],
+            details=[
+                f"Found by: {detectors(now)}.",
+                seen and f"Such as {quoted(seen)}.",
+                self._pooled(),
+            ],
             evidence=[example.evidence for example in examples],
             next_step=f"See which settings it needs: {command('corruption')}",
         )
+
+    def _pooled(self) -> str | None:
+        """A folder is one run, though its files may be a before and an after."""
+        sources = soundness.sources(self.case.store, self.case.run)
+        files = sum(source.kind == "responses" for source in sources)
+        if files < 2 or self.case.baseline or self.case.run.boots:
+            return None
+        return f"This pools {files:,} files. If they are separate experiments, give each a folder."
 
     def _flagged(self) -> Verdict | None:
         now = self.now

@@ -7,19 +7,23 @@ from typing import NamedTuple
 
 from logscope.analyses.capture import LIGHTER, Capture, capture, largest
 from logscope.analyses.corruption.rates import Rate
+from logscope.analyses.hangs.endings import crash
+from logscope.analyses.load import batch_load
 from logscope.checks.check import Case
 from logscope.checks.more_load import more_load
 from logscope.checks.rules import capture_preserved
 from logscope.checks.verdict import Outcome
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Arm, catalog, model_name
-from logscope.runs.settings import UNSET, changes
+from logscope.runs.settings import UNSET, Difference, changes
 from logscope.wording import command, count
 
 _MOST_ERRORS = 0.1  # of the requests
 _TURNS_OFF = re.compile(r"(disable|no)_(decode_)?(cuda_?)?graphs?|(enforce_)?eager(_mode)?")
 _TURNS_ON = re.compile(r"(use_|enable_)?(cuda_?)?graphs?(_mode|_replay|_enabled)?")
 _LOAD = re.compile(r"(client_|max_)?concurrency|concurrent(_requests)?|batch(_size)?|bs|clients")
+_CEILING = re.compile(r"(cuda_?)?graph_max_(bs|batch_size)(_decode)?|max_cudagraph_capture_size")
+_MOST_RUNNING = ("max_running_requests", "max_num_seqs", "max_batch_size")
 _OFF = ("false", "0", "off", "no", "none", "disabled", "eager")
 
 
@@ -36,6 +40,7 @@ def masks(case: Case, now: Rate, before: Rate) -> Iterator[Mask]:
         _lighter(case, now, before),
         _other_kind(now, before),
         _errors(now, before),
+        _crashed(case),
         _unreadable(now),
         _unrelated(case, now, before),
     )
@@ -63,6 +68,8 @@ def _lost_capture(case: Case, now: Capture, before: Capture) -> Mask | None:
     for change in changes(known.config(before.arm), known.config(now.arm)):
         if _graphs_off(change.key, change.b) and not _graphs_off(change.key, change.a):
             return Mask(f"graph capture was lost ({change})", step)
+        if not (now.ceiling and before.ceiling) and _lowers_ceiling(change, before.load):
+            return Mask(f"graph capture was lost at some sizes ({change})", step)
     if not before.ceiling or not (now.rows or now.boots):
         return None
     # Only the sizes at which the baseline replayed a graph can have drawn the bug out.
@@ -79,6 +86,17 @@ def _lost_capture(case: Case, now: Capture, before: Capture) -> Mask | None:
     return Mask(why, f"{step} See: {look}", lost.evidence[:2])
 
 
+def _number(value: str | None) -> int | None:
+    return int(value) if value and value.isdecimal() and len(value) < 10 else None
+
+
+def _lowers_ceiling(change: Difference, served: int | None) -> bool:
+    """Where no log shows what was captured, a limit that is newly set may be a lower one."""
+    if not _CEILING.fullmatch(change.key.lower()) or (limit := _number(change.b)) is None:
+        return False
+    return limit < min(filter(None, (_number(change.a), served)), default=limit + 1)
+
+
 def _graphs_off(key: str, value: str | None) -> bool:
     is_off = str(value).lower() in _OFF
     if _TURNS_OFF.fullmatch(key.lower()):
@@ -89,19 +107,29 @@ def _graphs_off(key: str, value: str | None) -> bool:
 def _concurrency(case: Case, one: Rate) -> int | None:
     """As its responses state it; else as its config does, under any of the usual names."""
     stated = (
-        int(value.text)
+        _number(value.text)
         for key, value in sorted(catalog(case.store).config(one.arm).items())
-        if _LOAD.fullmatch(key.lower()) and value.text.isdecimal()
+        if _LOAD.fullmatch(key.lower())
     )
-    return one.concurrency or min(stated, default=None)
+    return one.concurrency or min(filter(None, stated), default=None)
+
+
+def _most_running(case: Case, one: Rate) -> int | None:
+    config = catalog(case.store).config(one.arm)
+    return next((_number(config[key].text) for key in _MOST_RUNNING if key in config), None)
 
 
 def loads(case: Case, now: Rate, before: Rate) -> list[tuple[str, int, int]]:
     """Each measure of load that both arms have: its name, the candidate's, the baseline's."""
-    sizes = [capture(case.store, one.arm).load for one in (now, before)]
+    sizes = [batch_load(case.store, one.arm) for one in (now, before)]
     failed_at = before.where(lambda row: bool(row.corrupt))
     stated = [_concurrency(case, now), _concurrency(case, failed_at)]
     measures = {"batch size (95th percentile)": sizes, "concurrency": stated}
+    if not all(sizes):
+        caps = [_most_running(case, one) for one in (now, before)]
+        if caps[0] and caps[0] != caps[1]:
+            theirs = min(filter(None, (caps[1], sizes[1], stated[1])), default=None)
+            measures["a limit on running requests of"] = [caps[0], theirs]
     return [(name, mine, theirs) for name, (mine, theirs) in measures.items() if mine and theirs]
 
 
@@ -134,6 +162,14 @@ def _errors(now: Rate, before: Rate) -> Mask | None:
         return None
     why = f"{now.errors:,} of {count(now.errors + now.responses, 'request')} failed outright"
     return Mask(why, f"Find out why they fail: {command('diagnose')}")
+
+
+def _crashed(case: Case) -> Mask | None:
+    """Memory that gave garbage before may now give a fault."""
+    if not (died := crash(case.store, case.run)):
+        return None
+    step = f"Find the cause: {command('diagnose', '--run', died.run)}"
+    return Mask("the server crashed", step, (died.place("the crash"),))
 
 
 def _unreadable(now: Rate) -> Mask | None:
