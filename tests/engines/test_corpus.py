@@ -36,12 +36,6 @@ COUNTS = {
     "graph_passes": ("count(*)", "marks", "kind = 'capture_begin'"),
     "config_dumps": ("count(*)", "marks", "kind = 'declared'"),
     "graph_sizes_per_pass": ("max(len(captured_sizes))", "boots"),
-    "warmup_distinct_sizes": ("max(len(captured_sizes))", "boots"),
-    "warmup_lines": (
-        "count(*) * (SELECT max(len(captured_sizes)) FROM boots b WHERE b.path = marks.path)",
-        "marks",
-        "kind = 'capture_begin'",
-    ),
     "shm_waits": ("count(*)", "events", "kind = 'worker_wait'"),
     "shm_waits_after_ready": ("count(*)", "events", f"kind = 'worker_wait' AND {LATE}"),
     "rpc_timeouts": ("count(*)", "events", "kind = 'watchdog'"),
@@ -86,6 +80,16 @@ def test_every_line_is_kept_and_each_engine_is_known(corpus):
     for path, expect in expected.items():
         assert lines[path] - expect["newlines"] in (0, 1)
         assert engines.get(path) == (None if "ray-wrapped" in path else expect["kind"])
+
+
+def test_every_warm_up_line_gives_a_size(corpus):
+    store, expected, _ = corpus
+    sizes, passes = (by_path(store, *COUNTS[k]) for k in ("graph_sizes_per_pass", "graph_passes"))
+    warmed = {path: expect for path, expect in expected.items() if expect.get("warmup_lines")}
+    assert warmed
+    for path, expect in warmed.items():
+        assert sizes[path] == expect["warmup_distinct_sizes"]
+        assert sizes[path] * passes[path] == expect["warmup_lines"]
 
 
 def test_the_two_sides_are_one_run(corpus):
