@@ -122,7 +122,8 @@ def _skip(check: Check, case: Case) -> str | None:
 
 
 def _needs(check: Check) -> str:
-    return " or ".join(_KIND_WORDS[kind] for kind in check.reads)
+    kinds = [kind for kind in check.reads if kind != "server" or "log" not in check.reads]
+    return " or ".join(_KIND_WORDS[kind] for kind in kinds)
 
 
 def _no_run(name: str) -> Verdict:

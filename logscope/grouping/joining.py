@@ -10,12 +10,14 @@ from os.path import commonprefix
 from typing import Generic, TypeVar
 
 from logscope.grouping.clocks import Period, covering
-from logscope.grouping.lives import Life
+from logscope.grouping.lives import WARM_UP_LINES, Life
 from logscope.grouping.processes import address_of, cut_at_restarts, one_server, server_of
 from logscope.grouping.records import Stretch
+from logscope_parsers.marks import Mark
 
 T = TypeVar("T", bound=Hashable)
 _NODES_START_WITHIN_S = 600
+_SERVING_STARTS_WITHIN_S = 120  # too soon for another launch to have come between
 _SILENT_NODE_S = 900  # a node's only lines may come a watchdog's wait after the others' last
 
 
@@ -103,6 +105,8 @@ def join_boots(lives: list[Life], named: dict[int, str]) -> tuple[list[Boot], li
     for one, other in one_server(servers):
         join(one, other)
     for one, other in _headless_nodes(servers, groups):
+        join(one, other)
+    for one, other in _start_ups(servers, groups, named):
         join(one, other)
 
     boots = sorted(
@@ -192,12 +196,18 @@ def _nodes(servers: list[Life]) -> list[tuple[Life, Life]]:
     for launch in launches.values():
         for one, other in combinations(launch, 2):
             apart = _starts_apart(one, other)
-            if (
-                one.deployment.node_rank != other.deployment.node_rank
-                and apart <= _NODES_START_WITHIN_S
-            ):
+            together = apart <= _NODES_START_WITHIN_S or _waited(one, other) or _waited(other, one)
+            if one.deployment.node_rank != other.deployment.node_rank and together:
                 pairs.append((-proximity(one, other), apart, one, other))
     return [(one, other) for *_, one, other in sorted(pairs, key=lambda pair: pair[:2])]
+
+
+def _waited(early: Life, late: Life) -> bool:
+    """Whether a node was still starting when another began, however late: it waits for them all."""
+    first, begun = early.period.first, late.period.first
+    captures = (early.clock.dated(mark.ts) for mark in early.marked(Mark.CAPTURE_BEGIN))
+    capturing = next(filter(None, captures), None)
+    return bool(first and begun and capturing and first <= begun <= capturing)
 
 
 def _starts_apart(one: Life, other: Life) -> float:
@@ -235,6 +245,28 @@ def _headless_nodes(servers: list[Life], groups: Groups[Life]) -> Iterator[tuple
                     key=lambda o: (proximity(life, o), -(o.period.gap_s(life.period) or 0)),
                 ),
             )
+
+
+def _start_ups(
+    servers: list[Life], groups: Groups[Life], named: dict[int, str]
+) -> Iterator[tuple[Life, Life]]:
+    """A start-up saved by itself, as by `head`, and the only excerpt beside it, which follows it."""
+    places: dict[tuple[str | None, str], list[Life]] = {}
+    for life in servers:
+        name = named.get(life.source.source_id)
+        places.setdefault((name, "" if name else life.source.folder), []).append(life)
+    for (name, _), held in places.items():
+        if len(held) != 2 or any(len(groups.of(life)) > 1 for life in held):
+            continue
+        start, rest = sorted(held, key=lambda life: not life.started)
+        if rest.started or not start.marked(Mark.READY) or start.activity > WARM_UP_LINES:
+            continue
+        roles = {Boot([life]).role for life in held} - {None}
+        alike = start.engine == rest.engine and len(roles) < 2
+        if alike and start.period.last and rest.period.first:
+            gap_s = (rest.period.first - start.period.last).total_seconds()
+            if gap_s >= 0 and (name or gap_s <= _SERVING_STARTS_WITHIN_S):
+                yield start, rest
 
 
 def _follow(boots: list[Boot], rest: list[Life]) -> None:

@@ -13,6 +13,7 @@ from logscope_parsers.engines.engine import Deployment
 from logscope_parsers.engines.known import ENGINES
 from logscope_parsers.marks import Mark, Stage
 
+WARM_UP_LINES = 16  # the most batch lines that a warm-up request leaves
 _REPRINT_S = 10  # as a library, an engine can print its arguments twice
 _NAMING_DEPTH = 3
 _SIDES = {

@@ -8,12 +8,11 @@ from typing import Any
 from logscope.grouping.describing import marks_of, ready_time
 from logscope.grouping.families import Run
 from logscope.grouping.joining import Boot
-from logscope.grouping.lives import Life
+from logscope.grouping.lives import WARM_UP_LINES, Life
 from logscope_parsers.marks import Mark
 
 # The first of a source's lines, from one number to another, that is stamped at or after a time.
 LineAt = Callable[[int, int, int, datetime], int | None]
-_WARM_UP_LINES = 16  # the most batch lines that a warm-up request leaves
 
 
 def shift_s(life: Life, run_offset_s: int | None) -> int:
@@ -63,7 +62,7 @@ class Spanner:
         if ready := ready_time(boot):
             shifted = ready + timedelta(seconds=shift_s(readies[0][0], self._offset))
             return self._line(life, first, last, shifted)
-        warming = sum(other.activity for other in boot.lives) <= _WARM_UP_LINES
+        warming = sum(other.activity for other in boot.lives) <= WARM_UP_LINES
         return last + 1 if warming and marks_of(boot, Mark.LISTENING) else None
 
     def _line(self, life: Life, first: int, last: int, when: datetime) -> int:

@@ -1,5 +1,6 @@
 """Turns grouped runs into the rows of `runs`, `boots`, `configs` and `spans`."""
 
+import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -101,11 +102,7 @@ class Tabulator:
                 "restarts": run.restarts,
                 "utc_offset_s": offset,
                 "baseline": _noted(run, Mark.BASELINE),
-                "aliases": sorted(
-                    {s.stem for s in run.sources}
-                    if any(s.repeats_source for s in run.sources)
-                    else []
-                ),
+                "aliases": _aliases(run),
                 "config_digest": "+".join(sorted(digests)),
             }
         )
@@ -146,6 +143,15 @@ class Tabulator:
                     self._spanned.add(stretch[:3])
             for lines in filter(None, ranges):
                 self._result.spans += spanner.of_other(life, lines[0], lines[-1])
+
+
+def _aliases(run: Run) -> list[str]:
+    """What else a user may call it: its server logs' stems, and the folder of its run.toml."""
+    repeats = any(source.repeats_source for source in run.sources)
+    names = {s.stem for s in (run.sources if repeats else (life.source for life in run.lives))}
+    if run.home in {note.source.folder for note in run.notes if note.marked(Mark.NAME)}:
+        names.add(posixpath.basename(run.home))
+    return sorted(f"{name}#{run.number}" if run.earlier else name for name in names)
 
 
 def _noted(run: Run, kind: Mark) -> str | None:

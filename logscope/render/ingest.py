@@ -1,5 +1,6 @@
 """An ingest's summary: what was read, what was skipped and why, and what to run next."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 
@@ -32,9 +33,10 @@ def as_text(summary: IngestSummary, store_flag: str) -> Iterator[Line]:
     states = listing(f"{n:,} {status}" for status, n in Counter(f.status for f in files).items())
     lines = sum(file.added for file in files if file.kind in ("log", "text"))
     added = f", {count(lines, 'line')} added" if lines else ""
+    store = summary.store.removeprefix(os.path.join(os.getcwd(), ""))
     yield heading(
         f"Read {count(len(files), 'file')}",
-        f" ({states}){added}; the store is {short_path(summary.store)}.",
+        f" ({states}){added}; the store is {store}.",
     )
     by_run: dict[str, list[FileRead]] = {}
     for file in files:

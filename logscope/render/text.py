@@ -46,7 +46,9 @@ def cell(value: object) -> str:
         return ""
     if isinstance(value, datetime):
         return value.isoformat(" ")
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):  # six digits, but never fewer than its whole part has
+        return f"{value:.0f}" if 999_999 <= abs(value) < 1e18 else f"{value:.6g}"
+    return str(value)
 
 
 def table(

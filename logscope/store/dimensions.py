@@ -158,7 +158,11 @@ RUNS = Table(
         _RESTARTS,
         Column("utc_offset_s", "int32", "Its clock less UTC; null if unknown, and taken as 0."),
         Column("baseline", "text", "The baseline that its run.toml names."),
-        Column("aliases", "texts", "Names of files that only repeat its logs."),
+        Column(
+            "aliases",
+            "texts",
+            "Other names that select it, if no other run has them: its logs' stems.",
+        ),
         Column("config_digest", "text", "Equal for runs of one config, ports and seeds aside."),
     ),
     "dimension",

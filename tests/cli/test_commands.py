@@ -92,3 +92,12 @@ def test_the_demo_reaches_its_verdicts(cli, samples, tmp_path):
         or "PASS  corruption-fixed" in result.out
     )
     assert not (tmp_path / ".logscope").exists()
+
+
+def test_a_table_keeps_every_whole_digit_and_the_summary_names_the_whole_store(
+    cli, tmp_path_factory
+):
+    store = tmp_path_factory.mktemp("far") / "store"
+    log = ServerLog().boot().write(store.parent / "server.log")
+    assert f"the store is {store}." in cli("ingest", log, "--store", store).out
+    assert "1767607201" in cli("sql", "SELECT 1767607201.2::DOUBLE", "--store", store).out.split()

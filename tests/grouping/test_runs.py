@@ -241,3 +241,28 @@ def test_a_later_set_of_a_grown_log_is_no_conflict(grouped):
     grouped({"server.log": served(5).text + served(6).text}, config={"X": "0"})
     stated = grouped.store.sql("SELECT value, overrides FROM configs WHERE key = 'X' ORDER BY run")
     assert stated.rows() == [("1", None), ("0", None)]
+
+
+@pytest.mark.parametrize(
+    ("wait_s", "run", "verdict"),
+    [(5, None, "PASS"), (3600, "one", "PASS"), (3600, None, "INCONCLUSIVE")],
+)
+def test_a_start_up_saved_by_itself_joins_the_excerpt_after_it(grouped, wait_s, run, verdict):
+    start = log()
+    excerpt = ServerLog(start.now).wait(wait_s).decode([1, 17])
+    grouped({"head.txt": start, "tail.txt": excerpt}, run=run)
+    assert grouped.store.verify("capture-preserved")[0].verdict == verdict
+
+
+def test_a_node_that_came_late_joins_the_launch_that_waited_for_it(grouped):
+    early = ServerLog("2026-01-05 09:30:00", **NODES).boot().decode([1, 32])
+    waited = early.text.replace("09:30:2", "10:00:2").replace("09:30:3", "10:00:3")
+    assert grouped({"b/node1.log": log(node_rank=1, **NODES)}) == {"b": 1}
+    assert "node 0" in grouped.store.verify("capture-preserved")[0].next_step
+    assert grouped({"a/node0.log": waited}) == {"logs": 1}
+
+
+def test_a_run_answers_to_its_logs_stem_and_its_folder(grouped):
+    grouped({"a/first.log": served(5), "b/second.log": served(6), "b/run.toml": 'name = "fix"'})
+    [verdict] = grouped.store.verify("capture-preserved", run="b", baseline="first")
+    assert (verdict.run, verdict.baseline) == ("fix", "a")

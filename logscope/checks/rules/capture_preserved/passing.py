@@ -81,6 +81,9 @@ def _no_replay(q: Question) -> Verdict | None:
     elif rows:
         summary = f"None of {q.samples(rows)} says that a graph was replayed."
         step = (boot and boot.replay_advice) or step
+    elif boot and boot.nodes and 0 not in boot.nodes:
+        summary = f"Only node {ranges(boot.nodes)} of this launch is here, with no decode samples."
+        step = "Ingest the log of node 0, which holds the captured list and the batch lines."
     elif boot and boot.capture_unfinished:
         summary = f"{who} stopped while capturing graphs, and decoded nothing."
         step, listed = "Run `logscope diagnose`, then start the server again.", ""
@@ -103,7 +106,7 @@ def _no_limit(q: Question) -> Verdict | None:
     summary = (
         "There is no captured list and no baseline, so nothing says which sizes should be captured."
     )
-    step = "Give --max-bs N, or ingest the start-up lines or a log from before the change."
+    step = "Give --max-bs N, or ingest the log from its start-up, or one from before the change."
     return _open(q, summary, step, _top(q), detail=seen)
 
 
@@ -168,9 +171,9 @@ def _unreached(q: Question) -> Verdict | None:
     return _open(
         q,
         f"{holds}; {unshown} not exercised, and no captured list covers them.",
-        f"{_drive(q, limit)} Or ingest the start-up lines, which list the captured sizes.",
+        f"{_drive(q, limit)} Or ingest the log from its start-up, which lists the captured sizes.",
         _top(q),
-        detail=" ".join(filter(None, (_held(q), where))),
+        detail=" ".join(filter(None, (_held(q), where, q.changed()))),
     )
 
 
