@@ -59,11 +59,16 @@ class PageCanary(Recorder):
         self._steps = self._alarm_count = 0
         self._alarms: list[CanaryStep] = []
 
-    def check(self, written: Iterable[int], step: int | None = None) -> list[int]:
+    def check(self, written: Iterable[int] | int, step: int | None = None) -> list[int]:
         """Call it after each step, outside any graph, with the pages that the step was meant to
         write. It returns the pages that changed though they were not among them, or are not
         legitimate. Steps are numbered from 0, unless `step` is given."""
         expected = _numbers(written)
+        if expected and max(expected) >= len(self._pages):
+            raise LogscopeError(
+                f"Page {max(expected):,} was given, but the cache has {len(self._pages):,} pages. "
+                "Give pages, not slots: slot // page_size."
+            )
         sums = self._checksums()
         changed = (sums != self._sums).nonzero().flatten().tolist()
         stray = [page for page in changed if page not in expected]
@@ -95,10 +100,15 @@ class PageCanary(Recorder):
         return self._probed(self._steps, alarms=self._alarms, alarm_count=self._alarm_count)
 
 
-def _numbers(pages: Iterable[int]) -> range | set[int]:
+def _numbers(pages: Iterable[int] | int) -> range | set[int]:
+    """Of one number, an array, or lists such as a block table. Negative ones are padding."""
     if isinstance(pages, range):
         return pages
     array: Any = pages
     if "bool" in str(getattr(array, "dtype", "")):
         raise LogscopeError("Give page numbers, not a mask: mask.nonzero().")
-    return set(map(int, array.reshape(-1).tolist() if hasattr(array, "tolist") else pages))
+    if hasattr(array, "tolist"):
+        return {int(page) for page in array.reshape(-1).tolist() if page >= 0}
+    if isinstance(pages, Iterable):
+        return {page for inner in pages for page in _numbers(inner)}
+    return {int(pages)} if pages >= 0 else set()

@@ -97,6 +97,10 @@ def race_count(races: Sequence[Race]) -> str:
 def alarm(step: CanaryStep) -> str:
     outside = f"; {len(step.outside):,} lay outside the legitimate range" if step.outside else ""
     expected = f"{step.expected:,} {'was' if step.expected == 1 else 'were'} expected"
+    if step.stray and step.changed <= step.expected:  # the counts alone would look right
+        return (
+            f"At step {step.step}, {count(len(step.stray), 'page')} changed unexpectedly{outside}."
+        )
     return f"At step {step.step}, {count(step.changed, 'page')} changed where {expected}{outside}."
 
 

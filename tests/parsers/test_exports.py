@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from logscope import LogscopeError
-from logscope_parsers.wrappers.source import _backwards
+from logscope_parsers.reading.document import Document
+from logscope_parsers.wrappers.source import _backwards, read_text
 from tests.parsing import parse
 from tools.samples.sglang import ServerLog
 from tools.samples.wrapping import WRAPS, as_text, iso, micros, timed, wrapped
@@ -45,6 +46,14 @@ EXPORTS = {
         indent=4,
     ),
     "insights": lambda lines: as_csv(["@timestamp", "@message"], lines),
+    "splunk": lambda lines: as_csv(["_time", "_raw"], [(iso(at), t) for at, t in lines]),
+    "datadog": lambda lines: as_csv(
+        ["Date", "Service", "Content"], [(iso(at), "llm", t) for at, t in lines]
+    ),
+    "journal": lambda lines: "".join(
+        f'{{\n\t"__REALTIME_TIMESTAMP" : "{micros(at)}",\n\t"MESSAGE" : {json.dumps(t)}\n}}\n'
+        for at, t in lines
+    ),
     "semicolons": lambda lines: (
         "Exported logs\r\n\r\n" + as_csv(["Time", "Line"], lines, delimiter=";")
     ),
@@ -160,3 +169,11 @@ def test_a_wrapped_case_is_one_boot(shared, ingested, case, lines, offset_s, fir
         "WHERE kind = 'watchdog' AND boot_id = 1)"
     )
     assert found.row(0) == (1, lines, offset_s, firings)
+
+
+@pytest.mark.parametrize("newest_first", [True, False])
+def test_order_is_told_past_a_burst_that_fills_the_head(newest_first, tmp_path):
+    seconds = [30] * 2000 + [30 + (-step if newest_first else step) for step in range(1, 9)]
+    text = "".join(f"Mar 04 10:15:{s} gpu1 vllm[7]: a line of a traceback\n" for s in seconds)
+    (tmp_path / "journal").write_text(text)
+    assert read_text(Document(str(tmp_path / "journal"))).reversed == newest_first

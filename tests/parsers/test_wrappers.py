@@ -128,3 +128,20 @@ def test_an_unknown_prefix_is_learned_and_lends_its_time(lead, tag):
         tag,
         datetime(2026, 3, 4, 10, 15, 2),
     )
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_a_line_that_journald_cut_is_joined_and_masked(as_json):
+    first = f"{LINE} ".ljust((48 << 10) - len(" api_key=QQ"), "x") + " api_key=QQ"
+    lines = [
+        json.dumps({"MESSAGE": text} | more) if as_json else f"Mar 04 10:15:02 a b[1]: {text}"
+        for text, more in ((first, {"_LINE_BREAK": "line-max"}), ("ZZ end", {}), (LINE, {}))
+    ]
+    found = unwrapped(*lines)
+    assert found["body"].to_list() == [first[:-2] + "<masked> end", "", LINE]
+    assert not found["text"].str.contains("QQ|ZZ").any()
+
+
+def test_pods_whose_names_have_no_digit_stay_apart():
+    pods = ["decode-blue", "decode-green"] * 4
+    assert unwrapped(*(f"[{pod}] {LINE}" for pod in pods))["tag"].to_list() == pods

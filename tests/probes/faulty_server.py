@@ -20,6 +20,7 @@ class FaultyServer:
     def __init__(self, token_s=0.001):
         self.fault, self.every, self.alone = None, 4, False
         self.key = None
+        self.refuses = {}  # an HTTP status for each method that fails
         self.knows = {"ids", "tools"}
         self.rejects = set()
         self.thinks = False
@@ -55,6 +56,8 @@ class FaultyServer:
     async def _guard(self, request, handler):
         if self.key and request.headers.get("Authorization") != f"Bearer {self.key}":
             return web.json_response({"error": {"message": "bad key"}}, status=401)
+        if status := self.refuses.get(request.method):
+            return web.json_response({"error": "not now"}, status=status)
         return await handler(request)
 
     async def _models(self, request):

@@ -215,3 +215,18 @@ def test_a_stream_is_joined_wherever_its_bytes_are_cut(pieces, size, end):
     for at in range(0, len(data), size):
         answer.feed(data[at : at + size])
     assert answer.record()["choices"][0]["message"]["content"] == "".join(pieces)
+
+
+@pytest.mark.parametrize(
+    ("refuses", "said"),
+    [
+        ({"GET": 503}, "is not ready (HTTP 503): not now"),
+        ({"GET": 404}, "Check the address"),
+        ({"POST": 500}, "No conversation was completed. Most often: HTTP 500: not now."),
+        ({"POST": 429}, "No conversation was completed. Most often: HTTP 429: not now."),
+    ],
+)
+def test_a_server_that_only_refuses_is_no_finding(refuses, said, server, probe):
+    server.refuses = refuses
+    result = probe("--concurrency", 2, "--trials", 2)
+    assert result.code == 2 and said in result.err and not result.out

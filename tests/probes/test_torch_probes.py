@@ -135,3 +135,24 @@ def test_a_missing_private_hook_names_the_supported_version(torch, monkeypatch):
     monkeypatch.delattr(torch._C, "_activate_gpu_trace")
     with pytest.raises(LogscopeError, match=r"lacks torch._C._activate_gpu_trace.*PyTorch 2\.11"):
         check_support()
+
+
+def test_the_canary_takes_pages_as_engines_hold_them(torch, tmp_path):
+    cache = torch.zeros(32, 2)
+    with PageCanary(cache, tmp_path, page_size=4) as canary:
+        for written in (1, [[1, -1], [2, 3]], [torch.tensor([1]), torch.tensor([2, -1])]):
+            cache[5] += 1
+            assert canary.check(written) == []
+        with pytest.raises(LogscopeError, match="pages, not slots"):
+            canary.check([21])
+        cache[5] += 1
+        assert canary.check([2]) == [1]
+    assert canary.findings[0] == "At step 3, 1 page changed unexpectedly."
+
+
+@pytest.mark.parametrize("built", [False, True])
+def test_no_gpu_gives_the_install_command(built, torch, cli, monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: built)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    result = cli("probe", "streams")
+    assert result.code == 2 and "pip install '.[torch]'" in result.err

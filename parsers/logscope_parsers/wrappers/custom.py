@@ -16,7 +16,8 @@ _NUMBERED = f"{_WORD}*[0-9]{_WORD}*"
 _TOKENS = regex.compile(
     rf"(?P<time>{_TIME})|(?P<level>\b{_LEVEL}\b)|(?P<word>{_WORD}++)|(?P<gap> ++(?!$))|.", regex.S
 )
-_NAMES = r"[A-Za-z][A-Za-z0-9_./-]*[0-9][A-Za-z0-9_./-]*"  # worker_0 names a writer; INFO does not
+# worker_0 and decode-blue name a writer; INFO does not.
+_NAMES = r"[A-Za-z][A-Za-z0-9_./-]*(?:[0-9]|-[A-Za-z])[A-Za-z0-9_./-]*"
 MAX_PREFIX_CHARS = 300
 _SAMPLED = (pl.col("line_no") <= 16) | (pl.col("line_no") % 128 == 0)
 _MOST_SHAPES = 8

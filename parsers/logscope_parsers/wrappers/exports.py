@@ -26,13 +26,14 @@ _TIMES: tuple[str, ...] = (
 )
 _TIMES += ("_time", "timegenerated", "timegenerated [utc]")
 _NAMES = tuple(dict.fromkeys(path for known in ENVELOPES for path in known.names))
-_NAMES += ("@logstream", "logstreamname", "podname", "instance", "host")
+_NAMES += ("@logstream", "logstreamname", "podname", "instance", "host", "_HOSTNAME")
 _HEADER_WITHIN = 10
 _BLOCK_ROWS = 4096
 _SCHEMA = dict.fromkeys(("stamp", "name", "message"), pl.String)
 
 _ARRAY = regex.compile(r'\s*+(?:\[|\{\s*+"(?:events|entries|results)"\s*+:\s*+\[)\s*+[{\[]')
 _LOKI = regex.compile(r'\s*+\{.{0,200}?"result"\s*+:\s*+\[\s*+\{\s*+"stream"', regex.S)
+_JOURNAL = regex.compile(r'\{\r?\n.{0,8192}?^\t"__REALTIME_TIMESTAMP" :', regex.S | regex.M)
 _ENTRY = regex.compile(r'"(?:textPayload|logName|logStreamName|@message|line|log|message)"\s*+[:,]')
 _TIMED = regex.compile(r'"(?:@?timestamp|time|logName)"')
 _MESSAGE_COLUMNS = ("@message", "message", "line", "textpayload", "log", "_raw", "logmessage")
@@ -44,9 +45,10 @@ Entry = tuple[str | None, str | None, str | None]  # time, writer, message
 def read_export(document: Document) -> tuple[Iterator[bytes], bool] | None:
     """The entries oldest first, and whether the file has them newest first; None if no export."""
     head = document.head_text
-    if _LOKI.match(head) or (_ARRAY.match(head) and _ENTRY.search(head) and _TIMED.search(head)):
+    is_array = _ARRAY.match(head) and _ENTRY.search(head) and _TIMED.search(head)
+    if is_array or _LOKI.match(head) or _JOURNAL.match(head):
         entries = _from_json(document.text(MAX_EXPORT_CHARS))
-    elif header := _header(head):
+    elif header := csv_header(head):
         entries = _from_csv(document.text(MAX_EXPORT_CHARS), *header)
     else:
         return None
@@ -79,7 +81,8 @@ def _from_json(text: str) -> Iterator[Entry]:
             yield from _from_loki(data.get("result"))
             continue
         if isinstance(page, dict):
-            page = page.get("events") or page.get("entries") or page.get("results")
+            entries = page.get("events") or page.get("entries") or page.get("results")
+            page = [page] if "MESSAGE" in page else entries
         for entry in _listed(page):
             if isinstance(entry, list):  # CloudWatch Insights: a list of fields and values
                 entry = {text_at(cell, "field"): text_at(cell, "value") for cell in entry}
@@ -120,7 +123,7 @@ def _first(entry: object, paths: tuple[str, ...]) -> str | None:
     return None
 
 
-def _header(head: str) -> tuple[int, str] | None:
+def csv_header(head: str) -> tuple[int, str] | None:
     """The row that names a time and a message column, and its separator."""
     for at, line in enumerate(head[:8192].lower().splitlines()[:_HEADER_WITHIN]):
         if "time" in line or "date" in line:
