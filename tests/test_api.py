@@ -1,0 +1,38 @@
+import pytest
+
+import logscope
+from logscope.demo import samples_folder
+from tools.samples.sglang import ServerLog
+
+
+@pytest.mark.parametrize("verb", ["runs", "capture", "hangs", "throughput", "streams", "diagnose"])
+def test_a_frame_has_the_rows_and_keys_of_the_commands_json(samples, cli, verb):
+    frame, rows = (
+        getattr(samples, verb)(),
+        cli(verb, "--store", samples.path, "--format", "json").json,
+    )
+    assert frame["run"].to_list() == [row["run"] for row in rows] != []
+    assert set(frame.columns) == set(rows[0])
+
+
+def test_corruption_and_its_factors(samples):
+    assert samples.corruption("a-baseline").select("trials", "corrupt").rows() == [(80, 12)]
+    assert len(samples.corruption_factors()["required"]) == 4
+
+
+def test_diagnose_needs_no_store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert logscope.diagnose(samples_folder() / "incident-b" / "b-register-on").height > 0
+    healthy = ServerLog().boot().decode([1]).write(tmp_path / "s.log")
+    assert logscope.diagnose(healthy).filter(role="cause").height == 0
+    assert list(tmp_path.iterdir()) == [healthy]
+
+
+def test_a_report_is_written(samples, tmp_path):
+    samples.report(tmp_path / "review.md", run="a-fix")
+    assert "capture-preserved" in (tmp_path / "review.md").read_text()
+
+
+def test_a_missing_store_is_an_error(tmp_path):
+    with pytest.raises(logscope.LogscopeError, match="no store"):
+        logscope.open(tmp_path / "absent")

@@ -1,0 +1,68 @@
+"""The docs are true: generated pages are current, examples run, and links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tools import reference
+from tools.samples.__main__ import write_all
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    (tmp_path / "sample_logs").symlink_to(ROOT / "sample_logs")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_reference_pages_are_current():
+    stale = [path.name for path, text in reference.pages().items() if path.read_text() != text]
+    assert not stale, "run: python -m tools.reference"
+
+
+def test_the_samples_are_what_their_generators_write(tmp_path):
+    write_all(tmp_path)
+    written = [path.relative_to(tmp_path) for path in tmp_path.rglob("*") if path.is_file()]
+    assert len(written) > 20
+    assert [
+        p for p in written if (tmp_path / p).read_bytes() != (ROOT / "sample_logs" / p).read_bytes()
+    ] == []
+
+
+def test_the_readmes_commands_run_and_print_what_it_shows(cli, checkout, monkeypatch):
+    started = []
+    monkeypatch.setattr("logscope.cli.serving.serve", lambda *args: started.append(args))
+    readme = (ROOT / "README.md").read_text()
+    lines = re.findall(r"(?m)^logscope .*", readme)
+    assert len(lines) > 5
+    printed = ""
+    for line in lines:
+        result = cli(*shlex.split(line, comments=True)[1:])
+        assert result.code == 0, line
+        printed += result.out
+    assert started
+    [shown] = re.findall(r"```text\n(.*?)```", readme, re.DOTALL)
+    assert " ".join(shown.split()) in " ".join(printed.split())
+
+
+def test_the_python_example_runs(checkout, capsys):
+    [example] = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL
+    )
+    exec(example, {})  # noqa: S102 (our own page)
+    assert "a-fix" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
