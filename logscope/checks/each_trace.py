@@ -9,6 +9,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
+from logscope.analyses.streams.spilling import bounded
 from logscope.analyses.streams.traces import Trace, traces
 from logscope.checks.check import Case
 from logscope.checks.verdict import Outcome, Verdict
@@ -39,7 +40,11 @@ def judge_traces(case: Case, judge: Callable[[Trace], Answer]) -> Verdict:
     if not found:
         return case.verdict(Outcome.INCONCLUSIVE, "This run has no GPU trace.", next_step=RECORD)
     found.sort(key=lambda trace: (not trace.names_events, not trace.names_streams))
-    answers = [(t, judge(t) if t.gpu_rows else _no_evidence(case, t)) for t in found]
+    answers = bounded(
+        case.store,
+        found,
+        lambda: [(t, judge(t) if t.gpu_rows else _no_evidence(case, t)) for t in found],
+    )
     passed = [trace for trace, answer in answers if answer.verdict.verdict == Outcome.PASS]
     standing = [
         (trace, answer)

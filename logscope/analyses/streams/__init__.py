@@ -7,6 +7,7 @@ from logscope.analyses.streams.ordering import ordering
 from logscope.analyses.streams.orders import Ordering
 from logscope.analyses.streams.ranks import Collectives, collectives
 from logscope.analyses.streams.replays import Replays, replays
+from logscope.analyses.streams.spilling import bounded
 from logscope.analyses.streams.stalls import Stall, stalls
 from logscope.analyses.streams.syncs import Syncs, syncs
 from logscope.analyses.streams.traces import Trace, by_trace, traces
@@ -76,6 +77,11 @@ def streams(store: Snapshot, runs: Sequence[str] = ()) -> list[Streams]:
     if not files:
         return []
     scope = store.within(s for arm in arms for s in arm.selections) if runs else store
+    every = [trace for own in files.values() for trace in own.values()]
+    return bounded(scope, every, lambda: _described(scope, files))
+
+
+def _described(scope: Snapshot, files: dict[int, dict[int, Trace]]) -> list[Streams]:
     counts = {row.source_id: row._asdict() for row in scope.query("trace_counts")}
     return [
         Streams(
