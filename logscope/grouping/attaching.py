@@ -10,6 +10,7 @@ from logscope.grouping.joining import Boot
 from logscope.grouping.lives import Life
 from logscope.grouping.paths import ancestors
 from logscope.grouping.records import Source
+from logscope.grouping.sides import sides
 from logscope_parsers.marks import Mark
 
 _SAME_TIME_S = 60
@@ -143,6 +144,10 @@ def _loose_runs(lives: list[Life], declared: set[str]) -> list[Run]:
     for folder, held in by_folder.items():
         if folder in declared:
             runs.append(_own_run(held, folder, None, "a folder with a run.toml"))
+        elif apart := _traces_apart(held):
+            runs += [
+                _own_run(own, folder, name, "traces named apart") for name, own in apart.items()
+            ]
         elif any(life.source.root for life in held) or _is_one_job(held):
             if any(map(is_recognised, held)) or _ranks(held):
                 siblings.setdefault(posixpath.dirname(folder), []).append(folder)
@@ -163,6 +168,15 @@ def _loose_runs(lives: list[Life], declared: set[str]) -> list[Run]:
                 _own_run(by_folder[f], f, None, "a folder with no server log") for f in folders
             ]
     return [run for run in runs if any(map(is_recognised, run.others))]
+
+
+def _traces_apart(held: list[Life]) -> dict[str, list[Life]]:
+    """A folder given whole is one job, and so are files given alone that each hold another rank."""
+    known = [life for life in held if is_recognised(life)]
+    whole = any(life.source.root for life in held)
+    if not (whole or _is_one_job(held)):
+        return {}
+    return sides(known, one_job=whole or len(_ranks(known)) == len(known))
 
 
 def _ranks(lives: list[Life]) -> set[tuple[int, str]]:
