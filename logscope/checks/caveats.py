@@ -19,7 +19,9 @@ def with_caveats(verdict: Verdict, case: Case, check: Check) -> Verdict:
     theirs = _read(case, check, case.baseline) if case.baseline else []
     notes = [f"{_name(s)} was read only in part: {s.error}." for s in mine + theirs if s.error]
     ids = {source.source_id for source in mine}
-    if torn := [row for row in soundness.problems(case.store, case.run) if row.source_id in ids]:
+    problems = soundness.problems(case.store, case.run)
+    # A record whose time is unclear was read all the same.
+    if torn := [row for row in problems if row.source_id in ids and row.kind != "time"]:
         records = count(sum(row.records for row in torn), "record")
         notes.append(
             f"{records} could not be read; the first is {_name(torn[0])}:{torn[0].line_no}."

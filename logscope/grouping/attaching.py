@@ -144,9 +144,9 @@ def _loose_runs(lives: list[Life], declared: set[str]) -> list[Run]:
     for folder, held in by_folder.items():
         if folder in declared:
             runs.append(_own_run(held, folder, None, "a folder with a run.toml"))
-        elif apart := _traces_apart(held):
+        elif apart := _named_apart(held):
             runs += [
-                _own_run(own, folder, name, "traces named apart") for name, own in apart.items()
+                _own_run(own, folder, name, "files named apart") for name, own in apart.items()
             ]
         elif any(life.source.root for life in held) or _is_one_job(held):
             if any(map(is_recognised, held)) or _ranks(held):
@@ -170,7 +170,7 @@ def _loose_runs(lives: list[Life], declared: set[str]) -> list[Run]:
     return [run for run in runs if any(map(is_recognised, run.others))]
 
 
-def _traces_apart(held: list[Life]) -> dict[str, list[Life]]:
+def _named_apart(held: list[Life]) -> dict[str, list[Life]]:
     """A folder given whole is one job, and so are files given alone that each hold another rank."""
     known = [life for life in held if is_recognised(life)]
     whole = any(life.source.root for life in held)

@@ -101,3 +101,12 @@ def test_a_table_keeps_every_whole_digit_and_the_summary_names_the_whole_store(
     log = ServerLog().boot().write(store.parent / "server.log")
     assert f"the store is {store}." in cli("ingest", log, "--store", store).out
     assert "1767607201" in cli("sql", "SELECT 1767607201.2::DOUBLE", "--store", store).out.split()
+
+
+def test_runs_fit_a_narrow_terminal(cli, tmp_path, monkeypatch):
+    cli("ingest", ServerLog().boot().write(tmp_path / "a-rather-long-name.log"))
+    monkeypatch.setenv("COLUMNS", "72")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    out = cli("runs").out
+    assert "grouped as" not in out
+    assert "Grouped as one server log: a-rather-long-name." in out

@@ -266,3 +266,15 @@ def test_a_run_answers_to_its_logs_stem_and_its_folder(grouped):
     grouped({"a/first.log": served(5), "b/second.log": served(6), "b/run.toml": 'name = "fix"'})
     [verdict] = grouped.store.verify("capture-preserved", run="b", baseline="first")
     assert (verdict.run, verdict.baseline) == ("fix", "a")
+
+
+@pytest.mark.parametrize(
+    ("names", "runs"),
+    [
+        (("after", "before"), {"before", "after"}),
+        (("pdl_on", "pdl_off"), {"pdl_on", "pdl_off"}),
+        (("part", "part_new"), {"logs"}),
+    ],
+)
+def test_responses_named_for_two_sides_are_two_runs(grouped, names, runs):
+    assert set(grouped({f"{n}.jsonl": f'{{"text": "Said {n}."}}\n' for n in names})) == runs

@@ -1,13 +1,15 @@
 """`logscope runs`."""
 
+import sys
 from collections.abc import Iterator
+from shutil import get_terminal_size
 from typing import Any
 
 from logscope.cli.options import ANALYSE, StoreOption, TableFormat, TableFormatOption
 from logscope.cli.output import show, show_rows
 from logscope.render.text import Line, sentence, table
 from logscope.wording import command as shell
-from logscope.wording import duration
+from logscope.wording import duration, listing
 
 PANEL = ANALYSE
 
@@ -26,7 +28,7 @@ def command(store: StoreOption = None, format: TableFormatOption = TableFormat.T
 
 def _as_text(runs: list[Any]) -> Iterator[Line]:
     header = ("run", "start", "length", "boots", "ceiling", "holds", "grouped as")
-    rows = (
+    rows = [
         (
             run.run,
             run.first_ts and f"{run.first_ts:%Y-%m-%d %H:%M}",
@@ -37,8 +39,14 @@ def _as_text(runs: list[Any]) -> Iterator[Line]:
             run.reason,
         )
         for run in runs
-    )
-    yield from table(header, rows, right=[2])
+    ]
+    lines = table(header, rows, right=[2])
+    if sys.stdout.isatty() and max(len(str(line)) for line in lines) > get_terminal_size().columns:
+        lines = table(header[:-1], (row[:-1] for row in rows), right=[2])
+        for reason in dict.fromkeys(run.reason for run in runs):
+            names = listing((run.run for run in runs if run.reason == reason), most=8)
+            lines.append(sentence(f"Grouped as {reason}: {names}.", 0, "dim"))
+    yield from lines
     for run in runs:
         if run.restarts:
             last, before = f"{run.run}@{run.restarts + 1}", f"{run.run}@{run.restarts}"
