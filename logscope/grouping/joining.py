@@ -52,6 +52,9 @@ class Boot:
     followers: list[tuple[Life, Stretch]] = field(default_factory=list)  # other tags' lines
     epoch: int = 1
     last_epoch: int | None = None
+    # A server that runs on while its partner restarts with another config is in both runs.
+    since: datetime | None = None
+    until: datetime | None = None
 
     @property
     def head(self) -> Life:
@@ -60,6 +63,10 @@ class Boot:
     @cached_property
     def period(self) -> Period:
         return covering([life.period for life in self.lives])
+
+    def clipped(self, period: Period) -> Period:
+        """The part of a period that falls in this boot's run."""
+        return Period(self.since or period.first, self.until or period.last)
 
     @cached_property
     def role(self) -> str | None:

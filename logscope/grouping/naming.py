@@ -31,6 +31,9 @@ def find_homes(runs: list[Run], declared: set[str]) -> None:
             as_folder = len(stems) > 1 or any(source.root for source in run.sources)
             whole = held[run.home] == 1 and (as_folder or run.home in declared)
             words = stems or [run.sources[0].stem]
+        above = next((folder for folder in ancestors(run.home) if folder in declared), None)
+        if above and beneath[above] == 1:  # the only launch under a run.toml is that folder's run
+            run.home, whole = above, True
         run.by_stem = not (whole and posixpath.basename(run.home))
         if not run.fixed_name:
             run.name = _shared_name(words) if run.by_stem else posixpath.basename(run.home)

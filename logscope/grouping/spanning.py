@@ -36,7 +36,11 @@ class Spanner:
         ranges = [(life, life.first_line, life.last_line) for life in boot.lives]
         ranges += [(life, stretch.line_no, stretch.last_line) for life, stretch in boot.followers]
         last_epoch = boot.last_epoch or len(self._restarts) + 1
-        for life, first, last in ranges:
+        for life, start, end in ranges:
+            first = self._line(life, start, end, boot.since) if boot.since else start
+            last = self._line(life, start, end, boot.until) - 1 if boot.until else end
+            if first > last:
+                continue
             serving = self._serving_from(boot, life, first, last)
             epochs = [
                 self._line(life, first, last, restart)

@@ -61,7 +61,7 @@ class Tabulator:
         # What was chosen for the run's other files gives way to each boot's own history.
         logged = {choice.key for choice in self._chosen(run.lives)}
         shared = [c for c in self._chosen(run.others + run.notes) if c.key not in logged]
-        digests = set()
+        digests, periods = set(), []
         for boot in run.boots:
             boot_id = len(self._result.boots) + 1
             choices = shared + self._chosen(boot.lives)
@@ -69,7 +69,8 @@ class Tabulator:
                 [*side_settings(run, boot), *logged_settings(boot), *as_settings(choices)]
             )
             row = describe(boot, config)
-            period, ready = _on_clock(boot.lives, offset), ready_time(boot)
+            period, ready = boot.clipped(_on_clock(boot.lives, offset)), ready_time(boot)
+            periods.append(period)
             self._result.boots.append(
                 row
                 | {
@@ -89,7 +90,7 @@ class Tabulator:
             config = resolve([*side_settings(run, None), *as_settings(shared)])
             self._add_config(config, {"run": run.name})
             digests.add(_digest(config))
-        period = _on_clock(run.lives or run.others, offset)
+        period = covering(periods) if periods else _on_clock(run.others, offset)
         kinds = {life.source.kind for life in run.others if life.source.kind != "settings"}
         self._result.runs.append(
             {

@@ -278,3 +278,31 @@ def test_a_run_answers_to_its_logs_stem_and_its_folder(grouped):
 )
 def test_responses_named_for_two_sides_are_two_runs(grouped, names, runs):
     assert set(grouped({f"{n}.jsonl": f'{{"text": "Said {n}."}}\n' for n in names})) == runs
+
+
+def test_a_side_that_runs_on_is_in_the_run_that_its_partners_restart_begins(grouped):
+    side = prefill().wait(200).boot(tp_size=4).prefill().wait(300).boot(tp_size=8).prefill()
+    decode = served(disaggregation_mode="decode").wait(320).decode([32] * 2).wait(330).decode([8])
+    files = {"prefill.log": side, "decode.log": decode}
+    assert grouped(files) == {"logs": 2, "logs#2": 2, "logs#3": 2}
+    counts = grouped.store.sql("SELECT run, count(*) FROM decode_batches GROUP BY 1 ORDER BY 1")
+    assert counts.rows() == [("logs", 15), ("logs#2", 2), ("logs#3", 1)]
+    [verdict] = grouped.store.verify("capture-preserved")
+    assert (verdict.verdict, verdict.run, verdict.numbers["captured"]) == ("PASS", "logs#3", 1)
+    assert "Changed: prefill.tp_size 4 -> 8." in verdict.details
+
+
+def test_two_sides_that_were_down_together_restart_once_however_slowly(grouped):
+    side = prefill().wait(200).boot().wait(600).prefill()
+    decode = served(disaggregation_mode="decode").wait(700).boot().decode([32])
+    grouped({"prefill.log": side, "decode.log": decode})
+    assert grouped.store.runs()["restarts"].to_list() == [1]
+
+
+def test_the_only_launch_under_a_run_toml_is_named_after_that_folder(grouped):
+    files = {
+        "fix/run.toml": "[config]\nX = 1\n",
+        "fix/server/out.log": served(),
+        "fix/client/responses.jsonl": '{"text": "Hello."}\n',
+    }
+    assert grouped(files) == {"fix": 1}
