@@ -84,11 +84,18 @@ def test_redaction_takes_responses_out_of_findings_and_evidence(cli, samples):
         ("/data/x/env/site-packages/torch/a.py", "/path-1/site-packages/torch/a.py"),
         ("prompt: 'it\\'s mine', params: 1", "prompt: [text-1], params: 1"),
         ('{"messages": [{"content": "a]"}], "n": 1}', '{"messages": [text-1], "n": 1}'),
+        ("Req(input_ids=[0, 103], output_ids=[7])", "Req(input_ids=[text-1], output_ids=[text-2])"),
+        ("prompt_token_ids: [5, 6], n=1", "prompt_token_ids: [text-1], n=1"),
+        ("input_ids=array('q', [5, 6]), n=1", "input_ids=array[text-1], n=1"),
+        ("GPU-0a1b2c3d-0000-1111-2222-0123456789ab", "device-1"),
+        ("GPU Board Serial Number: 1234567", "GPU Board Serial Number: device-1"),
+        ("/mnt/home/users/kim/a.py: kim has users", "/path-1/a.py: user-1 has users"),
         ("text='cut off in the mid", "text=[text-1]"),
         *[
             (same, same)
             for same in (
                 "[2026-01-05 10:00:00 TP0] #running-req: 3, gen throughput (token/s): 1.5",
+                "stop_token_ids=[2] input_ids: torch.Tensor",
                 "host='0.0.0.0' NCCL 2.27.3 c10::Error POST /v1/chat/completions HTTP/1.1",
                 "/usr/lib/python3.11/asyncio/runners.py deepseek-ai/DeepSeek-V3 [rank3]: cuda:0",
             )

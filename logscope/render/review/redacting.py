@@ -35,7 +35,7 @@ _NAMINGS = regex.compile(
          (?=:\d{{4,5}}\b|<\d+>|,\ \d{{4,5}}\))
        | \b(?i:host|node|pod)\ (?P<host>[A-Za-z][\w.]*[\d-][\w.-]*+)
        | (?<![\w.-])(?P<user>[a-z][\w.-]*+)@(?P<host>[A-Za-z][\w.-]*+)
-       | /(?:home|Users|users?)/(?P<user>{_NAME})
+       | /(?:home|Users|users?)(?:/users?)?/(?P<user>{_NAME})
        | \b(?:USER(?:NAME)?|LOGNAME)=(?P<user>{_NAME})""",
     regex.X,
 )
@@ -48,6 +48,7 @@ _ADDRESS = regex.compile(
     r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)|(?<![\w:])(?:[0-9a-fA-F]{0,4}:){2,7}[0-9a-fA-F]{1,4}\b"
 )
 _MAC = regex.compile(r"(?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}")
+_DEVICE = regex.compile(r"\bGPU-[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}|(?<=Serial Number: )\w+")
 _FOLDER = regex.compile(
     r"(?:(?<![\w/.<~-])~?|(?<=\bfile://|\b(?:ipc|unix)://))/(?:[^\s/'\"\\,;:()\[\]<>=]++/)++"
 )
@@ -55,14 +56,17 @@ _PUBLIC_FOLDER = regex.compile(r"/(?:usr|lib|lib64|bin|dev|proc|sys|v1|pytorch|s
 _PACKAGES = regex.compile(r"(?<=/)(?:site|dist)-packages/")
 _SAID_KEY = (
     r"(?:prompts?|(?<![a-z])(?:text|content|messages|outputs?|inputs?|response|completion|query)"
-    r"|reasoning|arguments|output_strs?|delta)"
+    r"|reasoning|arguments|output_(?:strs?|texts?)|delta|(?:generated|input)_texts?"
+    r"|(?:input|output|fill|decode|(?<!stop_)token)_ids(?:_\w+)?)"  # any tokenizer reads these back
 )
 _BEFORE_SAID = regex.compile(
-    rf"""{_SAID_KEY}\\*+['"]?\ *+[=:]\ *+(?=\\*['"\[{{])|(?P<bare>\b(?:prompt|generated\ text):\ )""",
-    regex.I,
+    rf"""{_SAID_KEY}\\*+['"]?\ *+[=:]\ *+(?:(?:array|tensor)(?=\()|(?=\\*['"\[{{(]))
+       | (?P<bare>\b(?:prompt|generated\ text):\ )""",
+    regex.I | regex.X,
 )
 _NO_ONE = {
     *("localhost", "none", "null", "true", "false", "auto", "unset", "unknown", "default", "root"),
+    *("ipc", "unix", "inproc", "grpc", "redis", "etcd", "file"),
     *("http", "https", "tcp", "masked", "the", "rank", "stdout", "stderr", "prefill", "decode"),
     *("github.com", "pytorch.org", "huggingface.co", "docs.nvidia.com", "docs.vllm.ai"),
 }
@@ -159,6 +163,7 @@ class Redactor:
             self._known = regex.compile(r"(?<![^\W_])\L<names>(?![^\W_])", names=self._names)
         if self._known:
             text = self._known.sub(lambda name: self._stand_in(self._names[name[0]], name[0]), text)
+        text = _DEVICE.sub(lambda found: self._stand_in("device", found[0]), text)
         return _ADDRESS.sub(lambda found: self._address(found[0]), text)
 
     def _without_said(self, text: str) -> str:
