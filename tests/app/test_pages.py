@@ -78,6 +78,7 @@ def hostile_store(tmp_path_factory):
     ("page", "run", "answer", "charts"),
     [
         ("overview", "", "No fault shows in a-fix.", 1),
+        ("overview", "c-device-sync", "c-device-sync: no-new-syncs fails. 33 blocking", 0),
         ("capture", "", "Capture is preserved up to 32", 1),
         ("capture", "a-graphs-off", "CUDA graphs are disabled", 1),
         ("compare", "", "changed SGLANG_OPT_USE_MULTI_STREAM_OVERLAP", 1),
@@ -109,6 +110,20 @@ def test_evidence_is_one_click_away(view, samples, page, run, text):
     link = view(samples, page=page, run=run).evidence[0]
     shown = view(samples, **link)
     assert link["run"] == run and f":{link['line']}" in shown.answer and text in shown.text
+
+
+def test_a_failed_run_leads_to_its_cause_and_to_its_fix(view, samples):
+    shown = view(samples, run="b-register-on")
+    assert {"page": "hangs", "run": "b-register-on"} in shown.links
+    assert "logscope hangs" not in shown.unlinked
+    assert {"run": "b-register-off", "baseline": "b-register-on"} in shown.links
+    assert "checks pass. NCCL_GRAPH_REGISTER 1 -> 0" in shown.text
+
+
+def test_a_cached_model_goes_by_its_name(view, ingested, tmp_path):
+    path = "/hub/models--acme--Tiny-7B/snapshots/0123abcd/"
+    ServerLog(model_path=path).boot().write(tmp_path / "s.log")
+    assert "sglang · Tiny-7B" in view(ingested(tmp_path / "s.log")).text
 
 
 def test_the_damage_and_the_needed_settings_are_marked(view, samples):

@@ -1,10 +1,13 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from logscope.analyses.streams.lanes import Span, StepView, Wait
-from logscope.render.charts import lanes
+from logscope.render.charts import capture, lanes
 from logscope.render.charts.style import MOST_POINTS, specification
+from logscope.render.review.advice import advice
+from logscope.render.review.blocks import Code, Link
 from logscope.render.review.redacting import Redactor
 from tests import hostile
 from tools.samples.sglang import ServerLog
@@ -105,6 +108,22 @@ def test_redaction_takes_responses_out_of_findings_and_evidence(cli, samples):
 def test_what_redaction_replaces(text, hidden):
     redactor = Redactor()
     assert redactor.text(redactor.learn(text)) == hidden
+
+
+def test_advice_links_only_what_a_page_answers():
+    assert advice("Try `logscope probe server URL`, or logscope hangs --run v0.2.") == [
+        *("Try ", Code("logscope probe server URL"), ", or "),
+        *(Link("logscope hangs --run v0.2", {"page": "hangs", "run": "v0.2"}), "."),
+    ]
+    assert advice("logscope diff A B") == ["logscope diff A B"]
+
+
+@pytest.mark.parametrize(("eager", "marked"), [(1, True), (500, False)])
+def test_eager_samples_too_few_to_see_are_pointed_at(eager, marked):
+    size = SimpleNamespace(batch_size=4, captured=1000, eager=eager, unknown=0)
+    rows = capture.rows({"run": SimpleNamespace(ceiling=8, sizes=[size])})
+    datasets = specification(capture.draw, rows)["datasets"].values()
+    assert (["eager"] in [[row["mode"] for row in rows] for rows in datasets]) == marked
 
 
 def test_a_crowded_step_is_thinned_and_keeps_its_gap():

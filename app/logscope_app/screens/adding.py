@@ -9,7 +9,7 @@ from logscope.errors import LogscopeError
 from logscope.ingestion.ingest import ingest
 from logscope.ingestion.uploads import ingest_uploads
 from logscope.render.ingest import as_text
-from logscope.render.review.blocks import Answer, Heading, Paragraph, Quote, Tone
+from logscope.render.review.blocks import Answer, Code, Heading, Paragraph, Quote, Tone
 from logscope.store.folder import open_folder
 from logscope_app import url
 from logscope_app.drawing import draw
@@ -20,7 +20,11 @@ def welcome() -> None:
         [
             Answer("The store is empty. Add your logs, or try the sample incidents."),
             Paragraph(
-                f"It is {open_folder(None)}. What `logscope ingest PATH` adds shows up here too.",
+                [
+                    f"It is {open_folder(None)}. What ",
+                    Code("logscope ingest"),
+                    " adds shows up here too.",
+                ],
                 quiet=True,
             ),
         ]

@@ -11,6 +11,8 @@ from logscope.render.charts.style import BLUE, GREY, INK, VERMILION, Rows, base,
 from logscope.wording import spans
 
 _MOST_BARS = 256
+_ROOMY_BARS = 100
+_VISIBLE_SHARE = 0.03  # of the tallest bar
 _UNSEEN = "never seen"
 _MODES = {"captured": BLUE, "eager": VERMILION, "no graph flag": GREY, _UNSEEN: GREY}
 
@@ -54,7 +56,7 @@ def _panel(found: Rows, colour: Any) -> Any:
     x: dict[str, Any] = {"scale": scale, "axis": axis, "title": "batch size"}
     y: dict[str, Any] = {
         "title": "samples",
-        "axis": alt.Axis(tickCount=4, tickMinStep=1, format="~s", minExtent=36),
+        "axis": alt.Axis(tickCount=4, tickMinStep=1, format=",d", minExtent=36),
     }
     tip = [alt.Tooltip("sizes:N", title="batch size"), "mode:N", "samples:Q"]
     bars = (
@@ -64,15 +66,24 @@ def _panel(found: Rows, colour: Any) -> Any:
             alt.X("left:Q", **x), alt.Y("y:Q", **y), colour, x2="right:Q", y2="y2:Q", tooltip=tip
         )
     )
+    # One eager sample among thousands makes a bar too low to see.
+    tallest = max(row.get("y2", 0) for row in found)
+    slight = (
+        base([r for r in found if r["mode"] == "eager" and r["samples"] < tallest * _VISIBLE_SHARE])
+        .mark_point(shape="triangle-down", size=80, filled=True, opacity=1, yOffset=-7)
+        .encode(alt.X("size:Q", **x), alt.Y("y2:Q", **y), colour, tooltip=tip)
+    )
+    cross = 60 if found[0]["most"] <= _ROOMY_BARS else 14
     unseen = (
         base([row for row in found if row["mode"] == _UNSEEN])
-        .mark_point(shape="cross", angle=45, size=60, filled=True, opacity=1, yOffset=-7)
+        .mark_point(shape="cross", angle=45, size=cross, filled=True, opacity=1, yOffset=-7)
         .encode(alt.X("size:Q", **x), alt.Y("y:Q", **y), colour, tooltip=tip)
     )
     ceiling = base([row for row in found if row.get("label")]).encode(alt.X("size:Q", **x))
     return alt.layer(
         bars,
         unseen,
+        slight,
         ceiling.mark_rule(strokeDash=[5, 4], color=INK),
         ceiling.mark_text(align="right", baseline="bottom", y=-2).encode(text="label:N"),
         title=found[0]["arm"],

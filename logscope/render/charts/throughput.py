@@ -27,7 +27,12 @@ def draw(found: Rows) -> Any:
         return alt.Scale(domain=arms, range=list(values[-len(arms) :]))
 
     chart = base(found).encode(
-        alt.X("size:Q", title="batch size", axis=alt.Axis(tickMinStep=1, format="d", tickCount=12)),
+        alt.X(
+            "size:Q",
+            title="batch size",
+            scale=alt.Scale(zero=True),
+            axis=alt.Axis(tickMinStep=1, format="d", tickCount=12),
+        ),
         alt.Y("rate:Q", title="tokens a second per rank", axis=alt.Axis(tickCount=5)),
         alt.Color("arm:N", scale=scale(ORANGE, BLUE)),
     )
@@ -37,7 +42,7 @@ def draw(found: Rows) -> Any:
     )
     return alt.layer(
         chart.mark_line(strokeWidth=1.5).encode(
-            alt.StrokeDash("arm:N", scale=scale([1, 0], [5, 4]))
+            alt.StrokeDash("arm:N", scale=scale([1, 0], [5, 4]), legend=None)
         ),
         points,
         height=240,

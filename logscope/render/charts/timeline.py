@@ -100,7 +100,8 @@ def draw(found: Rows) -> Any:
                 0, base(shade).mark_rect(color=style.GREY, opacity=0.3).encode(axis, x2="until:T")
             )
         title = alt.Title(name, fontSize=13, frame="group", offset=5)
-        panels.append(alt.layer(*layers, title=title, height=110 if measure == "size" else 56))
+        tall = measure == "size" and len(measures) > 1
+        panels.append(alt.layer(*layers, title=title, height=110 if tall else 56))
     return alt.vconcat(*panels, spacing=8)
 
 

@@ -34,6 +34,12 @@ class Quiet(NamedTuple):
     text: str
 
 
+class Code(NamedTuple):
+    """Something to type."""
+
+    text: str
+
+
 class Marked(NamedTuple):
     """Highlighted text."""
 
@@ -59,7 +65,7 @@ class Link(NamedTuple):
     view: dict[str, str]
 
 
-Inline = str | Quiet | Marked | Private | Badge | Link | Evidence
+Inline = str | Quiet | Code | Marked | Private | Badge | Link | Evidence
 Words = Inline | list[Inline]
 Cell = Words | int | None
 Leaf = str | Private | Evidence

@@ -126,6 +126,11 @@ def card(verdict: Verdict, summary: bool = True) -> Card:
     )
 
 
+def model_name(path: str) -> str:
+    """Hugging Face's cache keeps a model in `models--OWNER--NAME/snapshots/HASH`."""
+    return path.partition("/snapshots/")[0].rstrip("/").rpartition("/")[2].rpartition("--")[2]
+
+
 def run_links(lead: str, runs: list[str]) -> Words:
     """Links that open this page on other runs; the newest, if there are many."""
     links = [Link(run, {"run": run, "baseline": ""}) for run in runs[-_MOST_LINKS:]]

@@ -1,6 +1,5 @@
 """Blocks as HTML. `Markup.format` escapes all that is put into it."""
 
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from logscope.evidence import Evidence
 from logscope.render.charts.style import svg
 from logscope.render.escaping import printable
 from logscope.render.review import blocks as b
+from logscope.render.review.advice import advice
 
 _SIGNS = {b.Tone.GOOD: "✓ ", b.Tone.BAD: "✕ ", b.Tone.UNSURE: "? ", b.Tone.PLAIN: ""}
 
@@ -41,8 +41,8 @@ class Html:
         match block:
             case b.Answer(words, tone):
                 return tag("p", self._words(words), kind=f"answer {tone}")
-            case b.Absent(text, advice):
-                return self._block(b.Answer(text)) + tag("p", self._advice(advice))
+            case b.Absent(text, step):
+                return self._block(b.Answer(text)) + tag("p", self._words(advice(step)))
             case b.Heading(text):
                 return tag("h3", text)
             case b.Paragraph(words, quiet):
@@ -69,21 +69,10 @@ class Html:
         if card.quote:
             body.append(self._block(b.Quote(card.quote)))
         if parts := [
-            tag("dt", k) + tag("dd", self._advice(words) if k == "Next" else self._words(words))
-            for k, words in card.parts
-            if words
+            tag("dt", k) + tag("dd", self._words(words)) for k, words in card.parts if words
         ]:
             body.append(tag("dl", Markup().join(parts)))
         return tag("div", Markup().join(body), kind=f"card {card.badge.tone}")
-
-    def _advice(self, words: b.Words) -> Markup:
-        """Advice puts commands between backticks."""
-        if not isinstance(words, str):
-            return self._words(words)
-        pieces = enumerate(re.split("`([^`]+)`", words))
-        return Markup().join(
-            tag("code", text) if at % 2 else printable(text) for at, text in pieces
-        )
 
     def _table(self, table: b.Table) -> Markup:
         numeric = {at for row in table.rows for at, v in enumerate(row) if isinstance(v, int)}
@@ -113,6 +102,8 @@ class Html:
                 return Markup().join(map(self._words, words))
             case b.Marked(text) | b.Private(text, True) if text:
                 return tag("mark", text)
+            case b.Code(text):
+                return tag("code", text)
             case b.Quiet(text):
                 return tag("span", text, kind="quiet")
             case b.Marked(text) | b.Private(text):

@@ -6,6 +6,7 @@ from collections import Counter
 from logscope.evidence import Evidence
 from logscope.render.escaping import short_path
 from logscope.render.review import blocks as b
+from logscope.render.review.advice import advice
 from logscope.store.snapshot import Snapshot
 
 _LINE = re.compile(r":(\d{1,18})\b")
@@ -21,7 +22,10 @@ def linked(store: Snapshot, block: b.Block) -> b.Block:
         case b.Answer() | b.Paragraph():
             return block._replace(words=words(block.words))
         case b.Card():
-            parts = [(label, words(text)) for label, text in block.parts]
+            parts = [
+                (label, words(advice(text) if label == "Next" and isinstance(text, str) else text))
+                for label, text in block.parts
+            ]
             return block._replace(sentences=list(map(words, block.sentences)), parts=parts)
         case b.Table(style=style) if style != b.Style.CODE:
             rows = [

@@ -9,6 +9,7 @@ from logscope.render.escaping import markdown, one_line, printable
 from logscope.render.review import blocks as b
 
 _LIST_MARK = re.compile(r"^(\s*\d*)([-+=.)])")
+_HARMLESS = re.compile(r"[\w ./:=@,-]+")  # in a code span, where nothing can be escaped
 
 
 def as_markdown(blocks: Iterable[b.Block]) -> str:
@@ -64,6 +65,8 @@ def _words(words: b.Cell) -> str:
             return "".join(map(_words, words))
         case b.Marked(text) | b.Badge(text) | b.Private(text, True) if text.strip():
             return f"**{markdown(text.strip())}**"
+        case b.Code(text) if _HARMLESS.fullmatch(text):
+            return f"`{text}`"
         case _:
             return "<br>".join(map(markdown, b.plain(words).split("\n")))
 

@@ -69,6 +69,7 @@ _NO_ONE = {
     *("ipc", "unix", "inproc", "grpc", "redis", "etcd", "file"),
     *("http", "https", "tcp", "masked", "the", "rank", "stdout", "stderr", "prefill", "decode"),
     *("github.com", "pytorch.org", "huggingface.co", "docs.nvidia.com", "docs.vllm.ai"),
+    *("docs.sglang.ai", "rocm.docs.amd.com", "fastapi.tiangolo.com"),
 }
 _TELLING_CHARS = 8  # a shorter piece of a response is replaced only where it stands in quotes
 _SOURCE_FILE = regex.compile(r"\.(?:py|cc|cpp|cu|h|hpp|c|rs|log|so)$")

@@ -3,13 +3,22 @@
 from collections.abc import Iterator
 
 from logscope.analyses.diff import diff
-from logscope.checks.verdict import Verdict
+from logscope.checks.verdict import Outcome, Verdict
 from logscope.diagnosis.finding import Finding
 from logscope.render.review import blocks as b
-from logscope.render.review.focus import Focus, badge, baseline, diagnosis, tally, verification
+from logscope.render.review.advice import advice
+from logscope.render.review.focus import (
+    Focus,
+    badge,
+    baseline,
+    diagnosis,
+    model_name,
+    tally,
+    verification,
+)
 from logscope.render.review.sections import timeline
 from logscope.render.review.sections.logs import clipped
-from logscope.runs.catalog import Arm
+from logscope.runs.catalog import Arm, catalog
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count, listing
 
@@ -24,6 +33,7 @@ _PAGES = {
 }
 _MOST_FINDINGS = 20
 _MOST_ECHOES = 4
+_MOST_ATTEMPTS = 8
 _QUOTE_CHARS = 500
 
 
@@ -36,6 +46,8 @@ def section(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     if first:
         when = f" at {first.ts:%H:%M:%S}" if first.ts else ""
         yield b.Answer(f"{focus.run}{when}: {first.title}.", _TONES[first.role])
+    elif verdicts and verdicts[0].verdict == Outcome.FAIL:
+        yield b.Answer(f"{focus.run}: {said} {verdicts[0].summary}", tone)
     else:
         yield b.Answer(f"No fault shows in {focus.run}. {said}", tone)
     yield b.Paragraph(_setting(store, focus.arm(store), other), quiet=True)
@@ -52,6 +64,7 @@ def section(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         yield b.Folded(f"{count(len(rest), noun)}: {listing((f.title for f in rest), 1)}", cards)
     if focus.arm(store).kinds & {"server", "log"}:
         yield from timeline.section(store, focus)
+    yield from _attempts(store, focus)
 
 
 def _setting(store: Snapshot, arm: Arm, other: Arm | None) -> b.Words:
@@ -64,25 +77,42 @@ def _setting(store: Snapshot, arm: Arm, other: Arm | None) -> b.Words:
     }
     facts = [
         *dict.fromkeys(boot.engine for boot in arm.boots),
-        *dict.fromkeys(
-            boot.model.rstrip("/").rpartition("/")[2] for boot in arm.boots if boot.model
-        ),
+        *dict.fromkeys(model_name(boot.model) for boot in arm.boots if boot.model),
         " ".join(sizes),
         " and ".join(sorted({boot.role or "" for boot in arm.boots} & {"prefill", "decode"})),
     ]
     held = " · ".join(filter(None, facts)) or f"It holds: {listing(sorted(arm.kinds))}"
     if not other:
         return f"{held}. No baseline."
-    changes = [str(d) for d in diff(store, str(other), str(arm)) if None not in d]
     link = b.Link(f"Against {other}", {"page": "compare"})
-    return [f"{held}. ", link, f": {listing(changes, 2) or 'no setting is known to differ'}."]
+    return [f"{held}. ", link, f": {_changes(store, str(other), str(arm))}."]
+
+
+def _attempts(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
+    """The runs that name this one as their baseline, newest first: did a change fix it?"""
+    later = [r.run for r in reversed(catalog(store).runs.values()) if r.baseline == focus.run]
+    rows: list[list[b.Cell]] = []
+    for run in later[:_MOST_ATTEMPTS]:
+        if verdicts := verification(store, Focus(run, focus.run)).verdicts:
+            link = b.Link(run, {"run": run, "baseline": focus.run})
+            changes = _changes(store, focus.run, run)
+            rows.append([badge(verdicts[0]), link, [f"{tally(verdicts)[0]} ", b.Quiet(changes)]])
+    if rows:
+        which = f"The newest {_MOST_ATTEMPTS} runs" if later[_MOST_ATTEMPTS:] else "Runs"
+        yield b.Heading(f"{which} tried against {focus.run}")
+        yield b.Table((), rows, style=b.Style.VERDICTS)
+
+
+def _changes(store: Snapshot, before: str, after: str) -> str:
+    known = [str(d) for d in diff(store, before, after) if None not in d]
+    return listing(known, 2) or "no setting is known to differ"
 
 
 def _verdict(verdict: Verdict) -> list[b.Cell]:
     page = b.Link(verdict.check, {"page": _PAGES.get(verdict.check, "compare")})
     places = [place._replace(note="") for place in verdict.evidence[:1]]
     step: list[b.Inline] = (
-        ["\n", b.Quiet(f"Next: {verdict.next_step}")] if verdict.next_step else []
+        ["\n", b.Quiet("Next: "), *advice(verdict.next_step)] if verdict.next_step else []
     )
     return [badge(verdict), page, [f"{verdict.summary} ", *places, *step]]
 

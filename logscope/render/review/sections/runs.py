@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from logscope.render.review.blocks import Answer, Block, Link, Paragraph, Quiet, Style, Table
-from logscope.render.review.focus import Focus, diagnosis
+from logscope.render.review.focus import Focus, diagnosis, model_name
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count, duration
 
@@ -24,7 +24,7 @@ def section(store: Snapshot, focus: Focus) -> Iterator[Block]:
                 run.first_ts and f"{run.first_ts:%Y-%m-%d %H:%M}",
                 run.first_ts and duration((run.last_ts - run.first_ts).total_seconds()),
                 faults[at] if at < len(faults) else Quiet("open it to see"),
-                run.model and run.model.rstrip("/").rpartition("/")[2],
+                run.model and model_name(run.model),
                 run.captured_max_bs,
                 run.holds.replace("server", run.engine or "server"),
                 Quiet(run.reason),
