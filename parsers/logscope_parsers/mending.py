@@ -15,13 +15,13 @@ MAX_RECORDS_PER_LINE = 10_000
 _SEAMS = regex.compile(_SEAM)
 
 
-def mask(lines: pl.DataFrame, rare: pl.Series | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
+def mask(lines: pl.DataFrame, rare: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The lines with their secrets masked, and `row` and `text` of those that changed.
 
     Only the `rare` lines are searched, but one of them may announce a secret on the next.
     """
     messages, rows, texts = (lines.get_column(name) for name in ("message", "row", "text"))
-    suspects = pl.int_range(lines.height, eager=True) if rare is None else rare.arg_true()
+    suspects = rare.arg_true()
     suspects = suspects.filter(messages.gather(suspects).str.contains(masking.TRIGGER))
     edits: dict[int, str] = {}
     for at, message in zip(suspects, messages.gather(suspects), strict=True):

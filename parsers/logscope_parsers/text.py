@@ -28,8 +28,8 @@ def parse_pieces(pieces: list[Piece]) -> dict[str, pl.DataFrame]:
     rest = lines.filter(_untaken(lines.height, found))
 
     rare = rest.get_column("message").str.contains(_RARE)
-    hits, masked = mending.mask(rest.filter(rare))
-    hits = mending.unglue(hits)
+    rest, masked = mending.mask(rest, rare)
+    hits = mending.unglue(rest.filter(rare))
     context = Context(lambda: pl.concat([rest.filter(~rare), hits]).sort("row", "item"))
     found += _parse_rare(hits.filter("own"), context)
     found = list(recount(lines, found))

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from logscope_parsers.reading.masking import is_suspect, mask, mask_following, mask_line
+from tests.parsing import parse
+from tools.samples.wrapping import WRAPS, as_text, timed, wrapped
 
 SECRET = "QZ7QZ7QZ7QZ7QZ7QZ7"
 ON_ONE_LINE = [
@@ -57,11 +59,12 @@ def test_a_secret_is_masked_bare_and_in_an_envelope(form):
     assert mask(mask(line)) == mask(line)
 
 
-@pytest.mark.parametrize("form", ON_LATER_LINES)
-def test_a_secret_is_masked_on_the_lines_after_its_name(form):
-    first, *rest = form.replace("~", SECRET).split("\n")
-    masked = list(mask_following(first, [*rest, "- --port"]))
-    assert is_suspect(first) and len(masked) == len(rest) and "QZ" not in "".join(masked)
+@pytest.mark.parametrize("wrappers", [(), ("docker",), ("cri", "kubectl")])
+def test_a_secret_is_masked_on_the_lines_after_its_name(wrappers):
+    lines = "\n- --port\n".join(ON_LATER_LINES).replace("~", SECRET).split("\n")
+    text = as_text(wrapped(timed(lines), *map(WRAPS.get, wrappers)))
+    stored = "\n".join(parse(text)["lines"]["text"])
+    assert "QZ" not in stored and stored.count("--port") == text.count("--port")
 
 
 @pytest.mark.parametrize(
@@ -82,3 +85,15 @@ def test_a_look_alike_stays(line):
 
 def test_a_reference_to_a_secret_stays():
     assert not list(mask_following("- name: HF_TOKEN", ["  valueFrom:"]))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Passwd", "client_secret", "CREDENTIALS", "Proxy-Authorization", "client-key-data"),
+        *("licenseKey", "watermark_config", "linker_config", "ConnectionString", "output_ids"),
+        *("refresh-token", "AWS_SECRET_ACCESS_KEY", "DB_PASS"),
+    ],
+)
+def test_each_kind_of_name_is_found_after_any_text(name):
+    assert mask(f"İ é {name}={SECRET} x") == f"İ é {name}=<masked> x"

@@ -1,6 +1,7 @@
 """Masks secrets and prompt token ids. Nothing is stored or parsed before it has been masked."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, takewhile
 from typing import Any
@@ -15,7 +16,7 @@ COLOUR = r"(?:\x1b|#033)\[[0-9;?]*[A-Za-z]"  # syslog spells ESC as #033
 _WORDS = (
     r"api[-_ ]?key|pass(?:word|wd|phrase)|secret|credentials?|authorization|client-key-data"
     r"|(?:access|private|account|license)[-_]?key"
-    r"|watermark[-_](?:key|config)|(?:extra|linker)[-_]config|connection[-_]string"
+    r"|watermark[-_](?:key|config)|(?:extra|linker)[-_]config|connection[-_]?string"
 )
 _IDS = r"(?:input|output|fill|token)_ids"
 # "token" alone would hit max_total_tokens, eos_token and the like.
@@ -23,7 +24,7 @@ _TOKEN = (
     r"(?:hf|hub|access|auth|api|session|security|bearer|refresh|github|admin|secret|id)[-_]?token"
 )
 _VARIABLE = (
-    r"(?-i:(?<!PER|EOS|BOS|PAD)_TOKEN|(?<!SORT|CACHE)_KEY|_PASS|_PAT|_PWD"
+    r"(?-i:_TOKEN(?<!(?:PER|EOS|BOS|PAD)_TOKEN)|_KEY(?<!(?:SORT|CACHE)_KEY)|_PASS|_PAT|_PWD"
     r"|(?:API_KEY|HF_TOKEN|PASSWORD)_[A-Z0-9_]{1,40}+(?<!FILE|PATH))"
 )
 _ISSUED = r"hf_[A-Za-z0-9]{30}|gh[pousr]_[A-Za-z0-9]{30}|github_pat_|glpat-|nvapi-|sk-[\w-]{32}"
@@ -38,20 +39,27 @@ TRIGGER = (
 )
 
 _NAME = rf"(?:(?:{_WORDS})(?:s|[-_](?:b|id|key|access[-_]key))?|{_TOKEN}|{_VARIABLE}|{_IDS})"
-_FLAG = rf"(?<=--[\w-]{{0,60}})(?:{_NAME}|(?<=--)token)"
+_OF_A_FLAG = r"(?<=--[\w-]{1,80})"
+_AFTER_FLAG = rf"(?P<flag>[ \t]++(?![-\\])|{_QUOTE},[ ]*+)"
 _SECRET_NAME = regex.compile(rf"{_NAME}$", regex.I)
+# Each name holds one of these near its start. Only there is the slow pattern below tried.
+_STEMS = re.compile(
+    rb"key|pass|secret|credential|authoriz|config|connection|token|_ids|_pat|_pwd|cookie"
+)
+_BEFORE_STEM = 12
 _BEFORE_VALUE = regex.compile(
-    rf"""{_NAME}(?:
-          {_QUOTE},[ ]*+(?:{_QUOTE})?value(?:{_QUOTE})?:[ ]*+   # an entry of a pod's env
+    rf"""(?s:.{{0,{_BEFORE_STEM}}}?)\K(?:{_NAME}(?:
+          {_OF_A_FLAG}{_AFTER_FLAG}
+        | {_QUOTE},[ ]*+(?:{_QUOTE})?value(?:{_QUOTE})?:[ ]*+   # an entry of a pod's env
         | (?:{_QUOTE}\]?)?[ \t]*+[=:][ \t]*+(?:(?:Bearer|Basic|Token)[ ])?
         | (?<=\(b?['"][\w-]{{1,60}})(?<!_ids)['"],[ ]*+(?=b?['"])   # a header, or setenv's arguments
         | (?:[ ]\.{{3,}}+[ ]|\t|(?<=\|[ ][\w-]{{1,60}})[ ]++\|[ ]++)   # a row of a table
         | (?<=\bENV[ ]\w{{1,60}})[ ]++
        )
-       | {_FLAG}(?P<flag>[ \t]++(?![-\\])|{_QUOTE},[ ]*+)
+       | --token{_AFTER_FLAG}
        # Plain "token" also names a model's tokens, which are short.
-       | (?<![\w\#])(?-i:token(?:{_QUOTE})?(?:=|:[ ]?)(?=(?:{_QUOTE})?[\w.+/=-]{{16}})|TOKEN=)
-       | (?-i:\b[Cc]ookie:[ ])""",
+       | (?-i:token)(?<![\w\#].{{5}})(?:{_QUOTE})?(?:=|:[ ]?)(?=(?:{_QUOTE})?[\w.+/=-]{{16}})
+       | (?-i:TOKEN=(?<!\w.{{6}})|[Cc]ookie:[ ]))""",
     regex.I | regex.X,
 )
 # vLLM's --api-key takes several.
@@ -68,7 +76,9 @@ _BY_SHAPE = regex.compile(
 )
 # A line that ends with a secret's name, and the value on the next: YAML, printed JSON, a shell.
 _ANNOUNCING = regex.compile(
-    rf"""(?:{_FLAG}|\bname"?:[ ]["']?(?P<entry>\w{{0,60}}{_NAME}))["']?,?[ \\]*+$""", regex.I
+    rf"""(?:{_NAME}{_OF_A_FLAG}|--token|\bname"?:[ ]["']?(?P<entry>\w{{0,60}}{_NAME}))
+        ["']?,?[ \\]*+$""",
+    regex.I | regex.X,
 )
 _ENTRY_VALUE = regex.compile(r"""\s*+"?value"?:[ ]++\K.+""")
 _ARGUMENT = regex.compile(r"""\s*+(?:-[ ]++)?+\K(?!["']?-)\S++(?=[ \\]*+$)""")
@@ -85,7 +95,10 @@ _HARMLESS = {"", "None", "null", "True", "False", "true", "false", "{}", "[]", "
 def mask(text: str) -> str:
     """Replace each secret value, whether quoted, nested, bare or cut off."""
     kept, position = [], 0
-    while found := _BEFORE_VALUE.search(text, position):
+    for stem in _STEMS.finditer(text.encode("ascii", "replace").lower()):
+        near = max(position, stem.start() - _BEFORE_STEM)
+        if stem.start() < position or not (found := _BEFORE_VALUE.match(text, near)):
+            continue
         start = found.end()
         end, quote = _value(text, start, shell=bool(found["flag"]) or found[0].isupper())
         if found["flag"] and (more := _FURTHER_KEYS.match(text, end)) and not quote:

@@ -10,8 +10,16 @@ from logscope_parsers.reading.document import Document
 
 MAX_CHARS = 4 << 20
 _ASSIGNMENT = regex.compile(
-    r"""[ \t]*+(?i:export[ ]++|declare[ ]-x[ ]|set[ ])?(?P<key>[A-Za-z_]\w*+)[ \t]*+=[ \t]*+
-        (?:"(?P<value>.*)"|'(?P<value>.*)'|(?P<value>.*?))(?:[ \t]++\#.*)?[ \t]*+""",
+    r"""[ \t]*+(?i:export[ ]++|declare[ ]-x[ ]|set[ ])?(?P<key>[A-Za-z_]\w*+)[ \t]*+=
+        (?:[ \t]++(?!\#))?+
+        (?:"(?P<value>(?:[^"\\]|\\.)*+)"|'(?P<value>[^']*+)'|(?P<value>.*?))
+        (?:[ \t]*+;|[ \t]++\\)?(?:[ \t]++\#.*)?[ \t]*+""",
+    regex.X,
+)
+# One `export` may set several variables. In the output of `env`, the same text is one value.
+_NEXT_EXPORT = regex.compile(
+    r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|[ \t]\#.*)(*SKIP)(*FAIL)
+        |(?<!export)(?:;[ ]*+export)?[ ]++(?=[A-Za-z_]\w*+=)""",
     regex.X,
 )
 # Every shell sets these, and no hand-written file does: with them, an absent variable is unset.
@@ -44,19 +52,24 @@ def _recognise(document: Document) -> bool:
     return variables > 0.8 * len(lines[:400]) and not is_log
 
 
+def _statements(line: str) -> list[str]:
+    return _NEXT_EXPORT.split(line) if line.lstrip().startswith("export ") else [line]
+
+
 def _parse(document: Document) -> Output:
-    found = {
-        number: match
+    found = [
+        (number, match)
         for number, line in enumerate(_lines(document.text(MAX_CHARS)), 1)
-        if (match := _ASSIGNMENT.fullmatch(line[:4000]))
-    }
+        for statement in _statements(line[:4000])
+        if (match := _ASSIGNMENT.fullmatch(statement))
+    ]
     if not found:
         raise BadInput("it has no line of the form NAME=value")
-    keys = {match["key"] for match in found.values()}
+    keys = {match["key"] for _, match in found}
     complete = "PATH" in keys and bool(keys & _SHELL_VARIABLES)
     rows = [
         (table, values | {"line_no": number})
-        for number, match in found.items()
+        for number, match in found
         if not complete or is_relevant(match["key"]) or match["key"] == "PATH"
         for table, values in settings(
             {match["key"]: match["value"]}, "env" if complete else "env-file"

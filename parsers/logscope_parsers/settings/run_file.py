@@ -38,9 +38,11 @@ def _parse(document: Document) -> Output:
     try:
         content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"it is not valid TOML: {error}") from None
+        hint = '; write name = "text", in straight quotes, and true or false in lower case'
+        raise BadInput(f"it is not valid TOML: {error}{hint}") from None
     lines = {
-        line.partition("=")[0].strip(" \t\"'"): n for n, line in enumerate(text.split("\n"), 1)
+        _as_logged(line.partition("=")[0].strip(" \t\"'")): n
+        for n, line in enumerate(text.split("\n"), 1)
     }
     rows = [
         (table, values | {"line_no": lines.get(values.get("key", key), 1)})
@@ -52,7 +54,7 @@ def _parse(document: Document) -> Output:
 
 def _rows(key: str, value: object) -> Iterator[Row]:
     if key == "config" and isinstance(value, dict):
-        yield from settings(dict(flatten(value)), "run.toml")
+        yield from settings({_as_logged(k): v for k, v in flatten(value)}, "run.toml")
     elif key in _MARKS and isinstance(value, str | int | float):
         if key == "timezone":
             zone(str(value).strip())
@@ -63,6 +65,11 @@ def _rows(key: str, value: object) -> Iterator[Row]:
         near = get_close_matches(key, [*_MARKS, "config"], n=1)
         hint = f"did you mean {near[0]}?" if near else "settings go under [config]"
         raise BadInput(f"{key!r} is not a key of run.toml; {hint}")
+
+
+def _as_logged(key: str) -> str:
+    """People type a setting as its flag: `--tp-size` is `tp_size`."""
+    return key.removeprefix("--").replace("-", "_")
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
