@@ -49,7 +49,7 @@ def user_query(
         if timeout_s:
             timer.start()
         with sealed.explained():
-            yield sealed.relation(sql)
+            yield sealed.relation(_unterminated(sql))
     except duckdb.InterruptException:
         stopped = f"The query was stopped after {timeout_s:g} s" if timeout_s else "Interrupted"
         raise LogscopeError(f"{stopped}. Narrow it, or use `logscope sql`.") from None
@@ -59,6 +59,16 @@ def user_query(
         raise LogscopeError(f"{error}{hint}") from None
     finally:
         timer.cancel()
+
+
+def _unterminated(sql: str) -> str:
+    """The statement in a form that DuckDB can wrap in another, to limit its rows."""
+    text = sql.encode()
+    for at, _ in reversed(duckdb.tokenize(sql)):
+        if not text.startswith((b";", b"--", b"/*"), at):
+            break
+        text = text[:at]
+    return text.decode()
 
 
 def _analyses(sql: str, statement: duckdb.Statement) -> bool:

@@ -178,6 +178,8 @@ class Snapshot:
             yield
         except OSError as error:
             raise LogscopeError(f"Cannot read the store at {self.folder}: {error}") from None
+        except duckdb.PermissionException:
+            raise
         except duckdb.Error as error:
             said = str(error).partition("\n")[0]
             if self.folder.locate("data/") in said or re.search("(?i)thrift|zstd", said):
