@@ -337,3 +337,8 @@ def test_recorded_streams_equal_the_whole_replies(shared):
         rows((folder / f"completion.{x}").read_bytes(), *columns) for x in ("json", "sse")
     )
     assert one == other
+
+
+def test_an_export_that_opens_with_a_traceback_is_left_to_be_read_as_a_log():
+    export = "Date,Host,Service,Content\n" + "2026-01-05T10:00:00.000Z,h,vllm,  raise error\n" * 3
+    assert registry.recognise(document(export, "export.csv")) is None

@@ -16,6 +16,7 @@ from logscope_parsers.responses.counts import is_total
 from logscope_parsers.responses.records import TEXT_KEYS, Record
 from logscope_parsers.responses.response import Unreadable
 from logscope_parsers.responses.storing import Numbered, tabulate
+from logscope_parsers.wrappers.exports import csv_header
 
 _SEPARATORS = ",;\t"
 _HEADER_WITHIN = 20  # lines; a title may stand above it
@@ -77,7 +78,8 @@ def _recognise(document: Document) -> bool:
     if header:
         return not sample or reading.are_responses(sample, document)
     # It is claimed only to be told what was looked for. An exported log is left to be read as one.
-    return bool(sample) and not any(map(reading.is_log, sample))
+    is_log = csv_header(document.head_text) or any(map(reading.is_log, sample))
+    return bool(sample) and not is_log
 
 
 def _is_surely_a_header(header: _Header, document: Document) -> bool:
