@@ -5,7 +5,7 @@ import pytest
 
 from logscope.analyses.streams.lanes import Span, StepView, Wait
 from logscope.render.charts import capture, lanes
-from logscope.render.charts.style import MOST_POINTS, specification
+from logscope.render.charts.style import MOST_POINTS, specification, svg
 from logscope.render.review.advice import advice
 from logscope.render.review.blocks import Code, Link
 from logscope.render.review.redacting import Redactor
@@ -17,6 +17,7 @@ def test_the_html_stands_alone(cli, samples, tmp_path):
     assert cli("report", "--store", samples.path, "-o", "out/r.html").code == 0
     html = (tmp_path / "out/r.html").read_text()
     assert html.count("<svg") >= 3 and "Capture is preserved up to 32" in html
+    assert '<a href="#Capture">capture-preserved</a>' in html
     assert "Capture cuda graph bs [1, 2, 4" in html
     assert not re.search(r"<script|<link|<img|\bsrc=|@import|href=\"[^#]", html)
     assert set(re.findall('href="#(.+?)"', html)) <= set(re.findall(' id="(.+?)"', html))
@@ -124,6 +125,12 @@ def test_eager_samples_too_few_to_see_are_pointed_at(eager, marked):
     rows = capture.rows({"run": SimpleNamespace(ceiling=8, sizes=[size])})
     datasets = specification(capture.draw, rows)["datasets"].values()
     assert (["eager"] in [[row["mode"] for row in rows] for rows in datasets]) == marked
+
+
+def test_a_short_axis_repeats_no_label():
+    size = SimpleNamespace(batch_size=1, captured=0, eager=1, unknown=0)
+    drawn = svg(capture.draw, capture.rows({"run": SimpleNamespace(ceiling=None, sizes=[size])}))
+    assert sorted(re.findall(r">(\d+)</text>", drawn)) == ["0", "0", "1", "1", "2"]
 
 
 def test_a_crowded_step_is_thinned_and_keeps_its_gap():

@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from logscope.render.charts.style import BLUE, GREY, VERMILION, Rows, base, colours
+from logscope.render.charts.style import BLUE, GREY, VERMILION, Rows, base, colours, whole_axis
 
 _SERIES = {"expected": GREY, "changed": BLUE, "stray pages": VERMILION}
 
@@ -31,7 +31,7 @@ def draw(found: Rows) -> Any:
             tooltip=["step:Q", "pages:Q"],
         )
 
-    whole = alt.Axis(format="d", tickMinStep=1, tickCount=8)
+    whole = whole_axis(tickCount=8)
     return alt.layer(
         series("expected").mark_line(),
         series("changed").mark_circle(size=14, opacity=1),

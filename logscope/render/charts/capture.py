@@ -7,7 +7,7 @@ from typing import Any
 import altair as alt
 
 from logscope.analyses.capture import Capture
-from logscope.render.charts.style import BLUE, GREY, INK, VERMILION, Rows, base, colours
+from logscope.render.charts.style import BLUE, GREY, INK, VERMILION, Rows, base, colours, whole_axis
 from logscope.wording import spans
 
 _MOST_BARS = 256
@@ -52,11 +52,11 @@ def draw(found: Rows) -> Any:
 
 def _panel(found: Rows, colour: Any) -> Any:
     scale = alt.Scale(domain=[0, found[0]["most"] + 1], nice=False)
-    axis = alt.Axis(tickMinStep=1, format="d", grid=False)
+    axis = whole_axis(grid=False)
     x: dict[str, Any] = {"scale": scale, "axis": axis, "title": "batch size"}
     y: dict[str, Any] = {
         "title": "samples",
-        "axis": alt.Axis(tickCount=4, tickMinStep=1, format=",d", minExtent=36),
+        "axis": whole_axis(tickCount=4, minExtent=36),
     }
     tip = [alt.Tooltip("sizes:N", title="batch size"), "mode:N", "samples:Q"]
     bars = (

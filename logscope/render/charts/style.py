@@ -98,3 +98,9 @@ def time_axis(field: str, start: float, end: float, labels: bool = True) -> Any:
         axis=alt.Axis(format=shape, labels=labels, ticks=labels, tickCount=8, grid=True),
         title=None,
     )
+
+
+def whole_axis(**options: Any) -> Any:
+    """For counts. On a range of one or two, Vega puts ticks at halves despite `tickMinStep`."""
+    label = "datum.value % 1 ? '' : datum.label"
+    return alt.Axis(tickMinStep=1, format=",d", labelExpr=label, **options)

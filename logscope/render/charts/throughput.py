@@ -7,7 +7,7 @@ import altair as alt
 
 from logscope.analyses.throughput import Speed
 from logscope.analyses.throughput.comparison import BENCHMARK
-from logscope.render.charts.style import BLUE, ORANGE, Rows, base
+from logscope.render.charts.style import BLUE, ORANGE, Rows, base, whole_axis
 
 
 def rows(arms: Mapping[str, Sequence[Speed]]) -> Rows:
@@ -31,7 +31,7 @@ def draw(found: Rows) -> Any:
             "size:Q",
             title="batch size",
             scale=alt.Scale(zero=True),
-            axis=alt.Axis(tickMinStep=1, format="d", tickCount=12),
+            axis=whole_axis(tickCount=12),
         ),
         alt.Y("rate:Q", title="tokens a second per rank", axis=alt.Axis(tickCount=5)),
         alt.Color("arm:N", scale=scale(ORANGE, BLUE)),

@@ -7,7 +7,7 @@ import altair as alt
 
 from logscope.analyses.timeline import Timeline
 from logscope.render.charts import style
-from logscope.render.charts.style import INK, Rows, base, millis
+from logscope.render.charts.style import INK, Rows, base, millis, whole_axis
 
 BRUSH = "times"  # the selection's name; it selects the field `at`
 MEASURES = {
@@ -108,7 +108,7 @@ def draw(found: Rows) -> Any:
 def _measure(found: Rows, x: Any, colour: Any, brush: Any) -> list[Any]:
     """The mean as a line that breaks at gaps, in a band from least to most."""
     chart = base(found).encode(x, colour)
-    axis = alt.Axis(tickCount=2, tickMinStep=1, format=",d", minExtent=48)
+    axis = whole_axis(tickCount=2, minExtent=48)
     idle = not any(row["high"] for row in found)
     scale = alt.Scale(domain=[0, 1]) if idle else alt.Scale(domainMin=0)
     y = alt.Y("y:Q", title=None, axis=axis, scale=scale)

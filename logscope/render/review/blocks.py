@@ -25,6 +25,7 @@ class Style(StrEnum):
     PLAIN = "plain"
     CODE = "code"  # its cells are log text
     MATRIX = "matrix"
+    RESULT = "result"  # of a query: it scrolls sideways rather than squeeze its columns
     VERDICTS = "verdicts"
 
 
@@ -59,7 +60,7 @@ class Badge(NamedTuple):
 
 
 class Link(NamedTuple):
-    """To another view of the dashboard. In a report it is only its text."""
+    """To another view of the dashboard. In a report it leads to that page's section, if any."""
 
     text: str
     view: dict[str, str]

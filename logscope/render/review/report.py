@@ -103,9 +103,13 @@ def _quoted(store: Snapshot, place: Evidence, context: int) -> Quoted:
 def as_html(found: Report) -> str:
     """It loads nothing and runs nothing."""
     anchors = {quoted.place[:2]: f"evidence-{at}" for at, quoted in enumerate(found.evidence, 1)}
+    titles = {title.lower(): title for title, _ in found.sections}
 
     def address(target: Evidence | b.Link) -> str | None:
-        anchor = anchors.get(target[:2]) if isinstance(target, Evidence) else None
+        if isinstance(target, Evidence):
+            anchor = anchors.get(target[:2])
+        else:
+            anchor = titles.get(target.view.get("page", ""))
         return anchor and f"#{anchor}"
 
     html, unlinked = Html(address), Html(lambda target: None)

@@ -59,11 +59,11 @@ def result(found: Result) -> Iterator[b.Block]:
         if cites:
             path, line_no = row[header.index("path")], row[header.index("line_no")]
             valid = isinstance(path, str) and isinstance(line_no, int)
-            cells.append(Evidence(path, line_no) if valid else f"{cell(path)} {cell(line_no)}")
+            cells.insert(0, Evidence(path, line_no) if valid else f"{cell(path)} {cell(line_no)}")
         return cells
 
-    names = [*(header[at] for at in kept), *(["path:line_no"] if cites else [])]
-    yield b.Table(names, [shown(row) for row in found.rows[:_SHOWN_ROWS]])
+    names = [*(["path:line_no"] if cites else []), *(header[at] for at in kept)]
+    yield b.Table(names, [shown(row) for row in found.rows[:_SHOWN_ROWS]], b.Style.RESULT)
 
 
 def answer(found: Result | None) -> b.Answer:

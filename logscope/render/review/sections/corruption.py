@@ -39,7 +39,7 @@ def section(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     shown = _related(everything, pair, causes)
     mine = f"{words.tally(own)} are corrupt" if own.trials else "the rate is unknown"
     tone = b.Tone.BAD if own.corrupt and not own.is_stray() else b.Tone.PLAIN
-    yield b.Answer(" ".join([*map(needs, causes[:1]), f"In {focus.run}, {mine}."]), tone)
+    yield b.Answer(" ".join([f"In {focus.run}, {mine}.", *map(needs, causes[:1])]), tone)
     yield from map(card, verdicts_of(store, focus, "corruption-fixed"))
     if rows := chart.rows(shown):
         yield b.Chart("The share of corrupt trials in each run", chart.draw, rows)
