@@ -46,6 +46,9 @@ ON_LATER_LINES = [
     "  - --api-key\n  - ~",
     '  "--api-key",\n  "~",',
     "  --api-key \\\n  ~ \\",
+    "api-key:\n  - ~\n  - ~\nport: 1",
+    '"api_key": [\n  "~",\n  "~"\n]',
+    "password: |\n  ~\nport: 1",
     "-----BEGIN PRIVATE KEY-----\n~\n~==",
 ]
 
@@ -61,7 +64,7 @@ def test_a_secret_is_masked_bare_and_in_an_envelope(form):
 
 @pytest.mark.parametrize("wrappers", [(), ("docker",), ("cri", "kubectl")])
 def test_a_secret_is_masked_on_the_lines_after_its_name(wrappers):
-    lines = "\n- --port\n".join(ON_LATER_LINES).replace("~", SECRET).split("\n")
+    lines = "\n--port 1\n".join(ON_LATER_LINES).replace("~", SECRET).split("\n")
     text = as_text(wrapped(timed(lines), *map(WRAPS.get, wrappers)))
     stored = "\n".join(parse(text)["lines"]["text"])
     assert "QZ" not in stored and stored.count("--port") == text.count("--port")

@@ -80,6 +80,8 @@ _ANNOUNCING = regex.compile(
         ["']?,?[ \\]*+$""",
     regex.I | regex.X,
 )
+_OPENING = regex.compile(rf"""{_NAME}["']?:[ ]*+(?:\[|[|>]-?)?\s*+$""", regex.I)
+_ITEM = regex.compile(r"(?:\s*+-[ ]|\s)\s*+\K[^\s\]{}]\S*+(?<!:)(?=\s*+$)")
 _ENTRY_VALUE = regex.compile(r"""\s*+"?value"?:[ ]++\K.+""")
 _ARGUMENT = regex.compile(r"""\s*+(?:-[ ]++)?+\K(?!["']?-)\S++(?=[ \\]*+$)""")
 _KEY_BLOCK = regex.compile(r"\s*+\K[A-Za-z0-9+/=]++(?=\s*+$)")
@@ -90,6 +92,7 @@ _TRIGGER = regex.compile(TRIGGER)
 _COLOUR = regex.compile(COLOUR)
 _MESSAGE_KEYS = {"log", "MESSAGE", "message", "@message", "msg", "line", "textPayload"}
 _HARMLESS = {"", "None", "null", "True", "False", "true", "false", "{}", "[]", "<redacted>", MASK}
+_HARMLESS |= {"[", "|", "|-", ">", ">-"}  # the value is on the following lines
 
 
 def mask(text: str) -> str:
@@ -114,6 +117,8 @@ def mask_following(line: str, following: Iterable[str]) -> Iterator[str]:
     """As many of the following lines as hold a secret that `line` announces, masked."""
     if line.rstrip().endswith(_PEM) and "BEGIN" in line:
         yield from (_KEY_BLOCK.sub(MASK, t) for t in takewhile(_KEY_BLOCK.match, following))
+    elif _OPENING.search(line[-80:]):
+        yield from (_ITEM.sub(MASK, text, 1) for text in takewhile(_ITEM.match, following))
     elif announced := _ANNOUNCING.search(line[-200:]):
         for text in islice(following, 1):
             if value := (_ENTRY_VALUE if announced["entry"] else _ARGUMENT).match(text):
