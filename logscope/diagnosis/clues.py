@@ -8,6 +8,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from logscope.analyses.hangs.pauses import Pauses
+from logscope.diagnosis import excerpts
 from logscope.diagnosis.progress import Extent, Progress
 from logscope.diagnosis.signatures import Signature, built_in
 from logscope.evidence import Evidence
@@ -20,6 +22,8 @@ WAITS = (Kind.HEALTH_FAILED, Kind.WORKER_WAIT)  # any later work shows that thes
 TIMEOUTS = (Kind.WATCHDOG, Kind.COLLECTIVE_TIMEOUT, Kind.WATCHDOG_STUCK)
 # Other ranks, and the window of a stats line, show work for a moment after a fatal error.
 _GRACE_S, _GRACE_LINES = 15, 50
+_ANSWER = re.compile(r' HTTP/[0-9.]+" [234][0-9]{2}\b')
+_ANSWER_LINES = 500
 _NUMBERED = re.compile(r"[0-9A-Za-z]*[0-9][0-9A-Za-z]*")
 
 
@@ -105,7 +109,7 @@ class Reader:
     """Gives clues their signature and their outcome. The user's own signatures come first."""
 
     def __init__(self, store: Snapshot, own: Sequence[Signature]) -> None:
-        self._progress = store.cached(Progress)
+        self._store, self._progress = store, store.cached(Progress)
         self._boots = {b.boot_id: b for arm in catalog(store).each() for b in arm.boots}
         known = list({**built_in(), **{signature.id: signature for signature in own}}.values())
         known.sort(key=lambda signature: signature not in own)
@@ -120,6 +124,21 @@ class Reader:
 
     def last_work(self, clue: Clue) -> Extent | None:
         return self._progress.last_work(clue.run, clue.boot_id)
+
+    def answered_after(self, clue: Clue) -> bool:
+        """Whether the server answered a request after it, other than with an error of its own."""
+        last = min(self.extent(clue).last, clue.last + _ANSWER_LINES)
+        held = self._store.holds("lines")
+        later = excerpts.lines(self._store, clue.source_id, clue.last, last) if held else []
+        return any(_ANSWER.search(line.text[:500]) for line in later)
+
+    def in_a_pause(self, clue: Clue) -> bool:
+        """Whether it is only a wait for a server that was told to pause."""
+        if clue.kind not in WAITS or not (clue.boot_id and clue.ts and clue.last_ts):
+            return False
+        work = self.last_work(clue)
+        since = min(clue.ts, (work and work.work_ts) or clue.ts)
+        return Pauses(self._store, clue.run, clue.boot_id).hold(since, clue.ts, clue.last_ts)
 
     def read(self, clue: Clue) -> Clue:
         if not clue.signature:

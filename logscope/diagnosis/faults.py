@@ -10,6 +10,7 @@ from logscope.diagnosis.finding import Finding
 from logscope.diagnosis.incidents import Incident, incidents, merged, without_shutdowns
 from logscope.diagnosis.last_words import add_last_words
 from logscope.diagnosis.own import line_clues
+from logscope.diagnosis.set_up import unfinished_set_up
 from logscope.diagnosis.signatures import Signature
 from logscope.diagnosis.transfers import add_transfers, on_one_clock
 from logscope.runs.catalog import Arm
@@ -38,7 +39,9 @@ class Faults:
         found = merged(found)
         for incident in found:
             add_last_words(store, incident, every, reader)
-        told = self._told(arm, found)
+        told = list(self._told(arm, found))
+        if not any(finding.is_incident for finding in told):
+            told += unfinished_set_up(store, arm)
         explained = {id(clue) for top in found for one in (top, *top.repeats) for clue in one.clues}
         return [
             *told,
@@ -56,7 +59,7 @@ class Faults:
             for clue in line_clues(self._store, arm, self._own)
             if _sighting(clue) not in seen
         ]
-        return [*lines, *clues]
+        return [*lines, *(clue for clue in clues if not self._reader.in_a_pause(clue))]
 
     def _told(self, arm: Arm, found: list[Incident]) -> Iterator[Finding]:
         every = [one for incident in found for one in (incident, *incident.repeats)]
@@ -67,11 +70,17 @@ class Faults:
                 hangs.setdefault(id(owner), cluster)
             else:
                 apart.append(stalls.told(cluster, arm))
-        for incident in found:
-            finding = telling.told(str(arm), incident, self._reader)
-            if id(incident) in hangs:
-                finding = stalls.with_hang(finding, incident, hangs[id(incident)], arm)
-            yield telling.with_repeats(finding, incident)
+        for top in found:
+            # Watchdogs all use the same words, so two hangs are one finding only if they read alike.
+            alike: dict[object, list[Incident]] = {}
+            for one in (top, *top.repeats):
+                hang = hangs.get(id(one)) if not top.explained else None
+                alike.setdefault(hang and stalls.told(hang, arm).title, []).append(one)
+            for first, *repeats in alike.values():
+                finding = telling.told(str(arm), first, self._reader)
+                if id(first) in hangs:
+                    finding = stalls.with_hang(finding, first, hangs[id(first)], arm)
+                yield telling.with_repeats(finding, replace(first, repeats=repeats))
         yield from {finding.title: finding for finding in reversed(apart)}.values()
 
 
@@ -96,7 +105,7 @@ def _advice(run: str, clues: list[Clue]) -> Iterator[Finding]:
     yield from (telling.tell(run, alike) for alike in groups.values())
     for alike in list(passing.values())[:_MOST_NOTED]:
         finding = telling.tell(run, alike)
-        outcome = "The server outlived" if alike[-1].outlived else "No stop is seen after"
+        outcome = "The server outlived" if alike[-1].outlived else "No stop is traced to"
         what = alike[0].fields.get("type") or finding.title[0].lower() + finding.title[1:]
         yield replace(
             finding,

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from logscope.analyses.hangs.endings import is_caught
 from logscope.diagnosis.clues import TIMEOUTS, WAITS, Clue, Reader, seconds_between
 from logscope.evidence import Evidence
 from logscope_parsers.event_kinds import Kind
@@ -19,7 +20,7 @@ REACH_S = 1800  # the longest wait between a fault and the timeouts that it caus
 NEAR_LINES = 50
 _CLOSE_S, _AT_ONCE_S = 60, 5
 _LAST_WORDS_LINES = 500
-_UNCAUGHT = re.compile(r"(?i)^$|^Process |in thread|fatal|crash|unhandled|uncaught")
+_SHRUGGED = re.compile(r"(?i)warn|ignor|fall(?:ing)? ?back|skipp|retry|optional")
 _STARTING_WAITS = 3  # fewer are usual while a server loads and compiles
 _LASTING = (Kind.GPU_FAULT, Kind.NATIVE_CRASH, Kind.XID, Kind.EXCEPTION, Kind.NCCL_WARNING)
 
@@ -111,13 +112,25 @@ def _anchors(clue: Clue, reader: Reader) -> bool:
         return not starting or clue.events >= _STARTING_WAITS
     if clue.kind != Kind.EXCEPTION or clue.specific or clue.role != "cause":
         return True
-    caught = not _UNCAUGHT.search(clue.fields.get("header", ""))
-    if extent.work and (caught or extent.work > clue.last):
+    if _handled(clue, reader) or (extent.work and (_caught(clue) or extent.work > clue.last)):
         return False
     # Of an exception that nothing is known about, all that can be told is whether it ends the log.
     went_on = seconds_between(clue.last_ts, boot.last_ts if boot else None) or 0
     whole = "where" in clue.fields
-    return whole and went_on <= _CLOSE_S and extent.last - clue.last <= _LAST_WORDS_LINES
+    ends = whole and went_on <= _CLOSE_S and extent.last - clue.last <= _LAST_WORDS_LINES
+    return ends and not reader.answered_after(clue)
+
+
+def _caught(clue: Clue) -> bool:
+    return is_caught(clue.fields.get("header", ""))
+
+
+def _handled(clue: Clue, reader: Reader) -> bool:
+    """Whether it was caught, and either its own words make light of it or work follows."""
+    if clue.kind != Kind.EXCEPTION or clue.specific or not _caught(clue):
+        return False
+    later = (reader.extent(clue).work or 0) > clue.last
+    return later or bool(_SHRUGGED.search(clue.fields["header"]))
 
 
 def incidents(clues: Sequence[Clue], reader: Reader, noise: set[str]) -> Iterator[Incident]:
@@ -172,7 +185,7 @@ def _cause_behind(clues: list[Clue], reader: Reader) -> Clue | None:
 
 def _leads_to(clue: Clue, root: Clue, reader: Reader) -> bool:
     """Whether a clue that proves nothing by itself is close enough to be what went wrong first."""
-    if clue.role != "cause" or clue.when == "echo":
+    if clue.role != "cause" or clue.when == "echo" or _handled(clue, reader):
         return False
     if clue.kind == Kind.COMPILE:
         waited = root.kind in (*TIMEOUTS, *WAITS) or "DeepEP" in root.message

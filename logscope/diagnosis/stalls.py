@@ -84,6 +84,9 @@ def told(cluster: Cluster, arm: Arm) -> Finding:
         return replace(
             finding, role="note", title=details[0].partition(".")[0], details=tuple(details[1:])
         )
+    if signature.id == "H4" and not (cluster.silent or cluster.suspects):
+        title = f"The server hung, and these logs lack {words.named(cluster.absent)}"
+        return replace(finding, title=title, next_step=words.next_step(cluster))
     if not cluster.suspects:
         return finding
     labels = [one.label for one in cluster.firings if one.rank in cluster.suspects and one.label]

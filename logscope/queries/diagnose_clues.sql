@@ -12,5 +12,6 @@ SELECT
 FROM event_rollup
 GROUP BY
     run, epoch, boot_id, source_id, path, rank, kind,
-    CASE WHEN kind NOT IN ('retraction', 'pause', 'resume', 'flush') THEN (pos, message) END
+    CASE WHEN kind NOT IN ('retraction', 'pause', 'resume', 'flush', 'transfer_stats')
+        THEN (pos, message) END
 ORDER BY source_id, first, kind

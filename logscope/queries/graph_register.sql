@@ -1,4 +1,5 @@
--- What is said of NCCL_GRAPH_REGISTER? One row per value in force for a boot, and per logged value.
+-- What is said of NCCL_GRAPH_REGISTER? One row per value in force for a boot, per logged value,
+-- and per file of variables: those of two nodes may disagree.
 SELECT run, boot_id, value, origin, path, line_no, true AS in_force
 FROM configs
 WHERE key = 'NCCL_GRAPH_REGISTER'
@@ -7,4 +8,9 @@ SELECT run, boot_id, value, origin, min(path), arg_min(line_no, (path, pos)), fa
 FROM settings
 WHERE key = 'NCCL_GRAPH_REGISTER' AND origin = 'log'
 GROUP BY run, boot_id, value, origin
+UNION ALL
+SELECT run, boot_id, arg_max(value, pos), origin, path, arg_max(line_no, pos), false
+FROM settings
+WHERE key = 'NCCL_GRAPH_REGISTER' AND origin IN ('env-file', 'env')
+GROUP BY run, boot_id, origin, path
 ORDER BY ALL

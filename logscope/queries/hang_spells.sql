@@ -1,24 +1,30 @@
 -- When did each server make progress? One row per boot, epoch and spell: work with no silence of
--- a minute in it. load_s is its time under load, less start-up and every gap longer than $gap_s.
-WITH stretches AS (
-    SELECT *, max(last_ts) OVER (
-        PARTITION BY boot_id, epoch ORDER BY ts, source_id, pos
-        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    ) AS reached, epoch(ts - reached) AS gap_s
+-- a minute in it. load_s is its time under load, less start-up, health probes and every gap
+-- longer than $gap_s.
+WITH work AS (
+    SELECT *, (kind = 'prefill' AND prefill_tokens <= samples AND max_size = 0) IS TRUE AS probe
     FROM busy_rollup
     WHERE kind <> 'stuck' AND boot_id IS NOT NULL
+), stretches AS (
+    SELECT *, epoch(ts - max(last_ts) OVER earlier) AS gap_s,
+        max(last_ts) FILTER (NOT probe) OVER earlier AS loaded
+    FROM work
+    WINDOW earlier AS (
+        PARTITION BY boot_id, epoch ORDER BY ts, source_id, pos
+        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    )
 ), numbered AS (
     SELECT *,
         count(*) FILTER (gap_s >= 60) OVER (
             PARTITION BY boot_id, epoch ORDER BY ts, source_id, pos
         ) AS spell,
-        greatest(0, epoch(last_ts - if(gap_s <= $gap_s, reached, ts))) AS added_s,
+        greatest(0, epoch(last_ts - if(epoch(ts - loaded) <= $gap_s, loaded, ts))) AS added_s,
         {'ts': last_ts, 'source': source_id, 'line': pos + abs(last_line - line_no)} AS ending
     FROM stretches
 )
 SELECT
     run, epoch, boot_id, min(ts) AS first_ts, max(last_ts) AS last_ts,
-    coalesce(sum(added_s) FILTER (phase <> 'warm-up'), 0) AS load_s,
+    coalesce(sum(added_s) FILTER (phase <> 'warm-up' AND NOT probe), 0) AS load_s,
     arg_max(path, ending) AS path, arg_max(last_line, ending) AS line_no,
     arg_min_null(if(kind = 'prefill', NULL, first_size), (ts, pos)) AS first_size,
     arg_max(last_size, ending) FILTER (kind <> 'prefill') AS last_size,

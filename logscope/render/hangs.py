@@ -82,7 +82,9 @@ def next_step(one: Cluster) -> str:
     if one.hidden:
         return "Rerun with RAY_DEDUP_LOGS=0, to see every rank."
     if one.blame:
-        return f"Get the log, a live `py-spy dump` and the host's dmesg for {named(one.suspects)}."
+        unseen = [rank for rank in one.absent if rank not in one.suspects]
+        step = f"Get the log, a live `py-spy dump` and the host's dmesg for {named(one.suspects)}."
+        return step + (f" Nothing here clears {named(unseen)}." if unseen else "")
     if one.absent:
         return f"Add the logs or dumps of {named(one.absent)}."
     if not one.stacks and not one.waits:

@@ -50,9 +50,16 @@ def _fold(segment: Segment) -> pl.DataFrame:
         & (column("throughput") >= _LEAST_TOKENS_A_SECOND * column("batch_size"))
     )
     graph, tokens = column("cuda_graph").last(), column("new_tokens").sum()
+    # Health probes run a prompt of one token on an idle server. They show life, but are no load.
+    probe = ((column("new_tokens") <= 1) & (column("running") == 0)).fill_null(False)
     frames = [
         stretches(segment.decode, "decode", brief | sparse, "batch_size", last_graph=graph),
-        stretches(segment.prefill, "prefill", brief, "running", prefill_tokens=tokens),
+        *(
+            stretches(
+                segment.prefill.filter(which), "prefill", brief, "running", prefill_tokens=tokens
+            )
+            for which in (~probe, probe)
+        ),
     ]
     if segment.stats.height:
         working = (column("throughput") > 0) | (column("prompt_throughput").fill_null(0) > 0)
@@ -75,7 +82,7 @@ BUSY = Rollup(
         Column("last_size", "int32", "Requests running at the last line."),
         Column("last_queued", "int32", "Requests waiting then."),
         Column("last_graph", "bool", "Whether the last decode line replayed a graph."),
-        version=2,
+        version=3,
     ),
     _fold,
 )

@@ -48,6 +48,7 @@ class Kind(StrEnum):
     PAUSE = "pause"
     RESUME = "resume"
     FLUSH = "flush"
+    TRANSFER_STATS = "transfer_stats"  # a periodic summary of KV transfers
 
 
 EXTRA_KEYS: dict[Kind, tuple[str, ...]] = {
@@ -96,7 +97,8 @@ EXTRA_KEYS: dict[Kind, tuple[str, ...]] = {
     Kind.PAUSE: (),
     Kind.RESUME: (),
     Kind.FLUSH: (),
+    Kind.TRANSFER_STATS: ("transfers",),
 }
 
 # Healthy servers write these all day, so only their number and times matter.
-ROUTINE = (Kind.RETRACTION, Kind.PAUSE, Kind.RESUME, Kind.FLUSH)
+ROUTINE = (Kind.RETRACTION, Kind.PAUSE, Kind.RESUME, Kind.FLUSH, Kind.TRANSFER_STATS)

@@ -109,6 +109,44 @@ def a_node_killed_first(folder):
     other.write(folder / "node1.log")
 
 
+def raising(log, rank, exception):
+    log.say("Scheduler hit an exception: Traceback (most recent call last):", rank)
+    log.lines += ['  File "/app/s.py", line 7, in step', f"RuntimeError: {exception}"]
+    return log
+
+
+@scenario({"silent": [5, 6, 7], "suspects": []})
+def a_node_ended_by_a_victim(folder):
+    head, other = two_nodes()
+    time_out(head, range(4)).write(folder / "node0.log")
+    raising(other.wait(6), "TP4", "[gloo/pair.cc:5] Connection closed by peer")
+    other.write(folder / "node1.log")
+
+
+@scenario({"ranks": [1, 3], "suspects": []})
+def gloo_timeouts_in_tracebacks(folder):
+    log = server().wait(1800)
+    for rank in ("TP1", "TP3"):
+        raising(log, rank, "[gloo/buffer.cc:8] Timed out waiting 1800000ms for recv operation")
+    log.write(folder / "server.log")
+
+
+@scenario({"silent": [3, 5], "suspects": []})
+def an_excerpt_with_gaps(folder):
+    time_out(ServerLog(), (1, 2, 4, 6), stack=()).write(folder / "excerpt.log")
+
+
+@scenario({"state": State.POSSIBLE})
+def one_stats_line_with_no_tokens_and_then_none(folder):
+    line = (
+        "INFO 01-05 10:01:{}0 [loggers.py:1] Engine 000: Avg prompt throughput: 0.0 tokens/s, "
+        "Avg generation throughput: {} tokens/s, Running: 4 reqs, Waiting: 0 reqs, "
+        "GPU KV cache usage: 1.0%, Prefix cache hit rate: 0.0%\n"
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "vllm.log").write_text("".join(map(line.format, range(3), (90.0, 90.0, 0.0))))
+
+
 @scenario({"ranks": list(range(8)), "spread_s": 150, "files": 2})
 def a_node_one_wake_up_behind(folder):
     head, other = two_nodes()

@@ -1,5 +1,7 @@
 """Real hangs, whose culprits are known."""
 
+import json
+
 import pytest
 
 import logscope
@@ -81,3 +83,33 @@ def test_server_logs_and_cases(shared, tmp_path):
         ("pod-previous.log", [0, 1, 2, 3], 0, [2]),
         ("ticket.md", [5, 12], 14, []),
     ]
+
+
+@pytest.mark.parametrize(
+    ("folder", "missing", "suspects"),
+    [
+        ("corpus/nccl/fr_gil_lock_16rank", 10, [9, 14]),
+        ("corpus/nccl/fr_gpu_error_16rank", 8, [12, 14]),
+        ("recordings/hangs/cascade/fr", 2, [3]),
+        ("recordings/hangs/cascade/fr", 3, [3]),
+    ],
+)
+def test_a_missing_dump_is_blamed_only_if_nothing_else_explains_it(
+    shared, tmp_path, folder, missing, suspects
+):
+    files = [file for file in (shared / folder).iterdir() if not file.name.endswith(f"_{missing}")]
+    [cluster] = found(files, tmp_path)
+    assert (cluster.suspects, cluster.absent) == (suspects, [missing])
+
+
+def test_the_store_holds_what_the_manifest_counts(shared, tmp_path):
+    folder = shared / "corpus" / "nccl"
+    manifest = json.loads((folder / "manifest.json").read_text())
+    counted = [one for one in manifest if one["expect"].keys() & {"entries", "coll_lines"}]
+    logscope.ingest([folder / one["file"] for one in counted], tmp_path)
+    paths = logscope.open(tmp_path).sql("SELECT path FROM collectives")["path"]
+    for one in counted:
+        name, expect = one["file"], one["expect"]
+        assert paths.str.contains(name).sum() == expect.get("entries", expect.get("coll_lines"))
+        for rank, entries in enumerate(expect.get("entries_per_rank", [])):
+            assert paths.str.ends_with(f"{name}_dump_{rank}").sum() == entries

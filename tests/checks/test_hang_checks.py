@@ -40,6 +40,23 @@ def excerpt(*lines):
     return saying(serve(ServerLog(), 1), *lines)
 
 
+def probed(log, minutes):
+    for _ in range(minutes * 6):
+        log.wait(10).say(
+            "Prefill batch, #new-seq: 1, #new-token: 1, #cached-token: 0, token usage: 0.00, "
+            "#running-req: 0, #queue-req: 0"
+        )
+    return log
+
+
+def draining(log, seconds):
+    log.say("SIGTERM received. signum=None", None)
+    for _ in range(seconds // 5):
+        log.wait(5).say("Gracefully exiting... Remaining number of requests 32.", None)
+    return log
+
+
+PAUSE, RESUME = "POST /pause_generation", "POST /continue_generation"
 GRAPHS_OFF = {"disable_cuda_graph": True}
 RUNS = {
     "once": lambda: hang(soak(7)),
@@ -59,6 +76,12 @@ RUNS = {
     "stopped": lambda: saying(
         soak(300).say("SIGTERM received. signum=None", None), "Fatal Python error: Aborted"
     ),
+    "probed": lambda: probed(soak(5), 70),
+    "paused": lambda: fail_health(soak(61).wait(300).request(PAUSE), 5),
+    "resumed": lambda: fail_health(soak(61).request(PAUSE).wait(5).request(RESUME), 2, 25),
+    "drained": lambda: draining(soak(61), 30),
+    "undrained": lambda: draining(soak(61), 300),
+    "files-disagree": lambda: soak(1),
     "unserved": lambda: ServerLog().boot(),
     "on": lambda: saying(soak(1), SET.format(1)),
     "off": lambda: saying(soak(1), SET.format(0)),
@@ -83,6 +106,8 @@ def store(tmp_path_factory):
         log().write(root / "in" / name / "server.log")
     for name in ("toml-off", "toml-disagrees"):
         (root / "in" / name / "run.toml").write_text("[config]\nNCCL_GRAPH_REGISTER = 0\n")
+    for name, value in (("node0", 1), ("node1", 0)):
+        (root / "in" / "files-disagree" / f"{name}.env").write_text(f"NCCL_GRAPH_REGISTER={value}")
     logscope.ingest(root / "in", root / "store")
     return logscope.open(root / "store")
 
@@ -125,6 +150,11 @@ def test_the_reference_numbers(store, baseline, run, p, bound, soak_min, outcome
         ("once", "stalled", "INCONCLUSIVE", "stalled and recovered"),
         ("once", "stopped", "PASS", "300 min"),
         ("once", "unserved", "INCONCLUSIVE", "No time under load"),
+        ("at-once", "probed", "INCONCLUSIVE", "No hang in 5 min"),
+        ("at-once", "paused", "PASS", "61 min"),
+        ("at-once", "resumed", "FAIL", "1 hang"),
+        ("at-once", "drained", "PASS", "61 min"),
+        ("at-once", "undrained", "INCONCLUSIVE", "may have stalled"),
         ("50", "300", "INCONCLUSIVE", "never hung"),
     ],
 )
@@ -157,6 +187,7 @@ def test_with_no_baseline_an_hour_is_needed(ingested, tmp_path, minutes, outcome
         "toml-off": "PASS",
         "one-rank": "PASS",
         "eager": "PASS",
+        "files-disagree": "INCONCLUSIVE",
         "50": "INCONCLUSIVE",
         "excerpt": "INCONCLUSIVE",
     }.items(),

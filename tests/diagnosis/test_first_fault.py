@@ -196,3 +196,65 @@ def test_a_store_gives_the_same_json_as_its_paths(tmp_path, cli):
     assert cli("diagnose", "--format", "json").json == direct
     assert [one["role"] for one in direct] == ["cause", "symptom"]
     assert {"run", "title", "role", "quote", "evidence", "next_step"} <= direct[0].keys()
+
+
+def answered(second, status):
+    return at(second, f'INFO:     192.0.2.7:5000 - "POST /generate HTTP/1.1" {status}')
+
+
+BARE = ["Traceback (most recent call last):", '  File "/app/m.py", line 7, in step', "KeyError: 3"]
+START = (
+    "a:7{0}:7{0} [{0}] NCCL INFO ncclCommInitRank comm 0x5a rank {0} nranks 3 cudaDev {0} "
+    "nvmlDev {0} busId 9b000 commId 0xab - Init {1}"
+)
+HEALTHY = {
+    "a refused request": [*boot(), *work(10, 30), *BARE, answered(31, "400 Bad Request")],
+    "an optional import": [boot()[0], at(1, "Ignore import error when loading x"), *BARE],
+    "a rejected kernel choice": [*boot(), *work(10, 30), "OutOfMemoryError: out of resource: x"],
+    "health checks in a pause": [
+        *boot(),
+        *work(10, 30),
+        at(400, 'INFO:     192.0.2.7:5000 - "POST /pause_generation HTTP/1.1" 200 OK'),
+        *map(unhealthy, (430, 460, 490)),
+    ],
+    "one torn end of a set-up": [
+        *(START.format(rank, "START") for rank in range(3)),
+        START.format(0, "COMPLETE"),
+    ],
+    "a set-up that work follows": [*boot(), START.format(0, "START"), *work(10, 30)],
+}
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_noise_at_the_end_of_a_log_is_no_incident(found, name):
+    assert found(HEALTHY[name]) == []
+
+
+def test_a_set_up_that_never_completes_is_found(found):
+    starts = [START.format(rank, "START") for rank in (0, 2)]
+    assert found([boot()[0], *starts]) == [("nccl-set-up", starts[0])]
+    assert "These logs show no start for rank 1." in found.all[0].details
+
+
+def test_an_aborted_communicator_is_an_echo(found):
+    victim = raised(31, "DistBackendError: NCCL communicator was aborted on rank 0.")
+    cause = raised(31, "KeyError: 3", rank="TP1")
+    assert found([*boot(), *work(10, 30), *victim, *cause]) == [("X1", cause[0])]
+
+
+def timed_out(second, rank):
+    return at(second, "Watchdog timeout (self.watchdog_timeout=300)", rank)
+
+
+def test_a_handled_exception_is_not_the_cause_of_a_later_hang(found):
+    handled = raised(31, "ValueError: x", header="Failed to compile the grammar:")
+    hang = [timed_out(400, "TP0"), timed_out(400, "TP1")]
+    assert found([*boot(), *work(10, 30), *handled, *work(35, 35), *hang]) == [("hang", hang[0])]
+    assert "suspect" not in found.all[0].title
+
+
+def test_hangs_with_different_suspects_are_told_apart(found):
+    first = [*boot(), *work(10, 30), timed_out(400, "TP0")]
+    lines = [*first, *boot(500), *work(510, 530), timed_out(900, "TP1")]
+    found([line.replace("tp_size=2", "tp_size=2, nnodes=1") for line in lines])
+    assert [one.title.partition("suspect ")[2] for one in found.all] == ["rank 1", "rank 0"]

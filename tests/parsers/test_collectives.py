@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import tracemalloc
+from collections import Counter
 from io import BytesIO
 
 import polars as pl
@@ -160,6 +161,9 @@ def test_ras_json_is_repaired_and_names_the_missing_and_the_late():
     assert [(f["status"], f["ranks"]) for f in found] == [("INCOMPLETE", [3]), ("MISMATCH", [1])]
 
 
+STATUS_FIELDS = {"last_enqueued": "enqueued", "last_completed": "completed", "pg_guid": "group"}
+
+
 def test_real_logs_agree_with_their_manifest(shared):
     folder = shared / "corpus" / "nccl"
     for item in json.loads((folder / "manifest.json").read_text()):
@@ -172,12 +176,21 @@ def test_real_logs_agree_with_their_manifest(shared):
         of = {e["kind"]: [] for e in events}
         for event in events:
             of[event["kind"]].append(event | json.loads(event["extra"] or "{}"))
-        members = tables.get("communicators", pl.DataFrame(schema=["comm_rank", "comm_id"]))
+        members = tables.get("communicators", pl.DataFrame(schema=["comm_rank", "comm_id", "size"]))
         timeouts = sorted(of.get("collective_timeout", []), key=lambda event: event["rank"])
         found = {
             "nccl_versions": sorted({s["value"] for s in stated if s["key"] == "nccl_version"}),
             "env_names": sorted({s["key"] for s in stated if s["key"].isupper()}),
             "init_ranks": sorted(members["comm_rank"]),
+            "init_complete": members.height,
+            "nranks": list(set(members["size"])),
+            "coll_lines": len(rows.get("collectives", [])),
+            "xid_lines": Counter(event["code"] for event in of.get("xid", [])),
+            **{
+                key: next((type(expect[key])(e[field]) for e in of["collective_status"]), None)
+                for key, field in STATUS_FIELDS.items()
+                if key in expect
+            },
             "comm_ids": list(set(members["comm_id"])),
             "nccl_warn_markers": len(of.get("nccl_warning", [])),
             "xid_pci": list({event["pci"] for event in of.get("xid", [])}),

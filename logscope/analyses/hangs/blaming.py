@@ -15,6 +15,7 @@ from logscope_parsers.event_kinds import Kind
 _ECHO = re.compile(
     r"(?i)timed out|timeout|by peer|remote (?:process|peer|worker)|Read error|Broken pipe"
     r"|CancelledError|KeyboardInterrupt|DeadError|DistBackendError|SystemExit"
+    r"|DistStoreError|Worker failed with"
 )
 _SAME_SIZE = re.compile(r"ALLREDUCE|BROADCAST|_BASE$")
 _HARMLESS_XIDS = (45, 63, 154)  # cleanup after another error, a remapped row, a change of advice

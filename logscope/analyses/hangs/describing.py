@@ -1,13 +1,14 @@
 """Turns an incident into a cluster: its ranks, its times and who is to blame."""
 
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 from logscope.analyses.hangs import blaming, rows
-from logscope.analyses.hangs.endings import is_fatal
+from logscope.analyses.hangs.endings import is_caught, is_fatal
 from logscope.analyses.hangs.incidents import STUCK, Finder
 from logscope.analyses.hangs.joining import Incident
+from logscope.analyses.hangs.onset import REPORTS, onset
 from logscope.analyses.hangs.ranks import Layout, in_name
 from logscope.analyses.hangs.rows import Event
 from logscope.analyses.hangs.stacks import group_stacks, odd_ones
@@ -27,11 +28,10 @@ _SIGNS = {
     Kind.HEALTH_FAILED: "failed health check",
     Kind.WORKER_WAIT: "waiting for workers",
 }
-_REPORTS = (Kind.WATCHDOG, Kind.COLLECTIVE_TIMEOUT, Kind.WATCHDOG_STUCK)
 _RANK_WATCHDOGS = (None, "Scheduler")  # the others watch a process that is no rank
+_GLOO = "] Timed out waiting "
 _AT_ONCE = timedelta(seconds=2)
 _MOST_RANKS = 1 << 16
-_LONGEST_TIMEOUT_S = 1e7
 
 
 class Description:
@@ -81,7 +81,7 @@ class Description:
             place=evidence[0] if evidence else Evidence(*incident.stacks[0][2:4]),
             quote=lead.message if lead else None,
             ts=lead.ts if lead else times[0] if times else None,
-            onset=self._onset(),
+            onset=onset(self.incident, self.lead),
             until=self._until(),
             timeout_s=lead.timeout_s if lead else None,
             world_size=self.world_size,
@@ -114,7 +114,7 @@ class Description:
         """Each rank's most telling report."""
         reports: dict[int, Event] = {}
         for signal in self.signals:
-            of_rank = signal.kind in _REPORTS and signal.get("name") in _RANK_WATCHDOGS
+            of_rank = signal.kind in REPORTS and signal.get("name") in _RANK_WATCHDOGS
             if of_rank and (rank := self._reporter(signal)) is not None:
                 reports.setdefault(rank, signal)
         return reports
@@ -178,12 +178,25 @@ class Description:
         others = self.layout.peers(self.reports, size) - self.reports.keys() - self.interrupted
         absent = self.job.absent if self.job else sorted(others - present)
         # A rank that raised an error was heard from, though it did not time out.
-        raised = {
-            self.layout.rank(fault.rank, fault.path)
+        return sorted(others & present - self.raised.keys() - set(absent)), absent
+
+    @cached_property
+    def raised(self) -> dict[int, Event]:
+        """Each rank's last exception around the stall."""
+        ranks = (
+            (self.layout.rank(fault.rank, fault.path), fault)
             for fault in self._around(rows.faults)
-            if fault.kind == Kind.EXCEPTION and self._is_near(fault, self._since())
-        }
-        return sorted(others & present - raised - set(absent)), absent
+            if fault.kind == Kind.EXCEPTION
+            and self._is_near(fault, self._since())
+            and not self._handled(fault)
+        )
+        return {rank: fault for rank, fault in ranks if rank is not None}
+
+    def _handled(self, fault: Event) -> bool:
+        """Whether it is an exception that was logged on the way, with work after it."""
+        before = self.before
+        later = before and before.path == fault.path and before.line_no > fault.line_no
+        return bool(later and is_caught(fault.get("header") or "") and not is_fatal(fault))
 
     def _killed_at_once(self) -> bool:
         """Whether a reporter ended the job itself, which leaves the others no time to speak."""
@@ -201,6 +214,8 @@ class Description:
     def _stuck(self) -> list[int]:
         """A stack shows a rank stuck if it is in a collective, or if nothing else speaks."""
         ranks = {*self.reports, *self.interrupted, *(self.job.heads if self.job else ())}
+        # gloo's timeout ends a traceback, of which only the first line names the rank.
+        ranks.update(rank for rank, fault in self.raised.items() if _GLOO in (fault.message or ""))
         stacked = (group for group in self.stacks if group.in_collective or not ranks)
         return sorted(ranks.union(*(group.ranks for group in stacked)))
 
@@ -225,8 +240,8 @@ class Description:
         """An error that the server outlived is no cause."""
         if self.before:
             return self.before.last_ts - timedelta(seconds=10)
-        onset = self._onset()
-        return onset and onset[0] - timedelta(seconds=30)
+        began = onset(self.incident, self.lead)
+        return began and began[0] - timedelta(seconds=30)
 
     @cached_property
     def faults(self) -> list[Event]:
@@ -239,6 +254,7 @@ class Description:
             if blaming.is_cause(fault)
             and (fault.kind != Kind.EXCEPTION or fault.rank or is_fatal(fault))
             and self._is_near(fault, since)
+            and not self._handled(fault)
             and not (first and fault.path == first.path and fault.line_no > first.line_no)
             and not (first and first.ts and fault.ts and fault.ts > first.ts)
             and not (self.layout.rank(fault.rank, fault.path) in self.reports and not fault.ts)
@@ -266,7 +282,16 @@ class Description:
             return found
         # PyTorch's first abort gets the other ranks killed, so there one silent rank is the most.
         lone = len(silent) == 1 and not self.unheard[1]
-        if self.lead and (self.lead.kind == Kind.WATCHDOG or lone):
+        # A node on which no one timed out, and one rank lost its peers, was ended by that rank.
+        ended = self.layout.neighbours(self.raised) - self.layout.neighbours(self.reports)
+        # Gaps in an excerpt of unknown size are as likely to be lines that were left out.
+        whole = lone or self.world_size or self.before
+        if (
+            self.lead
+            and (self.lead.kind == Kind.WATCHDOG or lone)
+            and whole
+            and ended.isdisjoint(silent)
+        ):
             place = self.lead.place(_SIGNS[self.lead.kind])
             found = blaming.by_silence(silent, len(self.interrupted.union(self.reports)), place)
         staged = self.boot and (self.boot.pp_size or 1) > 1  # stages rightly differ
@@ -279,27 +304,6 @@ class Description:
         odd = blaming.minority(self.batch_sizes)
         reason = f"held a batch of {self.batch_sizes[odd[0]]}, unlike the rest" if odd else ""
         return [Blame(odd, reason, None)] if odd else []
-
-    def _onset(self) -> tuple[datetime, datetime] | None:
-        lead, before = self.lead, self.before
-        dumped = self.job and not (lead and lead.ts) and not before
-        if dumped and (times := self.incident.times):
-            return times[0], times[-1]
-        if lead and lead.ts and lead.kind in _REPORTS and lead.timeout_s:
-            timeout = timedelta(seconds=min(lead.timeout_s, _LONGEST_TIMEOUT_S))
-            # An engine's watchdog wakes every half timeout. PyTorch's is prompt.
-            late = timeout / 2 if lead.kind == Kind.WATCHDOG else timedelta(seconds=1)
-            return lead.ts - timeout - late, lead.ts - timeout
-        beats = [beat for signal in self.signals if (beat := _last_heartbeat(signal))]
-        if not (began := max(beats, default=None) or (before and before.last_ts)):
-            return None
-        # Each signal comes at least its own timeout after the stall began.
-        bounds = [
-            signal.ts - timedelta(seconds=min(signal.timeout_s or 0, _LONGEST_TIMEOUT_S))
-            for signal in self.signals
-            if signal.ts
-        ]
-        return began, max(began, min(bounds, default=began))
 
     def _until(self) -> datetime | None:
         if after := self.incident.after:
@@ -325,14 +329,3 @@ class Description:
             and times
             and event.ts <= times[0]
         ]
-
-
-def _last_heartbeat(signal: Event) -> datetime | None:
-    """A failed health check gives it as a time of day."""
-    try:
-        beat = time.fromisoformat(signal.get("last_heartbeat") or "")
-    except ValueError:
-        return None
-    if signal.ts is None:
-        return None
-    return datetime.combine(signal.ts.date(), beat) - timedelta(days=beat > signal.ts.time())

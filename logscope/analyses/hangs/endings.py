@@ -1,5 +1,6 @@
 """Servers that died without hanging."""
 
+import re
 from datetime import timedelta
 
 from logscope.analyses.hangs import rows
@@ -16,6 +17,7 @@ _FATAL = (
     Kind.PROCESS_DIED,
     Kind.ENGINE_DEAD,
 )
+_UNCAUGHT = re.compile(r"(?i)^$|^Process |in thread|fatal|crash|unhandled|uncaught")
 _FATAL_HEADERS = ("hit an exception", "fatal error", "failed to start")
 
 
@@ -38,3 +40,8 @@ def crash(store: Snapshot, arm: Arm) -> Event | None:
 def is_fatal(event: Event) -> bool:
     header = str(event.get("header")) if event.kind == Kind.EXCEPTION else ""
     return event.kind in _FATAL or any(words in header for words in _FATAL_HEADERS)
+
+
+def is_caught(header: str) -> bool:
+    """Whether the words that introduce a traceback are those of code that caught it."""
+    return not _UNCAUGHT.search(header)

@@ -1,15 +1,13 @@
 """Time under load, hangs in that time, and what they say about the config."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import timedelta
-from itertools import accumulate
 from typing import NamedTuple
 
-from logscope.analyses.capture import capture
 from logscope.analyses.factors import Attribution, Measure, Tally, against_config
 from logscope.analyses.hangs import clusters, rows
 from logscope.analyses.hangs.values import Cluster, State
+from logscope.analyses.load import batch_load
 from logscope.checks.thresholds import Thresholds
 from logscope.runs.catalog import Arm, catalog
 from logscope.statistics.soak import LEAST_S_PER_HANG, chance, soak_needed
@@ -17,7 +15,6 @@ from logscope.store.snapshot import Snapshot
 from logscope.wording import duration
 from logscope_parsers.engines.engine import integer
 
-_LOAD_PERCENTILE = 0.95
 _ONE_INCIDENT = timedelta(minutes=15)
 
 
@@ -60,17 +57,8 @@ def _echoes(hang: Cluster, earlier: Cluster) -> bool:
 
 def load(store: Snapshot, arm: Arm) -> int | None:
     """The 95th-percentile batch size; failing that of requests running; else the stated load."""
-    if size := capture(store, arm).load:
+    if size := batch_load(store, arm):
         return size
-    seen = sorted(
-        (row.running, row.samples)
-        for run in arm.runs
-        for row in rows.running(store, run.run)
-        if arm.holds(run.run, row.epoch)
-    )
-    totals = list(accumulate(samples for _, samples in seen))
-    if seen:
-        return int(seen[bisect_left(totals, _LOAD_PERCENTILE * totals[-1])][0])
     stated = catalog(store).config(arm).get("concurrency")
     return integer(stated.text) if stated else None
 

@@ -7,6 +7,7 @@ from math import inf
 
 from logscope.analyses.hangs import rows
 from logscope.analyses.hangs.joining import Incident, dump_sets, join
+from logscope.analyses.hangs.pauses import Pauses
 from logscope.analyses.hangs.rows import Event, Spell
 from logscope.analyses.hangs.stacks import in_collective
 from logscope.analyses.hangs.values import State
@@ -18,6 +19,7 @@ from logscope_parsers.event_kinds import Kind
 STALL_S = 120  # a shorter halt that no watchdog reports is not shown
 STUCK = "stuck"  # the signal of stats lines that show requests and no tokens
 _SURE_STUCK_S = 30  # of such lines
+_SURE_DRAIN_S = 20
 _JUST_BEFORE = timedelta(seconds=60)
 
 
@@ -58,7 +60,7 @@ class Finder:
         found.after = next((spell for spell in spells if spell.last_ts > times[-1]), None)
         if boot and times and boot.ready_ts and boot.ready_ts >= times[-1]:
             return None
-        if boot and times and found.before and self._paused(boot, found.before, times[-1]):
+        if self._asked_for(found):
             return None
         found.state = self._state(found)
         halt_s = self._halt_s(found)
@@ -92,21 +94,30 @@ class Finder:
             return min(lasting, (after.first_ts - before.last_ts).total_seconds()) * repeated
         if all(signal.kind == Kind.HEALTH_FAILED for signal in found.signals):
             return 0  # a single one
+        if found.signals[-1].kind == STUCK and found.times[-1] == boot.last_ts:
+            return inf  # vLLM prints one such line and then none, however long it hangs
         return ((boot.last_ts or before.last_ts) - before.last_ts).total_seconds()
 
-    def _paused(self, boot: Boot, before: Spell, until: datetime) -> bool:
-        """Whether a pause or a shutdown covers the time from the last work until then."""
-        start, unpaused_s, paused = min(before.last_ts, until), 0.0, None
-        for event in rows.around(self.store, rows.context, self.run, boot.boot_id):
-            if event.boot_id != boot.boot_id or not event.ts or event.ts > until:
-                continue
-            if event.kind in (Kind.PAUSE, Kind.SHUTDOWN) and event.ts >= start - _JUST_BEFORE:
-                unpaused_s += 0 if paused else max(0, (event.ts - start).total_seconds())
-                paused = True
-            elif event.kind == Kind.RESUME and paused:
-                start, paused = max(start, event.ts), False
-        unpaused_s += 0 if paused else (until - start).total_seconds()
-        return paused is not None and unpaused_s < _JUST_BEFORE.total_seconds()
+    def _pauses(self, boot: Boot) -> Pauses:
+        return Pauses(self.store, self.run, boot.boot_id)
+
+    def _asked_for(self, found: Incident) -> bool:
+        """Whether its signals come of a pause or a shutdown."""
+        if not (found.boot and found.before):
+            return False
+        pauses, last_work, times = self._pauses(found.boot), found.before.last_ts, found.times
+        if not found.after and pauses.ended_before(last_work, times[-1]):
+            return False
+        return pauses.fill(last_work, times[-1]) or pauses.hold(last_work, times[0], times[-1])
+
+    def _never_drained(self, boot: Boot, last: Spell) -> bool:
+        """Whether a shutdown kept waiting for requests on which no work was done."""
+        waits = self._pauses(boot).draining(last.last_ts)
+        return bool(
+            waits
+            and (waits[-1] - waits[0]).total_seconds() >= _SURE_DRAIN_S
+            and (waits[-1] - last.last_ts).total_seconds() >= STALL_S
+        )
 
     def _silences(self, known: list[Incident]) -> Iterator[Incident]:
         """Batch lines that stop while requests wait. An idle server has no queue."""
@@ -115,12 +126,15 @@ class Finder:
             boot = self.boots[boot_id or -1]
             for before, after in zip_longest(spells, spells[1:]):
                 end = after.first_ts if after else boot.last_ts
+                if not after and before not in told and self._never_drained(boot, before):
+                    yield Incident(boot, State.POSSIBLE, before=before)
+                    continue
                 if not (before.last_queued and before.last_size and end) or before in told:
                     continue
                 long = (end - before.last_ts).total_seconds() >= STALL_S
                 # After a stall the same requests go on, so no prefill comes first.
                 same = not after or 2 * (after.first_size or 0) >= before.last_size
-                if long and same and not self._paused(boot, before, end):
+                if long and same and not self._pauses(boot).fill(before.last_ts, end):
                     state = State.RECOVERED if after else State.POSSIBLE
                     yield Incident(boot, state, before=before, after=after)
 

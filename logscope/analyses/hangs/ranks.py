@@ -7,6 +7,7 @@ from functools import cached_property
 from logscope.runs.catalog import Boot
 
 _PART = re.compile(r"(?<![A-Za-z_])(rank|DP|PP|TP)(\d{1,6})\b")
+_MOST_ON_A_NODE = 1024
 _IN_NAME = re.compile(r"rank[-_]?(\d{1,6})(?!\d)[^/]*$", re.IGNORECASE)
 
 
@@ -69,3 +70,10 @@ class Layout:
         each = max(1, world_size // boot.nnodes)
         nodes = {rank // each for rank in seen}.union(boot.nodes)
         return {rank for rank in range(world_size) if rank // each in nodes}
+
+    def neighbours(self, ranks: Iterable[int]) -> set[int]:
+        """These ranks, and those that are known to share a node with one."""
+        boot = self._boot
+        known = boot and boot.nnodes and boot.world_size and boot.world_size // boot.nnodes
+        each = min(known or 1, _MOST_ON_A_NODE)
+        return {rank - rank % each + at for rank in ranks for at in range(each)}

@@ -117,11 +117,6 @@ def communicators(store: Snapshot, run: str) -> list[Any]:
     return store.whole.cached(_plain, "hang_communicators").get(run, []) if held else []
 
 
-def running(store: Snapshot, run: str) -> list[Any]:
-    held = store.holds("engine_stats")
-    return store.whole.cached(_plain, "hang_running").get(run, []) if held else []
-
-
 def _by_run(rows: list[Any], make: Callable[[Any], T]) -> dict[str, list[T]]:
     by_run: dict[str, list[T]] = {}
     for row in rows:

@@ -37,8 +37,11 @@ class Job:
 
     def _read_groups(self) -> None:
         seen: dict[str, set[int]] = {}
+        waited_in = set()
         for rank, dump in self.dumps.items():
-            for name, description, members, completed, finished, _ in dump.groups:
+            for name, description, members, completed, finished, waiting in dump.groups:
+                if waiting is not None:
+                    waited_in.add(name)
                 seen.setdefault(name, set()).add(rank)
                 self.descriptions[name] = description
                 if members:
@@ -49,6 +52,11 @@ class Job:
                     self._finished[rank, name] = finished
         self.world = sorted({*self.dumps, *(r for ranks in self.members.values() for r in ranks)})
         self.world = list(range(self.world[-1] + 1))
+        # A rank that waits in a group which no other dump names shows that one is missing.
+        alone = any(len(seen[name]) == 1 and name not in self.members for name in waited_in)
+        whole = not any(dump.cut for dump in self.dumps.values())
+        if alone and whole and len(self.dumps) == len(self.world) > 1:
+            self.world.append(len(self.world))
         # gloo lists no members. Group 0 is everyone; the others are those who name them.
         for name, ranks in seen.items():
             self.members.setdefault(name, self.world if name == "0" else sorted(ranks))
@@ -136,14 +144,20 @@ class Job:
         if len(absent) > 1 and 2 * len(absent) >= len(self.world):
             return
         explained, rest = {rank for blame in found for rank in blame.ranks}, self.waits
+        # Whoever shares a group in which a culprit has left work unfinished may be held there.
+        for rank in explained & self.dumps.keys():
+            stalled = (name for name, *_, seq in self.dumps[rank].groups if seq is not None)
+            explained |= absent.intersection(r for name in stalled for r in self.members[name])
         while held := [wait for wait in rest if explained.intersection(wait.awaited)]:
             explained.update(rank for wait in held for rank in wait.ranks)
+            # A missing member of a group that is held up would be waiting there too.
+            explained.update(absent.intersection(r for wait in held for r in wait.awaited))
             rest = [wait for wait in rest if not explained.issuperset(wait.ranks)]
         rest = [wait for wait in rest if not explained.issuperset(wait.ranks)]
         # Where members are not listed, a rank that waits for no one known waits for the unknown.
         listed = {name for d in self.dumps.values() for name, _, members, *_ in d.groups if members}
         for wait in rest:
-            unlisted = wait.group not in listed and not wait.awaited
+            unlisted = wait.group not in listed and not wait.awaited and not found
             if ranks := sorted(absent if unlisted else absent.intersection(wait.awaited)):
                 absent.difference_update(ranks)
                 reason = f"left no dump (dead, or not collected); others wait in {_named(wait)}"

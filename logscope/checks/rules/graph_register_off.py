@@ -30,12 +30,7 @@ def _judge(case: Case) -> Verdict:
 
 
 def _of_boot(case: Case, boot: Boot) -> Verdict:
-    said = [
-        row
-        for row in case.store.whole.cached(_statements).get(boot.run, [])
-        if row.boot_id == boot.boot_id or (row.boot_id is None and len(case.run.boots) == 1)
-    ]
-    said.sort(key=lambda row: (not _is_on(row.value), row.origin != "log"))
+    said = _said(case, boot)
     on = _agreed(said)
     ranks, graphs = _ranks(boot), _graphs(case, boot)
     place = next(
@@ -88,6 +83,22 @@ def _of_boot(case: Case, boot: Boot) -> Verdict:
         f"Start with NCCL_DEBUG=INFO, which logs it if set; or save a worker's environment beside "
         f"the log: tr '\\0' '\\n' < /proc/PID/environ > server.env. If unset, set {VARIABLE}=0.",
     )
+
+
+def _said(case: Case, boot: Boot) -> list[Any]:
+    """The value in force, those of the same origin, and those logged. The worst comes first."""
+    stated = case.store.whole.cached(_statements).get(boot.run, [])
+    origins = {row.origin for row in stated if row.in_force and row.boot_id == boot.boot_id}
+    said = [
+        row
+        for row in stated
+        if row.boot_id in (boot.boot_id, None)
+        and (
+            row.origin in origins - {"log"}
+            or ((row.in_force or row.origin == "log") and (row.boot_id or len(case.run.boots) == 1))
+        )
+    ]
+    return sorted(said, key=lambda row: (not _is_on(row.value), row.origin != "log"))
 
 
 def _is_on(value: str) -> bool | None:

@@ -12,6 +12,10 @@ from logscope_parsers.frames import Row
 
 _WRITER = r"(?P<host>[A-Za-z0-9_.-]+):(?P<pid>[0-9]{1,9}):[0-9]+ \[(?P<device>-?[0-9]+)\] "
 _INFO = rf"(?P<lead>.*?)(?<![\w.-]){_WRITER}NCCL INFO "
+_MEMBER = (
+    r"(?:\w+ )?comm \w+ rank (?P<comm_rank>[0-9]{1,6}) nranks (?P<size>[0-9]{1,6}) "
+    r"cudaDev [0-9]+ (?:nvmlDev [0-9]+ )?busId (?P<bus_id>\w+) (?:parent [\w -]+?)??"
+)
 _VERSION = r"[NR]CCL version:? (?P<version>[0-9]+\.[0-9]+\.[0-9]+)"
 
 
@@ -29,6 +33,12 @@ def _communicator(match: "regex.Match[str]", *_: object) -> Iterator[Row]:
     if not is_quoted(match["lead"]):
         numbers = {name: int(match[name]) for name in ("comm_rank", "size", "pid")}
         yield "communicators", numbers | {n: match[n] for n in ("comm_id", "host", "bus_id")}
+
+
+def _start(match: "regex.Match[str]", *_: object) -> Iterator[Row]:
+    if not is_quoted(match["lead"]):
+        numbers = {name: int(match[name]) for name in ("comm_rank", "size")}
+        yield "communicator_starts", numbers | {"comm_id": match["comm_id"]}
 
 
 FORMATS = (
@@ -63,15 +73,26 @@ FORMATS = (
     LineFormat(
         name="nccl_communicator",
         trigger="Init COMPLETE",
-        pattern=_INFO + r"(?:\w+ )?comm \w+ rank (?P<comm_rank>[0-9]{1,6}) "
-        r"nranks (?P<size>[0-9]{1,6}) cudaDev [0-9]+ (?:nvmlDev [0-9]+ )?busId (?P<bus_id>\w+) "
-        r"(?:parent [\w -]+?)??(?:commId (?P<comm_id>\w+) )?- Init COMPLETE",
+        pattern=_INFO + _MEMBER + r"(?:commId (?P<comm_id>\w+) )?- Init COMPLETE",
         build=_communicator,
         samples={
             "gpu1:71:90 [1] NCCL INFO comm 0x5a rank 9 nranks 16 cudaDev 1 busId 9b000 "
             "- Init COMPLETE": {"comm_rank": 9, "size": 16, "host": "gpu1", "comm_id": None},
             "gpu1:71:90 [1] NCCL INFO ncclCommSplit comm 0x5a rank 1 nranks 2 cudaDev 1 nvmlDev 1 "
             "busId 9b000 parent 0x7 color 4 key 1 commId 0xab - Init COMPLETE": {"comm_id": "0xab"},
+        },
+    ),
+    LineFormat(
+        name="nccl_communicator_start",
+        trigger="Init START",
+        pattern=_INFO
+        + r"(?:\[Rank [0-9]+\] )?"
+        + _MEMBER
+        + r"commId (?P<comm_id>\w+) - Init START",
+        build=_start,
+        samples={
+            "gpu1:71:90 [1] NCCL INFO [Rank 1] ncclCommInitRank comm 0x5a rank 1 nranks 2 cudaDev 1 "
+            "nvmlDev 1 busId 9b000 commId 0xab - Init START": {"comm_id": "0xab", "comm_rank": 1},
         },
     ),
     EventFormat(

@@ -6,7 +6,8 @@ _GROUP = Column("process_group", "text", "The group's name, which is the same on
 
 COLLECTIVES = fact(
     "collectives",
-    "Flight Recorder entry; `line_no` is its place in the dump, and `ts` is when it was enqueued",
+    "Flight Recorder entry, or NCCL COLL line. For an entry, `line_no` is its place in the dump "
+    "and `ts` is when it was enqueued. For a line, the group is `host:pid:communicator`",
     Column("record_id", "int64", "Its number in this process; not comparable across ranks."),
     _GROUP,
     Column("is_p2p", "bool", "It is a send or a receive."),
@@ -44,4 +45,13 @@ COMMUNICATORS = fact(
     Column("bus_id", "text", "The GPU's PCI address, as NCCL prints it."),
 )
 
-TABLES = (COLLECTIVES, PROCESS_GROUPS, COMMUNICATORS)
+COMMUNICATOR_STARTS = fact(
+    "communicator_starts",
+    "NCCL communicator that a process began to set up, and logged the id of",
+    Column("comm_id", "text", "The same on all its members."),
+    Column("comm_rank", "int32", "The rank within it."),
+    Column("size", "int32", "Its ranks."),
+    public=False,
+)
+
+TABLES = (COLLECTIVES, PROCESS_GROUPS, COMMUNICATORS, COMMUNICATOR_STARTS)

@@ -101,6 +101,15 @@ FORMATS = (
         "/src/nvshmem/transport.cpp:88: non-zero status: 7 create QP failed",
     ),
     _event(
+        "start_refused",
+        Kind.ERROR,
+        "attempting to bind|: error: (?:unrecognized arg|argument -|the following arg|ambiguous opt)",
+        r"ERROR: +\[Errno [0-9]+\] error while attempting to bind"
+        r"|[\w./-]+(?: [a-z]+)?: error: (?:unrecognized|argument|the following|ambiguous)",
+        "ERROR:    [Errno 98] error while attempting to bind on address ('0.0.0.0', 80): in use",
+        "vllm serve: error: argument --dtype: invalid choice: 'fp7'",
+    ),
+    _event(
         "killed",
         Kind.PROCESS_DIED,
         "Killed|oom[-_]kill",

@@ -100,9 +100,10 @@ FORMATS = (
     ),
     _event(
         Kind.PROCESS_DIED,
-        "scheduler is dead|unexpectedly failed with",
-        r"Rank (?P<rank>\d+) scheduler is dead|Child process unexpectedly failed with "
-        r"(?:an )?exit ?code[ =](?P<exit_code>-?\d+)",
+        "scheduler is dead|unexpectedly failed with|Exit code: -9",
+        r"Rank (?P<rank>\d+) scheduler is dead|(?:Child process unexpectedly failed with "
+        r"(?:an )?exit ?code[ =]|Exit code: )(?P<exit_code>-?\d+)",
+        "Exit code: -9",
         "Rank 0 scheduler is dead. Please check if there are relevant logs.",
         "Child process unexpectedly failed with exitcode=9. pid=41",
         name="child_died",

@@ -26,6 +26,13 @@ FORMATS = (
         "TimeoutError: RPC call to sample_tokens timed out.",
     ),
     _event(
+        "vllm_ray_timeout",
+        Kind.WATCHDOG,
+        "RayChannelTimeoutError: ",
+        LEAD + r"ray\.exceptions\.(?P<name>Ray)ChannelTimeoutError: ",
+        "ray.exceptions.RayChannelTimeoutError: System error: Timed out waiting for an object",
+    ),
+    _event(
         "vllm_iteration_timeout",
         Kind.WATCHDOG,
         "Engine iteration timed out",
