@@ -50,6 +50,7 @@ COUNTS = {
         "events",
         "kind = 'transfer_failed'",
     ),
+    "kv_transfer_metric_lines": ("count(*)", "events", "kind = 'transfer_stats'"),
     "kv_expired_lines": ("count(*)", "events", "kind = 'kv_expired'"),
 }
 VALUES = {

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from logscope.analyses.corruption.rates import Example, Rate
 from logscope.evidence import Evidence
 from logscope.store.snapshot import Snapshot
+from logscope_parsers.event_kinds import Kind
 
 NEAR_S = 60
 _LATE_P = 0.001  # strict, for it is asked of every run
@@ -36,7 +37,8 @@ def onsets(store: Snapshot, rates: Sequence[Rate]) -> dict[str, Onset]:
         )
         for name, path, line_no, size, graph, events in rows:
             batch = Evidence(path, line_no, "nearest decode line") if path else None
-            found[name] = Onset(timed[name], batch, size, graph, events)
+            telling = [kind for kind in events if kind != Kind.TRANSFER_STATS]
+            found[name] = Onset(timed[name], batch, size, graph, telling)
     return found
 
 

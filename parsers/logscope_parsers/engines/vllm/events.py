@@ -110,6 +110,13 @@ FORMATS = (
         "{'failure_type': 'handshake_failed', 'request_id': 'cmpl-7'}",
     ),
     _event(
+        "vllm_transfer_stats",
+        Kind.TRANSFER_STATS,
+        "KV Transfer metrics: ",
+        LEAD + r"KV Transfer metrics: (?:.*?Num successful transfers=(?P<transfers>[0-9]+),)?",
+        "KV Transfer metrics: Num successful transfers=8, Avg xfer time (ms)=1.5",
+    ),
+    _event(
         "vllm_load_failed",
         Kind.TRANSFER_FAILED,
         "KV load failure",
