@@ -15,9 +15,9 @@ def change_sentence(comparison: Comparison) -> str:
     change, obstacle = comparison.change, comparison.obstacle
     if change is None:
         return obstacle.why if obstacle else ""
-    interval = "" if obstacle else f" ({change.low:+.1%} to {change.high:+.1%})"
+    interval = "" if obstacle else f" ({change.low:+z.1%} to {change.high:+z.1%})"
     reservation = obstacle or comparison.doubt
-    text = f"{change.estimate:+.1%}{interval}, from {comparison.over}."
+    text = f"{change.estimate:+z.1%}{interval}, from {comparison.over}."
     return f"{text} {reservation.why}" if reservation else text
 
 

@@ -319,6 +319,6 @@ def test_periodic_stats_lines_show_the_load(ingested, cli, tmp_path):
 
 
 def test_a_failure_says_when_it_pools_loose_files(ingested, tmp_path):
-    write_lines(tmp_path / "in/before.jsonl", FAILING)
-    write_lines(tmp_path / "in/after.jsonl", [GOOD] * 80)
+    write_lines(tmp_path / "in/monday.jsonl", FAILING)
+    write_lines(tmp_path / "in/tuesday.jsonl", [GOOD] * 80)
     assert "This pools 2 files" in " ".join(verify(ingested(tmp_path / "in"), "in", None).details)

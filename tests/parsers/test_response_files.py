@@ -342,3 +342,8 @@ def test_recorded_streams_equal_the_whole_replies(shared):
 def test_an_export_that_opens_with_a_traceback_is_left_to_be_read_as_a_log():
     export = "Date,Host,Service,Content\n" + "2026-01-05T10:00:00.000Z,h,vllm,  raise error\n" * 3
     assert registry.recognise(document(export, "export.csv")) is None
+
+
+def test_a_secret_in_the_name_of_a_model_is_masked():
+    [(model,)] = rows(lines(GOOD | {"model": "http://user:hunter2pass@example.com/m"}), "model")
+    assert "hunter2pass" not in model

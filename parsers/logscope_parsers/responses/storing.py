@@ -24,7 +24,10 @@ _STORED = Response.__struct_fields__[: Response.__struct_fields__.index("label")
 _JUDGED = ("detector", "reason", "damaged", "span_start", "span_end", "quote")
 _UNHARMED = (None,) * len(_JUDGED)
 _ASSIGNS = "[=:]|--|earer |hf_"  # prose that only speaks of secrets has none of these
-_MASKED = ("text", "reasoning", "tool_calls", "expected", "error", "reason", "quote", "session")
+_MASKED = (
+    *("text", "reasoning", "tool_calls", "expected", "error", "reason", "quote"),
+    *("session", "model", "response_id"),
+)
 
 
 def tabulate(found: Iterable[Numbered | Unreadable], name: str) -> Output:
