@@ -22,8 +22,7 @@ WAITS = (Kind.HEALTH_FAILED, Kind.WORKER_WAIT)  # any later work shows that thes
 TIMEOUTS = (Kind.WATCHDOG, Kind.COLLECTIVE_TIMEOUT, Kind.WATCHDOG_STUCK)
 # Other ranks, and the window of a stats line, show work for a moment after a fatal error.
 _GRACE_S, _GRACE_LINES = 15, 50
-_ANSWER = re.compile(r' HTTP/[0-9.]+" [234][0-9]{2}\b')
-_ANSWER_LINES = 500
+_SOON_LINES = 500
 _NUMBERED = re.compile(r"[0-9A-Za-z]*[0-9][0-9A-Za-z]*")
 
 
@@ -125,12 +124,12 @@ class Reader:
     def last_work(self, clue: Clue) -> Extent | None:
         return self._progress.last_work(clue.run, clue.boot_id)
 
-    def answered_after(self, clue: Clue) -> bool:
-        """Whether the server answered a request after it, other than with an error of its own."""
-        last = min(self.extent(clue).last, clue.last + _ANSWER_LINES)
+    def followed_by(self, clue: Clue, pattern: re.Pattern[str]) -> bool:
+        """Whether such a line comes soon after it."""
+        last = min(self.extent(clue).last, clue.last + _SOON_LINES)
         held = self._store.holds("lines")
-        later = excerpts.lines(self._store, clue.source_id, clue.last, last) if held else []
-        return any(_ANSWER.search(line.text[:500]) for line in later)
+        later = excerpts.lines(self._store, clue.source_id, clue.last + 1, last) if held else []
+        return any(pattern.search(line.text[:500]) for line in later)
 
     def in_a_pause(self, clue: Clue) -> bool:
         """Whether it is only a wait for a server that was told to pause."""

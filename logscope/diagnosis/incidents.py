@@ -20,6 +20,8 @@ REACH_S = 1800  # the longest wait between a fault and the timeouts that it caus
 NEAR_LINES = 50
 _CLOSE_S, _AT_ONCE_S = 60, 5
 _LAST_WORDS_LINES = 500
+_ANSWER = re.compile(r' HTTP/[0-9.]+" [234][0-9]{2}\b')
+_LOGGED = re.compile(r"\[[0-9]{4}-[0-9]{2}-[0-9]{2} |\bINFO\b")
 _SHRUGGED = re.compile(r"(?i)warn|ignor|fall(?:ing)? ?back|skipp|retry|optional")
 _STARTING_WAITS = 3  # fewer are usual while a server loads and compiles
 _LASTING = (Kind.GPU_FAULT, Kind.NATIVE_CRASH, Kind.XID, Kind.EXCEPTION, Kind.NCCL_WARNING)
@@ -118,7 +120,7 @@ def _anchors(clue: Clue, reader: Reader) -> bool:
     went_on = seconds_between(clue.last_ts, boot.last_ts if boot else None) or 0
     whole = "where" in clue.fields
     ends = whole and went_on <= _CLOSE_S and extent.last - clue.last <= _LAST_WORDS_LINES
-    return ends and not reader.answered_after(clue)
+    return ends and not reader.followed_by(clue, _ANSWER)
 
 
 def _caught(clue: Clue) -> bool:
@@ -129,8 +131,10 @@ def _handled(clue: Clue, reader: Reader) -> bool:
     """Whether it was caught, and either its own words make light of it or work follows."""
     if clue.kind != Kind.EXCEPTION or clue.specific or not _caught(clue):
         return False
-    later = (reader.extent(clue).work or 0) > clue.last
-    return later or bool(_SHRUGGED.search(clue.fields["header"]))
+    if (reader.extent(clue).work or 0) > clue.last:
+        return True
+    # A warning may also stand above a fatal traceback by chance, but then the log ends.
+    return bool(_SHRUGGED.search(clue.fields["header"])) and reader.followed_by(clue, _LOGGED)
 
 
 def incidents(clues: Sequence[Clue], reader: Reader, noise: set[str]) -> Iterator[Incident]:

@@ -209,7 +209,12 @@ START = (
 )
 HEALTHY = {
     "a refused request": [*boot(), *work(10, 30), *BARE, answered(31, "400 Bad Request")],
-    "an optional import": [boot()[0], at(1, "Ignore import error when loading x"), *BARE],
+    "an optional import": [
+        boot()[0],
+        at(1, "Ignore import error when loading x"),
+        *BARE,
+        at(2, "Load"),
+    ],
     "a rejected kernel choice": [*boot(), *work(10, 30), "OutOfMemoryError: out of resource: x"],
     "health checks in a pause": [
         *boot(),
@@ -258,3 +263,24 @@ def test_hangs_with_different_suspects_are_told_apart(found):
     lines = [*first, *boot(500), *work(510, 530), timed_out(900, "TP1")]
     found([line.replace("tp_size=2", "tp_size=2, nnodes=1") for line in lines])
     assert [one.title.partition("suspect ")[2] for one in found.all] == ["rank 1", "rank 0"]
+
+
+def test_a_dead_ray_worker_is_no_cause_unless_ray_says_why(found):
+    died = "(raylet) A worker died or was killed while executing a task. Maybe the OOM killer."
+    lost = raised(31, "ray.exceptions.ActorDiedError: The actor died unexpectedly.")
+    assert found([*boot(), *work(10, 30), died, *lost]) == [("X3-child", died)]
+    why = raised(
+        31, "ray.exceptions.OutOfMemoryError: Killed due to the node running low on memory"
+    )
+    assert found([*boot(), *work(10, 30), *why]) == [("host-out-of-memory", why[0])]
+
+
+def test_a_warning_above_the_last_traceback_does_not_excuse_it(found):
+    lines = [boot()[0], at(1, "Ignore import error when loading x"), *BARE]
+    assert [signature for signature, _ in found(lines)] == ["exception"]
+
+
+def test_a_client_that_left_is_not_the_cause_of_a_stall(found):
+    left = at(31, "ERROR:    ASGI callable returned without completing response.")
+    checks = [unhealthy(60), unhealthy(90)]
+    assert found([*boot(), *work(10, 30), left, *checks]) == [("X3-health", checks[0])]

@@ -122,11 +122,13 @@ FORMATS = (
     _event(
         "launcher_saw_exit",
         Kind.PROCESS_DIED,
-        r"failed \(exitcode: |died from signal",
-        _LEAD + r"(?:failed \(exitcode: (?P<exit_code>-?[0-9]+)\) local_rank"
+        r"failed \(exitcode: |died from signal|A worker died or was killed",
+        _LEAD
+        + r"(?:A worker died or was killed while|failed \(exitcode: (?P<exit_code>-?[0-9]+)\) local_rank"
         r"|rank (?P<rank>[0-9]+) died from signal)",
         "failed (exitcode: -6) local_rank: 1 (pid: 41) of binary: /usr/bin/python3",
         "node1: rank 3 died from signal 9",
+        "A worker died or was killed while executing a task by an unexpected system error.",
     ),
     _event(
         "asked_to_stop",
