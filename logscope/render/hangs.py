@@ -142,6 +142,8 @@ def _onset(one: Cluster, first: datetime, last: datetime) -> str:
     if one.until and not one.firings and one.until > last:
         lasted = duration((one.until - first).total_seconds())
         text += f"; it lasted {'' if one.state == State.RECOVERED else 'at least '}{lasted}"
+    if one.progress and first < one.progress.ts <= last and one.firings:
+        text += f" by the timeout; work was logged until {one.progress.ts:%H:%M:%S}"
     return text + "."
 
 

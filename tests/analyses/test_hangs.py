@@ -484,3 +484,12 @@ def test_the_command_prints_one_record_for_each_cluster(samples, cli):
         [],
     ]
     assert "No hang" in cli("hangs", "--run", "a-fix", "--store", samples.path).out
+
+
+def test_work_inside_the_onset_is_told_with_it(tmp_path):
+    logscope.ingest(
+        time_out(server().wait(400), range(4)).write(tmp_path / "a.log"), tmp_path / "s"
+    )
+    [cluster] = hangs(open_snapshot(tmp_path / "s"))
+    onset = "Onset: Between 10:00:43 and 10:03:13 by the timeout; work was logged until 10:01:33."
+    assert onset in findings(cluster)
