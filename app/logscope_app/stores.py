@@ -9,8 +9,8 @@ import streamlit as st
 from logscope.render.review.blocks import Block
 from logscope.render.review.linking import linked
 from logscope.store.folder import open_folder
-from logscope.store.manifest import read_manifest
-from logscope.store.snapshot import Snapshot, StoreChanged, open_snapshot
+from logscope.store.manifest import StoreChanged, read_manifest
+from logscope.store.snapshot import Snapshot, open_snapshot
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")

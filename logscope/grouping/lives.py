@@ -149,7 +149,7 @@ def _with_ready(marks: list[MarkRow], stretches: list[Stretch]) -> list[MarkRow]
 
 
 def _rejoined(lives: list[Life]) -> list[Life]:
-    """A process that only imported the engine, such as a helper or a client, began no boot."""
+    """A process that only imported the engine, such as a client, began no boot."""
     kept = lives[:1]
     for life in lives[1:]:
         ready_again = life.marked(Mark.READY) and kept[-1].marked(Mark.READY)

@@ -18,8 +18,7 @@ from logscope.errors import LogscopeError
 from logscope.queries import load
 from logscope.store import views
 from logscope.store.folder import Folder, StorePath, open_folder
-from logscope.store.manifest import Manifest, damaged, read_checked, read_manifest
-from logscope.store.manifest import StoreChanged as StoreChanged  # noqa: PLC0414
+from logscope.store.manifest import Manifest, StoreChanged, damaged, read_checked, read_manifest
 from logscope.store.tables import TABLES
 from logscope.store.window import Window
 from logscope_parsers.schemas.table import Table

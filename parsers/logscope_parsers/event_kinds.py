@@ -71,7 +71,7 @@ EXTRA_KEYS: dict[Kind, tuple[str, ...]] = {
     Kind.WATCHDOG_STUCK: ("group", "group_rank", "timeout_s"),
     Kind.WORKER_WAIT: ("timeout_s",),
     Kind.HEALTH_FAILED: ("timeout_s", "last_heartbeat"),  # a time of day
-    # type: its class. header: the logger's words that introduce it. first: the exception that
+    # `type`: its class. header: the logger's words that introduce it. first: the exception that
     # began the chain, if another did. where: the innermost frame.
     Kind.EXCEPTION: ("type", "header", "first", "where"),
     Kind.ERROR: ("library",),

@@ -13,7 +13,8 @@ from logscope.render.review.blocks import Badge, Block, Card, Link, Tone, Words,
 from logscope.render.verdicts import subject
 from logscope.runs import defaults
 from logscope.runs.catalog import Arm, catalog
-from logscope.store.snapshot import Snapshot, StoreChanged
+from logscope.store.manifest import StoreChanged
+from logscope.store.snapshot import Snapshot
 from logscope.wording import listing
 
 TONES = {Outcome.PASS: Tone.GOOD, Outcome.FAIL: Tone.BAD, Outcome.INCONCLUSIVE: Tone.UNSURE}
