@@ -66,7 +66,11 @@ class Fleet:
     def assert_exact(self) -> None:
         store = logscope.open(self.store)
         sums = (
-            store.capture().group_by("batch_size").sum().select("batch_size", "captured", "eager")
+            store.capture()
+            .drop("run")
+            .group_by("batch_size")
+            .sum()
+            .select("batch_size", "captured", "eager")
         )
         found = {
             str(size): {"true": captured, "false": eager} for size, captured, eager in sums.rows()
@@ -207,8 +211,8 @@ def main() -> None:
             used.append(Fleet(work, args.large, 8))
             large_store(used[-1], small, args.repeats)
         if args.peers:
-            against_lnav(fleet, args.repeats)
-            dask_workers(fleet, args.repeats)
+            against_lnav(fleet, 1)
+            dask_workers(fleet, 1)
         # Last, since a child's peak memory starts from this process's.
         for checked in used:
             checked.assert_exact()

@@ -4,8 +4,11 @@ import gc
 import os
 import sys
 
-# Ingest runs many small queries, which the streaming engine is slow to set up, and no linear algebra.
-_FOR_INGEST = {"POLARS_ENGINE_AFFINITY": "in-memory", "OPENBLAS_NUM_THREADS": "1"}
+_FOR_INGEST = {
+    "POLARS_ENGINE_AFFINITY": "in-memory",  # the streaming engine is slow to set up small queries
+    "OPENBLAS_NUM_THREADS": "1",  # pyarrow loads numpy, whose threads would spin for nothing
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # a third allocator would hold memory of its own
+}
 
 
 def run() -> None:

@@ -9,8 +9,7 @@ from logscope.grouping.clocks import Period, covering
 from logscope.grouping.joining import Boot, Groups, proximity
 from logscope.grouping.lives import Life
 from logscope.grouping.records import Source
-from logscope.runs.catalog import RESTARTED, model_name
-from logscope.runs.settings import comparable, is_identity
+from logscope.runs.settings import RESTARTED, comparable, is_identity, model_name
 
 _EXCERPT_SLACK_S = 60
 _ZONES_APART_S = 14 * 3600

@@ -1,17 +1,22 @@
 """The runs and boots of a store, and arms: the runs that a user names for one side."""
 
-import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
 from logscope.errors import LogscopeError, unknown
 from logscope.evidence import Evidence
-from logscope.runs.settings import PREFILL, Config, Value, comparable, is_identity
+from logscope.runs.settings import (
+    PREFILL,
+    RESTARTED,
+    Config,
+    Value,
+    comparable,
+    is_identity,
+    model_name,
+)
 from logscope.store.snapshot import Selection, Snapshot
 from logscope.wording import count, listing
-
-RESTARTED = "a restart with another"  # how the reason of a run called NAME#2 begins
 
 
 class Boot(NamedTuple):
@@ -123,11 +128,6 @@ class Arm(NamedTuple):
     def differs_in_model(self, other: "Arm") -> bool:
         """Whether the two are known to serve different models."""
         return bool(self.models and other.models and not self.models & other.models)
-
-
-def model_name(model: str) -> str:
-    cached = re.search(r"models--[^/]*--([^/]+)", model)  # a Hugging Face cache path
-    return (cached[1] if cached else model.rstrip("/").rpartition("/")[2]).lower()
 
 
 class Catalog:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 UNSET = "unset"  # absent from a complete source: a launch command, or the output of `env`
 PREFILL = "prefill."  # marks a setting of the prefill side, where it differs from the decode side
+RESTARTED = "a restart with another"  # how the reason of a run called NAME#2 begins
 
 _IDENTITY = re.compile(
     r"(^|[_.])(ports?|host|hostname|pid|seed|addr|address|ip|url|endpoint|node_rank|base_gpu_id"
@@ -47,6 +48,11 @@ def comparable(value: str) -> str:
     if value.lower() in ("true", "false", "none"):
         return value.capitalize()
     return value.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.0+", value) else value
+
+
+def model_name(model: str) -> str:
+    cached = re.search(r"models--[^/]*--([^/]+)", model)  # a Hugging Face cache path
+    return (cached[1] if cached else model.rstrip("/").rpartition("/")[2]).lower()
 
 
 def align(configs: Sequence[Config]) -> dict[str, list[str | None]]:

@@ -1,5 +1,6 @@
 """Writes fact files. Small frames wait for company, so that files are not tiny."""
 
+import io
 import threading
 from typing import Any
 
@@ -11,9 +12,6 @@ from logscope.store.tables import TABLES
 
 _POOLED_ROWS = 1 << 16
 _POOLED_BYTES = 8 << 20
-
-# A string is a view of the piece that it was cut from, and would keep all of that in memory.
-_COPIED_TEXT = pl.col(pl.String) + ""
 
 
 class PartWriter:
@@ -29,7 +27,7 @@ class PartWriter:
     def add(self, name: str, frame: pl.DataFrame) -> None:
         """Add facts that have their table's columns. Several threads may call this."""
         if frame.height < OWN_FILE_ROWS:
-            frame = frame.with_columns(_COPIED_TEXT)
+            frame = _copied(frame)
             with self._lock:
                 self._pooled.setdefault(name, []).append(frame)
                 rows, size = self._pooled_size.pop(name, (0, 0))
@@ -53,3 +51,10 @@ class PartWriter:
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames).sort("source_id", "line_no", maintain_order=True)
+
+
+def _copied(frame: pl.DataFrame) -> pl.DataFrame:
+    """Its values are views of the piece that they came from, and would keep all of it in memory."""
+    sink = io.BytesIO()
+    frame.with_columns(pl.col(pl.String) + "").write_ipc(sink)
+    return pl.read_ipc(sink.getvalue())

@@ -15,7 +15,7 @@ from logscope_parsers.reading.document import Document
 
 MATCH_TIMEOUT_S = 5.0
 MAX_MESSAGE_CHARS = 2000
-_BLOCK_RECORDS = 512
+_BLOCK_RECORDS = 64
 # What the pipeline needs on a format's rows, beside the table's own columns.
 CARRIED: dict[str, pl.DataType] = {"row": pl.UInt32(), "engine": pl.String(), "role": pl.String()}
 

@@ -110,3 +110,8 @@ def test_runs_fit_a_narrow_terminal(cli, tmp_path, monkeypatch):
     out = cli("runs").out
     assert "grouped as" not in out
     assert "Grouped as one server log: a-rather-long-name." in out
+
+
+def test_ingest_does_not_load_duckdb():
+    script = "import sys, logscope.ingestion.ingest; sys.exit('duckdb' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

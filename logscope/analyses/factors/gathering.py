@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from logscope.analyses.capture import LIGHTER, Capture, capture
 from logscope.analyses.factors.values import PRESUMED_UNSET, Design, Tally
 from logscope.analyses.load import batch_load
-from logscope.runs.catalog import Arm, catalog, model_name
-from logscope.runs.settings import PREFILL, Config, align, is_identity
+from logscope.runs.catalog import Arm, catalog
+from logscope.runs.settings import PREFILL, Config, align, is_identity, model_name
 from logscope.store.snapshot import Snapshot
 
 GRAPHS, CONCURRENCY = "cuda_graph", "concurrency"

@@ -13,7 +13,8 @@ from logscope.analyses.throughput.comparison import (
     other_models,
 )
 from logscope.evidence import Evidence
-from logscope.runs.catalog import Arm, model_name
+from logscope.runs.catalog import Arm
+from logscope.runs.settings import model_name
 from logscope.statistics import speed
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count, listing

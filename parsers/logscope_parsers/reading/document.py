@@ -8,7 +8,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -23,6 +23,7 @@ else:
     from backports.zstd import ZstdError
 
 HEAD_BYTES = 1 << 16
+_recent = lru_cache(maxsize=8)  # a head for each of many thousand inputs would fill memory
 _BLOCK_BYTES = 1 << 17
 _GZIP_STEP_BYTES = 1 << 12
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
@@ -112,7 +113,8 @@ class Document:
             blocks.append(block)
         return "".join(blocks)
 
-    @cached_property
+    @property
+    @_recent
     def head(self) -> bytes:
         """The first 64 KiB, decompressed: what formats are recognised by."""
         head = b""
@@ -126,7 +128,8 @@ class Document:
                 raise
         return head[:HEAD_BYTES]
 
-    @cached_property
+    @property
+    @_recent
     def head_text(self) -> str:
         return str(webencodings.decode(self.head, "utf-8", errors="replace")[0])
 

@@ -21,6 +21,7 @@ from logscope_parsers.wrappers.exports import csv_header
 _SEPARATORS = ",;\t"
 _HEADER_WITHIN = 20  # lines; a title may stand above it
 _USABLE = frozenset({*TEXT_KEYS, "corrupt"})
+_STAMPED = re.compile(r"\[\d{4}-\d\d-\d\d \d\d:")  # a log line, which no table starts with
 _USABLE_WORD = re.compile("|".join(sorted(_USABLE)).replace("_", "."), re.IGNORECASE)
 _PLAIN_HEADER = re.compile(r'"?\w*"?(?:[,;\t]"?\w+"?)+[\r\n]')
 _VARIABLE = re.compile(r"(SGLANG|SGL|VLLM|NCCL|CUDA|TORCH|PYTORCH|TRTLLM|TLLM|UCX)_(?!GRAPHS?$)\w+")
@@ -68,7 +69,8 @@ def _widest(document: Document) -> _Header:
 
 def _recognise(document: Document) -> bool:
     named = _is_named_csv(document)
-    if not named and not _USABLE_WORD.search(document.head_text, 0, 2048):
+    opening = document.head_text[:2048]
+    if not named and (_STAMPED.match(opening) or not _USABLE_WORD.search(opening)):
         return False
     header = _header(document)
     if not named and not (header and _is_surely_a_header(header, document)):

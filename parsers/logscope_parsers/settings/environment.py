@@ -29,6 +29,7 @@ _RELEVANT = regex.compile(
     r"(?:SGL|VLLM|TLLM|TRTLLM|NCCL|RCCL|TORCH|PYTORCH|CUDA|CUBLAS|CUDNN|NVIDIA|NVSHMEM|HIP|HSA|ROC"
     r"|AITER|UCX|GLOO|FLASHINFER|TRITON|DEEPEP|DG_|MC_|MOONCAKE|NIXL|FI_|OMP_|RAY_DEDUP|DYN_)\w*"
 )
+_LOG_LINE = regex.compile(r"(?m)^\[\d|launch_server| serve |\d\d:\d\d:\d\d\b.*\] ")
 
 
 def is_relevant(variable: str) -> bool:
@@ -41,15 +42,14 @@ def _lines(text: str) -> list[str]:
 
 
 def _recognise(document: Document) -> bool:
+    named = "env" in document.name.lower().split(".")
+    if not named and _LOG_LINE.search(document.head_text):
+        return False
     lines = [line for line in _lines(document.head_text) if line.strip()[:1] not in ("", "#")]
     keys = [found["key"] for line in lines[:400] if (found := _ASSIGNMENT.fullmatch(line[:2000]))]
-    if "env" in document.name.lower().split("."):
+    if named:
         return len(keys) * 2 > len(lines[:400]) or document.name.lower().endswith(".env")
-    variables = sum(key.isupper() for key in keys)
-    is_log = regex.search(
-        r"(?m)^\[\d|launch_server| serve |\d\d:\d\d:\d\d\b.*\] ", document.head_text
-    )
-    return variables > 0.8 * len(lines[:400]) and not is_log
+    return sum(key.isupper() for key in keys) > 0.8 * len(lines[:400])
 
 
 def _statements(line: str) -> list[str]:

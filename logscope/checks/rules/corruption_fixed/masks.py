@@ -14,8 +14,8 @@ from logscope.checks.more_load import more_load
 from logscope.checks.rules import capture_preserved
 from logscope.checks.verdict import Outcome
 from logscope.evidence import Evidence
-from logscope.runs.catalog import Arm, catalog, model_name
-from logscope.runs.settings import UNSET, Difference, changes
+from logscope.runs.catalog import Arm, catalog
+from logscope.runs.settings import UNSET, Difference, changes, model_name
 from logscope.wording import command, count
 
 _MOST_ERRORS = 0.1  # of the requests
