@@ -156,3 +156,10 @@ class Facts:
 def line_key(line: str = "line_no") -> pl.Expr:
     """One number that orders rows by source and line."""
     return pl.col("source_id").cast(pl.Int64) * (1 << 40) + pl.col(line)
+
+
+def detached(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy to keep. Values are views of the frame that they came from, and hold all of it."""
+    sink = io.BytesIO()
+    frame.with_columns(pl.col(pl.String) + "").write_ipc(sink)
+    return pl.read_ipc(sink.getvalue())

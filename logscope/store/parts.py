@@ -1,12 +1,11 @@
 """Writes fact files. Small frames wait for company, so that files are not tiny."""
 
-import io
 import threading
 from typing import Any
 
 import polars as pl
 
-from logscope.store.files import OWN_FILE_ROWS, write_part
+from logscope.store.files import OWN_FILE_ROWS, detached, write_part
 from logscope.store.folder import Folder
 from logscope.store.tables import TABLES
 
@@ -27,7 +26,7 @@ class PartWriter:
     def add(self, name: str, frame: pl.DataFrame) -> None:
         """Add facts that have their table's columns. Several threads may call this."""
         if frame.height < OWN_FILE_ROWS:
-            frame = _copied(frame)
+            frame = detached(frame)
             with self._lock:
                 self._pooled.setdefault(name, []).append(frame)
                 rows, size = self._pooled_size.pop(name, (0, 0))
@@ -51,10 +50,3 @@ class PartWriter:
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames).sort("source_id", "line_no", maintain_order=True)
-
-
-def _copied(frame: pl.DataFrame) -> pl.DataFrame:
-    """Its values are views of the piece that they came from, and would keep all of it in memory."""
-    sink = io.BytesIO()
-    frame.with_columns(pl.col(pl.String) + "").write_ipc(sink)
-    return pl.read_ipc(sink.getvalue())

@@ -13,7 +13,7 @@ import polars as pl
 from logscope.rollups import ROLLUPS
 from logscope.rollups.segment import READS, SEGMENT_LINES, Segment
 from logscope.store.dimensions import PARTS, SPANS
-from logscope.store.files import Facts, line_key, read_listed
+from logscope.store.files import Facts, detached, line_key, read_listed
 from logscope.store.folder import open_folder
 from logscope.store.transaction import Transaction
 from logscope_parsers.frames import conform, schema
@@ -104,7 +104,10 @@ def _fold_batch(batch: _Batch) -> Folded:
         for name, columns in READS.items()
     }
     segment = Segment(batch.start, rows)
-    return {rollup.table.name: conform(rollup.table, rollup.fold(segment)) for rollup in ROLLUPS}
+    return {
+        rollup.table.name: detached(conform(rollup.table, rollup.fold(segment)))
+        for rollup in ROLLUPS
+    }
 
 
 def _segments(facts: Facts, ranges: Ranges) -> Iterator[tuple[int, list[int]]]:
