@@ -7,7 +7,7 @@ import regex
 
 from logscope_parsers.engines.quoting import is_quoted
 from logscope_parsers.prefixes import GLUED, READ, read_prefixes
-from logscope_parsers.reading import masking
+from logscope_parsers.reading import masking, rewriting
 
 _SEAM = rf"[\r\n]|{GLUED}"
 TRIGGER = f"{masking.TRIGGER}|{_SEAM}"
@@ -30,7 +30,7 @@ def mask(lines: pl.DataFrame, rare: pl.Series) -> tuple[pl.DataFrame, pl.DataFra
         following = (messages[later] for later in range(at + 1, lines.height))
         edits.update(enumerate(masking.mask_following(message, following), at + 1))
     positions = sorted(edits)
-    rewritten = [masking.rewritten(texts[at], messages[at], edits[at]) for at in positions]
+    rewritten = [rewriting.rewritten(texts[at], messages[at], edits[at]) for at in positions]
     changed = pl.DataFrame(
         {"row": [rows[at] for at in positions], "text": rewritten},
         {"row": pl.UInt32, "text": pl.String},

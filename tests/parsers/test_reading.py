@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from logscope_parsers.errors import BadInput
 from logscope_parsers.reading import masking, pieces
 from logscope_parsers.reading.document import Document
-from logscope_parsers.reading.masking import MASK, mask, mask_line, mask_setting
+from logscope_parsers.reading.masking import MASK, mask, mask_setting
 from logscope_parsers.reading.pieces import Cutter, split_lines
 from logscope_parsers.reading.reprs import fields
+from logscope_parsers.reading.rewriting import mask_line
 
 NAMES = ["api_key", "admin_api_key", "HF_TOKEN", "password", "AWS_SECRET_ACCESS_KEY", "api-key"]
 QUOTED = [

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from logscope_parsers.reading.masking import is_suspect, mask, mask_following, mask_line
+from logscope_parsers.reading.masking import is_suspect, mask, mask_following
+from logscope_parsers.reading.rewriting import mask_line
 from tests.parsing import parse
 from tools.samples.wrapping import WRAPS, as_text, timed, wrapped
 

@@ -15,7 +15,7 @@ from logscope.render.review.blocks import Private, mapped
 from logscope.runs.settings import brief
 from logscope.store.snapshot import Snapshot
 from logscope.store.tables import TABLES
-from logscope_parsers.reading.masking import uncoloured
+from logscope_parsers.reading.colours import uncoloured
 from logscope_parsers.reading.reprs import value_end
 
 T = TypeVar("T")

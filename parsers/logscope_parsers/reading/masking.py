@@ -1,17 +1,14 @@
 """Masks secrets and prompt token ids. Nothing is stored or parsed before it has been masked."""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
-from typing import Any
 
 import regex
 
 from logscope_parsers.reading.reprs import unquote, value_end
 
 MASK = "<masked>"
-COLOUR = r"(?:\x1b|#033)\[[0-9;?]*[A-Za-z]"  # syslog spells ESC as #033
 
 _WORDS = (
     r"api[-_ ]?key|pass(?:word|wd|phrase)|secret|credentials?|authorization|client-key-data"
@@ -89,8 +86,6 @@ _ESCAPED_STRING = regex.compile(r'(\\++")(?:(?!\1).|(?<=\\)\1)*+(?:\1|$)')
 _FIELD_WORD = regex.compile(r"""(?:[^\s,)}\]'"]|[,)}\]]++(?![\s'"]|$))++""")
 _SHELL_WORD = regex.compile(r"""(?:[^\s'"]|['"](?![\s,)}\]]|$))++""")
 _TRIGGER = regex.compile(TRIGGER)
-_COLOUR = regex.compile(COLOUR)
-_MESSAGE_KEYS = {"log", "MESSAGE", "message", "@message", "msg", "line", "textPayload"}
 _HARMLESS = {"", "None", "null", "True", "False", "true", "false", "{}", "[]", "<redacted>", MASK}
 _HARMLESS |= {"[", "|", "|-", ">", ">-"}  # the value is on the following lines
 
@@ -127,97 +122,16 @@ def mask_following(line: str, following: Iterable[str]) -> Iterator[str]:
 
 def mask_setting(key: str, value: str) -> str:
     """Mask a value that arrives apart from its key, as in JSON or TOML."""
-    if value not in _HARMLESS and any(_SECRET_NAME.search(part) for part in key.split(".")):
-        return MASK
-    return mask(value)
+    return MASK if is_secret(key, value) else mask(value)
+
+
+def is_secret(key: str, value: str) -> bool:
+    """Whether the key names a secret, and the value is one."""
+    return value not in _HARMLESS and any(map(_SECRET_NAME.search, key.split(".")))
 
 
 def is_suspect(text: str) -> bool:
     return bool(_TRIGGER.search(text))
-
-
-def uncoloured(text: str) -> str:
-    return _COLOUR.sub("", text)
-
-
-def mask_line(text: str) -> str:
-    """Mask a whole line. One that ends in a JSON object stays valid JSON."""
-    if (edited := _in_json(text, _mask_field)) is not None:
-        start = text.index('{"') if '{"' in text else text.index("{")
-        return mask(text[:start]) + edited[start:]
-    plain = uncoloured(text)
-    return text if (masked := mask(plain)) == plain else masked
-
-
-def rewritten(line: str, old: str, new: str) -> str:
-    """The line with `new` for its part `old`, which colour or JSON's escapes may hide.
-
-    If it cannot be found, the rest of the line is given up rather than a secret kept.
-    """
-    found = line if old == new else _replaced(line, old, new)
-    return new if found is None else found
-
-
-def spelled(value: object) -> str | None:
-    """The text of an array of bytes, which is how journald exports a line with colour."""
-    if isinstance(value, list) and value and all(type(v) is int and 0 <= v < 256 for v in value):
-        return bytes(value).decode(errors="replace")
-    return None
-
-
-def _mask_field(key: str, value: str) -> str:
-    return MASK if mask_setting(key, "x") == MASK and value not in _HARMLESS else mask_line(value)
-
-
-def _replaced(line: str, old: str, new: str) -> str | None:
-    # The message is a field with a name of its own; "stdout" must not pass for a fragment "t".
-    def edit(key: str, value: str) -> str:
-        found = _replaced(value, old, new) if key in _MESSAGE_KEYS else None
-        return value if found is None else found
-
-    if (edited := _in_json(line, edit)) not in (None, line):
-        return edited
-    for text in (line, uncoloured(line)):
-        if (bare := text.rstrip("\r\n")).endswith(old):
-            return bare.removesuffix(old) + new + text[len(bare) :]
-    return next((t.replace(old, new) for t in (line, uncoloured(line)) if old in t), None)
-
-
-def _in_json(text: str, edit: Callable[[str, str], str]) -> str | None:
-    """The text with each value of the JSON object that ends it edited; None if it has none."""
-    start = text.find('{"') if '{"' in text else text.find("{")
-    if start < 0 or not text.rstrip().endswith("}"):
-        return None
-    try:
-        before = json.loads(text[start:], object_pairs_hook=_without_repeats)
-        if (after := _walk("", before, edit)) == before:
-            return text
-        written = json.dumps(after, ensure_ascii=False, separators=(",", ":"))
-    except (ValueError, RecursionError):
-        return None
-    return text[:start] + written.encode(errors="replace").decode() + text[len(text.rstrip()) :]
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(values := dict(pairs)) < len(pairs):
-        raise ValueError("a repeated key would hide a value")
-    return values
-
-
-def _walk(key: str, value: Any, edit: Callable[[str, str], str]) -> Any:
-    text = value if isinstance(value, str) else spelled(value) if key == "MESSAGE" else None
-    if text is not None:
-        return value if (edited := edit(key, text)) == text else edited
-    if value and value is not True and edit(key, "x") == MASK:
-        return MASK
-    if isinstance(value, dict):
-        entry = str(value.get("name", "value"))  # as in a pod's env
-        return {k: _walk(entry if k == "value" else k, inner, edit) for k, inner in value.items()}
-    if not isinstance(value, list):
-        return value
-    # In a list of arguments, the flag before a value is its key.
-    keys = (flag if isinstance(flag, str) and flag[:2] == "--" else key for flag in (key, *value))
-    return [_walk(name, inner, edit) for name, inner in zip(keys, value, strict=False)]
 
 
 def _value(text: str, start: int, shell: bool) -> tuple[int, str]:

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from logscope_parsers.formats import Samples
-from logscope_parsers.reading import masking
+from logscope_parsers.reading import masking, rewriting
 from logscope_parsers.wrappers import stamps
 
 OPENING = r'\{ ?"'
@@ -106,7 +106,7 @@ def _loaded(raw: pl.Series) -> Iterator[Any]:
 def text_at(entry: Any, path: str) -> str | None:
     for key in path.split("."):
         entry = entry.get(key) if isinstance(entry, dict) else None
-    if (spelled := masking.spelled(entry)) is not None:
+    if (spelled := rewriting.spelled(entry)) is not None:
         return spelled
     if isinstance(entry, str):
         return entry.encode(errors="replace").decode()  # JSON can hold half a surrogate pair

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logscope_parsers.reading import masking
+from logscope_parsers.reading import colours, masking, rewriting
 
 Record = tuple[list[int], list[str]]  # the rows of a record's fragments, and their texts
 
@@ -18,7 +18,7 @@ def join_fragments(lines: pl.DataFrame) -> tuple[pl.DataFrame, list[Record]]:
         .group_by(first.alias("first"), maintain_order=True)
         .agg("row", "body")
     )
-    whole = pl.col("body").list.join("").str.replace_all(masking.COLOUR, "")
+    whole = pl.col("body").list.join("").str.replace_all(colours.COLOUR, "")
     body = pl.when("continues").then(pl.lit("")).otherwise(pl.coalesce("whole", "body"))
     lines = lines.join(
         records.select(row="first", whole=whole), "row", "left", maintain_order="left"
@@ -36,11 +36,11 @@ def masking_edits(records: list[Record]) -> dict[int, tuple[str, str]]:
     """
     edits: dict[int, tuple[str, str]] = {}
     for rows, fragments in reversed(records):
-        whole = masked = masking.uncoloured("".join(fragments))
+        whole = masked = colours.uncoloured("".join(fragments))
         if inner := edits.get(rows[0]):
-            masked = masking.rewritten(whole, *inner)
+            masked = rewriting.rewritten(whole, *inner)
         if masking.is_suspect(masked):
-            masked = masking.mask_line(masked)
+            masked = rewriting.mask_line(masked)
         if masked != whole:
             edits |= {row: (old, "") for row, old in zip(rows, fragments, strict=True)}
             edits[rows[0]] = fragments[0], masked

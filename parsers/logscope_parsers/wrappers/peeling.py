@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 import regex
 
-from logscope_parsers.reading import masking
+from logscope_parsers.reading import colours, rewriting
 from logscope_parsers.reading.pieces import Piece
 from logscope_parsers.wrappers import evidence, known
 from logscope_parsers.wrappers.custom import peel_custom
@@ -79,7 +79,7 @@ def _unfolded(lines: pl.DataFrame) -> pl.DataFrame:
 
 def _uncoloured(texts: pl.Series) -> pl.Series:
     if texts.str.contains(r"\x1b\[|#033\[").any():
-        return texts.str.replace_all(masking.COLOUR, "")
+        return texts.str.replace_all(colours.COLOUR, "")
     return texts
 
 
@@ -184,11 +184,11 @@ def _applied(lines: pl.DataFrame, peeled: pl.DataFrame, joined: list[Record]) ->
     suspects = set(rows.filter(peeled["suspect"])) if "suspect" in peeled.columns else set()
     if edits := masking_edits(joined):
         texts = lines.get_column("text")
-        edited = [masking.rewritten(texts[row], *edits[row]) for row in sorted(edits)]
+        edited = [rewriting.rewritten(texts[row], *edits[row]) for row in sorted(edits)]
         lines = lines.with_columns(texts.clone().scatter(sorted(edits), edited))
     if at := sorted(suspects | edits.keys()):
         lines = lines.with_columns(
-            column.clone().scatter(at, list(map(masking.mask_line, column.gather(at))))
+            column.clone().scatter(at, list(map(rewriting.mask_line, column.gather(at))))
             for column in lines.select("text", "body", "tag")
         )
     return lines

@@ -12,7 +12,7 @@ from logscope.render.review import blocks as b
 from logscope.render.text import cell
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count
-from logscope_parsers.reading.masking import uncoloured
+from logscope_parsers.reading.colours import uncoloured
 
 _LINE_CHARS = 400
 _CITED_CHARS = 20_000

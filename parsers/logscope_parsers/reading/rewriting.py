@@ -1,0 +1,90 @@
+"""Masks a whole stored line, and keeps the JSON envelope around its message valid."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from logscope_parsers.reading.colours import uncoloured
+from logscope_parsers.reading.masking import MASK, is_secret, mask
+
+_MESSAGE_KEYS = {"log", "MESSAGE", "message", "@message", "msg", "line", "textPayload"}
+
+
+def mask_line(text: str) -> str:
+    """Mask a whole line. One that ends in a JSON object stays valid JSON."""
+    if (edited := _in_json(text, _mask_field)) is not None:
+        start = text.index('{"') if '{"' in text else text.index("{")
+        return mask(text[:start]) + edited[start:]
+    plain = uncoloured(text)
+    return text if (masked := mask(plain)) == plain else masked
+
+
+def rewritten(line: str, old: str, new: str) -> str:
+    """The line with `new` for its part `old`, which colour or JSON's escapes may hide.
+
+    If it cannot be found, the rest of the line is given up rather than a secret kept.
+    """
+    found = line if old == new else _replaced(line, old, new)
+    return new if found is None else found
+
+
+def spelled(value: object) -> str | None:
+    """The text of an array of bytes, which is how journald exports a line with colour."""
+    if isinstance(value, list) and value and all(type(v) is int and 0 <= v < 256 for v in value):
+        return bytes(value).decode(errors="replace")
+    return None
+
+
+def _mask_field(key: str, value: str) -> str:
+    return MASK if is_secret(key, value) else mask_line(value)
+
+
+def _replaced(line: str, old: str, new: str) -> str | None:
+    # The message is a field with a name of its own; "stdout" must not pass for a fragment "t".
+    def edit(key: str, value: str) -> str:
+        found = _replaced(value, old, new) if key in _MESSAGE_KEYS else None
+        return value if found is None else found
+
+    if (edited := _in_json(line, edit)) not in (None, line):
+        return edited
+    for text in (line, uncoloured(line)):
+        if (bare := text.rstrip("\r\n")).endswith(old):
+            return bare.removesuffix(old) + new + text[len(bare) :]
+    return next((t.replace(old, new) for t in (line, uncoloured(line)) if old in t), None)
+
+
+def _in_json(text: str, edit: Callable[[str, str], str]) -> str | None:
+    """The text with each value of the JSON object that ends it edited; None if it has none."""
+    start = text.find('{"') if '{"' in text else text.find("{")
+    if start < 0 or not text.rstrip().endswith("}"):
+        return None
+    try:
+        before = json.loads(text[start:], object_pairs_hook=_without_repeats)
+        if (after := _walk("", before, edit)) == before:
+            return text
+        written = json.dumps(after, ensure_ascii=False, separators=(",", ":"))
+    except (ValueError, RecursionError):
+        return None
+    return text[:start] + written.encode(errors="replace").decode() + text[len(text.rstrip()) :]
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(values := dict(pairs)) < len(pairs):
+        raise ValueError("a repeated key would hide a value")
+    return values
+
+
+def _walk(key: str, value: Any, edit: Callable[[str, str], str]) -> Any:
+    text = value if isinstance(value, str) else spelled(value) if key == "MESSAGE" else None
+    if text is not None:
+        return value if (edited := edit(key, text)) == text else edited
+    if value and value is not True and edit(key, "x") == MASK:
+        return MASK
+    if isinstance(value, dict):
+        entry = str(value.get("name", "value"))  # as in a pod's env
+        return {k: _walk(entry if k == "value" else k, inner, edit) for k, inner in value.items()}
+    if not isinstance(value, list):
+        return value
+    # In a list of arguments, the flag before a value is its key.
+    keys = (flag if isinstance(flag, str) and flag[:2] == "--" else key for flag in (key, *value))
+    return [_walk(name, inner, edit) for name, inner in zip(keys, value, strict=False)]
