@@ -16,10 +16,10 @@ import xxhash
 
 from logscope import __version__
 from logscope.errors import LogscopeError, missing_extra
-from logscope.grouping.records import Source
 from logscope.ingestion import reading
 from logscope.ingestion.reading import Advance, Failures, Task
 from logscope.ingestion.remote import RemoteDocument
+from logscope.runs.grouping.records import Source
 from logscope.store.folder import Overtaken, open_folder
 from logscope.store.manifest import NAME
 from logscope.store.parts import PartWriter

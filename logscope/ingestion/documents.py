@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from logscope.errors import debugging
-from logscope.grouping.records import Source
 from logscope.ingestion.identity import file_digest
+from logscope.runs.grouping.records import Source
 from logscope.store.parts import PartWriter
 from logscope_parsers.errors import BadInput
 from logscope_parsers.frames import conform

@@ -7,8 +7,8 @@ from functools import cache
 
 import xxhash
 
-from logscope.grouping.records import Source
 from logscope.ingestion.inputs import STDIN, Input, Skipped
+from logscope.runs.grouping.records import Source
 from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.reading.document import Document

@@ -5,8 +5,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from logscope.errors import LogscopeError
-from logscope.grouping import Grouping
-from logscope.grouping.records import Choice
 from logscope.ingestion.cluster import Cluster, connect
 from logscope.ingestion.identity import plan
 from logscope.ingestion.inputs import Input, Skipped, find_inputs
@@ -15,6 +13,8 @@ from logscope.ingestion.reading import read_here
 from logscope.ingestion.regroup import commit, read_choices, read_sources, regroup
 from logscope.ingestion.remote import find_remote
 from logscope.ingestion.summary import FileRead, IngestSummary
+from logscope.runs.grouping import Grouping
+from logscope.runs.grouping.records import Choice
 from logscope.store.folder import Folder, StorePath, open_folder
 from logscope.store.transaction import Transaction, write
 from logscope.wording import count

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from logscope.grouping.records import Source
 from logscope.ingestion.identity import Job, PrefixDigests, is_gone
 from logscope.ingestion.inputs import STDIN, Skipped
 from logscope.ingestion.reading import Advance, Reader, Task
+from logscope.runs.grouping.records import Source
 from logscope.store.transaction import Transaction
 from logscope_parsers import versions
 from logscope_parsers.marks import Mark

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from logscope.grouping.records import Source
+from logscope.runs.grouping.records import Source
 from logscope.store.files import Facts
 from logscope_parsers.schemas.logs import LINES
 

@@ -7,10 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from logscope.errors import debugging
-from logscope.grouping.records import Source
 from logscope.ingestion.documents import parse_document
 from logscope.ingestion.identity import PrefixDigests
 from logscope.ingestion.inputs import Tape
+from logscope.runs.grouping.records import Source
 from logscope.store.folder import Overtaken
 from logscope.store.parts import PartWriter
 from logscope_parsers.errors import BadInput

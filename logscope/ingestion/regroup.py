@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from logscope.grouping import Grouping, group
-from logscope.grouping.records import Choice, MarkRow, Records, Setting, Source, Stretch
 from logscope.ingestion.overlaps import mark_repeats
+from logscope.runs.grouping import Grouping, group
+from logscope.runs.grouping.records import Choice, MarkRow, Records, Setting, Source, Stretch
 from logscope.store.dimensions import BOOTS, CHOICES, CONFIGS, RUNS, SOURCES, SPANS
 from logscope.store.files import Facts
 from logscope.store.refold import Map, refold

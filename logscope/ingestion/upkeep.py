@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from logscope.errors import LogscopeError, unknown
-from logscope.grouping.records import Source
 from logscope.ingestion.identity import PrefixDigests, file_digest
 from logscope.ingestion.reading import Advance, Task, note_failures, parse_logs, read_here
 from logscope.ingestion.regroup import commit, read_choices, read_sources, regroup
 from logscope.ingestion.remote import RemoteDocument
 from logscope.rollups import ROLLUPS
+from logscope.runs.grouping.records import Source
 from logscope.store.dimensions import BOOTS, CONFIGS, RUNS, SPANS
 from logscope.store.files import Facts
 from logscope.store.manifest import read_checked

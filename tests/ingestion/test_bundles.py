@@ -9,9 +9,9 @@ import zipfile
 import pytest
 
 import logscope
-from logscope.grouping.records import Source
 from logscope.ingestion import archives
 from logscope.ingestion.inputs import Skipped, find_inputs
+from logscope.runs.grouping.records import Source
 from logscope.store.folder import open_folder
 from tools.samples.sglang import ServerLog
 

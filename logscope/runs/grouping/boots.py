@@ -1,86 +1,19 @@
-"""Joins lives into boots: rotated pieces, repeated lines, and the nodes of one launch."""
+"""Step 2: joins lives into boots: rotated pieces, repeated lines, and the nodes of one launch."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from datetime import datetime
-from functools import cached_property
 from itertools import combinations, pairwise
-from os.path import commonprefix
-from typing import Generic, TypeVar
 
-from logscope.grouping.clocks import Period, covering
-from logscope.grouping.lives import WARM_UP_LINES, Life
-from logscope.grouping.processes import address_of, cut_at_restarts, one_server, server_of
-from logscope.grouping.records import Stretch
+from logscope.runs.grouping.model import WARM_UP_LINES, Boot, Life
+from logscope.runs.grouping.processes import address_of, cut_at_restarts, one_server, server_of
+from logscope.runs.grouping.records import Stretch
+from logscope.runs.grouping.union_find import Groups
 from logscope_parsers.marks import Mark
 
-T = TypeVar("T", bound=Hashable)
 _NODES_START_WITHIN_S = 600
 _SERVING_STARTS_WITHIN_S = 120  # too soon for another launch to have come between
 _SILENT_NODE_S = 900  # a node's only lines may come a watchdog's wait after the others' last
-
-
-class Groups(Generic[T]):
-    """Union-find."""
-
-    def __init__(self, items: Iterable[T]) -> None:
-        self._group = {item: [item] for item in items}
-
-    def __contains__(self, item: T) -> bool:
-        return item in self._group
-
-    def add(self, item: T) -> None:
-        self._group[item] = [item]
-
-    def of(self, item: T) -> list[T]:
-        return self._group[item]
-
-    def join(self, one: T, other: T) -> None:
-        large, small = sorted((self._group[one], self._group[other]), key=len, reverse=True)
-        if large is not small:
-            large += small
-            self._group |= dict.fromkeys(small, large)
-
-    def all(self) -> list[list[T]]:
-        return list({id(group): group for group in self._group.values()}.values())
-
-
-@dataclass(eq=False)
-class Boot:
-    lives: list[Life]  # the first is the one that describes it: node 0, with its start-up
-    followers: list[tuple[Life, Stretch]] = field(default_factory=list)  # other tags' lines
-    epoch: int = 1
-    last_epoch: int | None = None
-    # A server that runs on while its partner restarts with another config is in both runs.
-    since: datetime | None = None
-    until: datetime | None = None
-
-    @property
-    def head(self) -> Life:
-        return self.lives[0]
-
-    @cached_property
-    def period(self) -> Period:
-        return covering([life.period for life in self.lives])
-
-    def clipped(self, period: Period) -> Period:
-        """The part of a period that falls in this boot's run."""
-        return Period(self.since or period.first, self.until or period.last)
-
-    @cached_property
-    def role(self) -> str | None:
-        hints = {stretch.role for life in self.lives for stretch in life.stretches} - {None}
-        return self.head.deployment.role or (hints.pop() if len(hints) == 1 else None)
-
-    @property
-    def order(self) -> tuple[datetime, int, int]:
-        return self.period.first or datetime.max, self.head.source.source_id, self.head.first_line
-
-
-def proximity(one: Life, other: Life) -> int:
-    """How much of their paths two lives share, folder by folder."""
-    return len(commonprefix([life.source.path.split("/") for life in (one, other)]))
 
 
 def join_boots(lives: list[Life], named: dict[int, str]) -> tuple[list[Boot], list[Life]]:
@@ -205,7 +138,7 @@ def _nodes(servers: list[Life]) -> list[tuple[Life, Life]]:
             apart = _starts_apart(one, other)
             together = apart <= _NODES_START_WITHIN_S or _waited(one, other) or _waited(other, one)
             if one.deployment.node_rank != other.deployment.node_rank and together:
-                pairs.append((-proximity(one, other), apart, one, other))
+                pairs.append((-one.proximity(other), apart, one, other))
     return [(one, other) for *_, one, other in sorted(pairs, key=lambda pair: pair[:2])]
 
 
@@ -241,7 +174,7 @@ def _headless_nodes(servers: list[Life], groups: Groups[Life]) -> Iterator[tuple
             if other.ranks
             and other.engine == life.engine
             and other.period.near(life.period, _SILENT_NODE_S)
-            and proximity(life, other) >= depth - 1
+            and life.proximity(other) >= depth - 1
             and not any(a.ranks & b.ranks for a in mine for b in groups.of(other))
         ]
         if candidates:
@@ -249,7 +182,10 @@ def _headless_nodes(servers: list[Life], groups: Groups[Life]) -> Iterator[tuple
                 life,
                 max(
                     candidates,
-                    key=lambda o: (proximity(life, o), -(o.period.gap_s(life.period) or 0)),
+                    key=lambda o: (
+                        life.proximity(o),
+                        -(o.period.gap_s(life.period) or 0),
+                    ),
                 ),
             )
 

@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from logscope.grouping.editions import in_force
-from logscope.grouping.families import Run
-from logscope.grouping.joining import Boot
-from logscope.grouping.lives import Life
-from logscope.grouping.records import Choice, Setting
+from logscope.runs.grouping.model import Boot, Life, Run
+from logscope.runs.grouping.notes import in_force
+from logscope.runs.grouping.records import Choice, Setting
 from logscope.runs.settings import comparable, is_identity
 
 # Later ones win.

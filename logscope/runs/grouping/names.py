@@ -1,11 +1,13 @@
-"""Names runs: after their folder, or after their file where a folder holds several."""
+"""Step 6: names runs after their folder, or after their file where a folder holds several."""
 
 import posixpath
+import re
 from collections import Counter
 from os.path import commonprefix
 
-from logscope.grouping.families import Run
-from logscope.grouping.paths import ancestors, common_folder
+from logscope.runs.grouping.folders import ancestors, common_folder
+from logscope.runs.grouping.model import Run
+from logscope.runs.grouping.records import Source
 from logscope_parsers.marks import Mark
 
 _SEPARATORS = "-_. "
@@ -94,3 +96,19 @@ def settle_names(runs: list[Run]) -> None:
 def _outer(run: Run) -> str:
     """The folder that a name gains first."""
     return posixpath.dirname(run.home) if run.name == posixpath.basename(run.home) else run.home
+
+
+def named_for(source: Source, runs: list[Run]) -> list[Run]:
+    """The runs that a file is named for: `before.jsonl` or `before/x` beside `before.log`."""
+    found = []
+    for run in runs:
+        origin = run.origin
+        mine = _words(source.path.removeprefix(origin.home))
+        if origin.by_stem and _words(origin.name) <= mine:
+            found.append((len(_words(origin.name)), run))
+    most = max((size for size, _ in found), default=0)
+    return [run for size, run in found if size == most]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.split(r"[-_./ ]+", text.lower()))

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 
-from logscope.grouping.lives import Life
+from logscope.runs.grouping.model import Life
 from logscope_parsers.marks import Mark
 
 _PEERS_START_WITHIN_S = 10

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from logscope.grouping.records import Source, Stretch
+from logscope.runs.grouping.records import Source, Stretch
 from logscope_parsers.schemas import NO_YEAR
 
 _YEAR_DAYS = 365.2425

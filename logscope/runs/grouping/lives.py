@@ -1,106 +1,41 @@
-"""Cuts each writer's lines into lives: the part of a boot that one source and tag hold."""
+"""Step 1: cuts each writer's lines into lives, where a server starts."""
 
-import re
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable
 from itertools import pairwise
+from typing import TypeVar
 
-from logscope.grouping.clocks import Clock, Period, covering
-from logscope.grouping.records import MarkRow, Setting, Source, Stretch
+from logscope.runs.grouping.clocks import Clock, clock_of
+from logscope.runs.grouping.model import Life
+from logscope.runs.grouping.records import MarkRow, Records, Setting, Source, Stretch
 from logscope.runs.settings import is_identity
-from logscope_parsers.engines.engine import Deployment
 from logscope_parsers.engines.known import ENGINES
 from logscope_parsers.marks import Mark, Stage
 
-WARM_UP_LINES = 16  # the most batch lines that a warm-up request leaves
 _REPRINT_S = 10  # as a library, an engine can print its arguments twice
-_NAMING_DEPTH = 3
-_SIDES = {
-    **dict.fromkeys(("prefill", "prefiller", "ctx", "context"), "prefill"),
-    **dict.fromkeys(("decode", "decoder", "gen", "generation"), "decode"),
-}
 
 
-@dataclass(eq=False)
-class Life:
-    """The cached properties are for use once the life is complete."""
-
-    source: Source
-    tag: str
-    clock: Clock
-    stretches: list[Stretch] = field(default_factory=list)
-    marks: list[MarkRow] = field(default_factory=list)
-    settings: list[Setting] = field(default_factory=list)
-    ambiguous: bool = False
-
-    def marked(self, kind: Mark) -> list[MarkRow]:
-        return [mark for mark in self.marks if mark.kind == kind]
-
-    @property
-    def first_line(self) -> int:
-        return self.stretches[0].line_no
-
-    @property
-    def last_line(self) -> int:
-        return self.stretches[-1].last_line
-
-    @property
-    def activity(self) -> int:
-        return sum(stretch.activity or 0 for stretch in self.stretches)
-
-    @cached_property
-    def started(self) -> bool:
-        return bool(self.marked(Mark.START))
-
-    @cached_property
-    def engine(self) -> str | None:
-        return next((stretch.engine for stretch in self.stretches if stretch.engine), None)
-
-    @cached_property
-    def ranks(self) -> frozenset[str]:
-        """The engine's own labels; torch's `rank3` says nothing about which server wrote a line."""
-        labels = (rank for stretch in self.stretches for rank in stretch.ranks)
-        return frozenset(label for label in labels if not label.startswith("rank"))
-
-    @cached_property
-    def period(self) -> Period:
-        dated = self.clock.dated
-        return covering([Period(dated(s.ts), dated(s.last_ts)) for s in self.stretches])
-
-    @cached_property
-    def deployment(self) -> Deployment:
-        """What its own lines say. Logged arguments outrank the command that they came from."""
-        ordered = sorted(self.settings, key=lambda setting: setting.origin != "launch")
-        config = {setting.key: setting.value for setting in ordered}
-        said = ENGINES[self.engine].describe(config) if self.engine in ENGINES else Deployment()
-        return replace(said, role=self._named_side()) if said.paired and not said.role else said
-
-    def _named_side(self) -> str | None:
-        """The side that its tag, its file's name or the nearest folders name, if just one."""
-        for name in (self.tag, *reversed(self.source.path.split("/")[-_NAMING_DEPTH:])):
-            sides = {_SIDES[word] for word in re.findall("[a-z]+", name.lower()) if word in _SIDES}
-            if len(sides) == 1:
-                return sides.pop()
-        return None
-
-    @property
-    def stages(self) -> set[int]:
-        return {int(mark.value) for mark in self.marked(Mark.START)}
-
-    @cached_property
-    def only_launches(self) -> bool:
-        """It names a launch command, and no server answers under the same tag."""
-        launches = all(m.kind == Mark.START and int(m.value) == Stage.LAUNCH for m in self.marks)
-        return self.started and launches and not self.activity and not self.ranks
-
-    @cached_property
-    def other_records(self) -> int:
-        """Records that are neither marks nor settings."""
-        return sum(s.records or 0 for s in self.stretches) - len(self.marks) - len(self.settings)
+_Row = TypeVar("_Row", Stretch, MarkRow, Setting)
 
 
-def cut_lives(
+def cut_lives(records: Records) -> list[Life]:
+    stretches, marks, settings = (
+        _by_writer(records.stretches),
+        _by_writer(records.marks),
+        _by_writer(records.settings),
+    )
+    lives = []
+    for source in records.sources:
+        at = source.source_id
+        writers = stretches.get(at, {})
+        clock = clock_of(source, [stretch for mine in writers.values() for stretch in mine])
+        for tag, mine in writers.items():
+            said = marks.get(at, {}).get(tag, []), settings.get(at, {}).get(tag, [])
+            lives += _cut(source, clock, mine, *said)
+    return lives
+
+
+def _cut(
     source: Source,
     clock: Clock,
     stretches: list[Stretch],
@@ -228,3 +163,10 @@ def _interleave(earlier: Life, later: Life) -> bool:
         return False  # nodes of one launch, or a second try
     lists = {mark.value for mark in later.marked(Mark.CAPTURED)}
     return len(later.marked(Mark.READY)) > 1 or len(lists) > 1
+
+
+def _by_writer(rows: Iterable[_Row]) -> dict[int, dict[str, list[_Row]]]:
+    grouped: dict[int, dict[str, list[_Row]]] = {}
+    for row in rows:
+        grouped.setdefault(row.source_id, {}).setdefault(row.tag, []).append(row)
+    return grouped

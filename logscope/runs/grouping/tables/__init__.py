@@ -1,4 +1,4 @@
-"""Turns grouped runs into the rows of `runs`, `boots`, `configs` and `spans`."""
+"""Step 7: turns grouped runs into the rows of `runs`, `boots`, `configs` and `spans`."""
 
 import posixpath
 import re
@@ -9,14 +9,18 @@ from typing import Any
 
 import xxhash
 
-from logscope.grouping.clocks import Period, covering
-from logscope.grouping.config import InForce, as_settings, logged_settings, resolve, side_settings
-from logscope.grouping.describing import describe, ready_time
-from logscope.grouping.families import Run
-from logscope.grouping.joining import Boot
-from logscope.grouping.lives import Life
-from logscope.grouping.records import Choice, Source
-from logscope.grouping.spanning import LineAt, Spanner, shift_s
+from logscope.runs.grouping.clocks import Period, covering
+from logscope.runs.grouping.config import (
+    InForce,
+    as_settings,
+    logged_settings,
+    resolve,
+    side_settings,
+)
+from logscope.runs.grouping.model import Boot, Life, Run
+from logscope.runs.grouping.records import Choice, Source
+from logscope.runs.grouping.tables.boots import describe
+from logscope.runs.grouping.tables.spans import LineAt, Spanner, shift_s
 from logscope.runs.settings import comparable, is_identity
 from logscope_parsers.marks import Mark
 from logscope_parsers.settings.run_file import zone
@@ -69,7 +73,7 @@ class Tabulator:
                 [*side_settings(run, boot), *logged_settings(boot), *as_settings(choices)]
             )
             row = describe(boot, config)
-            period, ready = boot.clipped(_on_clock(boot.lives, offset)), ready_time(boot)
+            period, ready = boot.clipped(_on_clock(boot.lives, offset)), boot.ready_ts
             periods.append(period)
             self._result.boots.append(
                 row

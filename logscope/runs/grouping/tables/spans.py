@@ -5,10 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-from logscope.grouping.describing import marks_of, ready_time
-from logscope.grouping.families import Run
-from logscope.grouping.joining import Boot
-from logscope.grouping.lives import WARM_UP_LINES, Life
+from logscope.runs.grouping.model import WARM_UP_LINES, Boot, Life, Run
 from logscope_parsers.marks import Mark
 
 # The first of a source's lines, from one number to another, that is stamped at or after a time.
@@ -59,15 +56,15 @@ class Spanner:
             yield span | {"phase": "unknown", "epoch": None if self._restarts else 1}
 
     def _serving_from(self, boot: Boot, life: Life, first: int, last: int) -> int | None:
-        readies = marks_of(boot, Mark.READY)
+        readies = boot.marked(Mark.READY)
         for other, mark in readies:
             if other.source is life.source:
                 return mark.line_no
-        if ready := ready_time(boot):
+        if ready := boot.ready_ts:
             shifted = ready + timedelta(seconds=shift_s(readies[0][0], self._offset))
             return self._line(life, first, last, shifted)
         warming = sum(other.activity for other in boot.lives) <= WARM_UP_LINES
-        return last + 1 if warming and marks_of(boot, Mark.LISTENING) else None
+        return last + 1 if warming and boot.marked(Mark.LISTENING) else None
 
     def _line(self, life: Life, first: int, last: int, when: datetime) -> int:
         if when == datetime.max or not (life.period.first and life.period.last):

@@ -2,34 +2,17 @@
 
 import json
 from dataclasses import asdict, replace
-from datetime import datetime
 from math import ceil
 from typing import Any
 
-from logscope.grouping.config import InForce
-from logscope.grouping.joining import Boot
-from logscope.grouping.lives import Life
-from logscope.grouping.records import MarkRow
+from logscope.runs.grouping.config import InForce
+from logscope.runs.grouping.model import Boot, Life
+from logscope.runs.grouping.records import MarkRow
 from logscope_parsers.engines.engine import Deployment
 from logscope_parsers.engines.known import ENGINES
 from logscope_parsers.marks import Mark, Stage
 
 _LISTS = (Mark.CAPTURED, Mark.DECLARED, Mark.CAPTURED_TOKENS)  # the best evidence first
-
-
-def marks_of(boot: Boot, kind: Mark) -> list[tuple[Life, MarkRow]]:
-    """The boot's marks of one kind; its head's come first."""
-    own = [(life, mark) for life in boot.lives for mark in life.marked(kind)]
-    return own + [
-        (life, mark)
-        for life, stretch in boot.followers
-        for mark in life.marked(kind)
-        if stretch.line_no <= mark.line_no <= stretch.last_line and not life.only_launches
-    ]
-
-
-def ready_time(boot: Boot) -> datetime | None:
-    return next((life.clock.dated(mark.ts) for life, mark in marks_of(boot, Mark.READY)), None)
 
 
 def describe(boot: Boot, config: dict[str, InForce]) -> dict[str, Any]:
@@ -43,7 +26,7 @@ def describe(boot: Boot, config: dict[str, InForce]) -> dict[str, Any]:
         if s.origin == "arguments" and config[s.key].setting.origin == "launch"
     }
     deployment = engine.describe(values) if engine else Deployment()
-    if running := marks_of(boot, Mark.MAX_RUNNING):
+    if running := boot.marked(Mark.MAX_RUNNING):
         deployment = replace(deployment, max_running=int(running[0][1].value))
     starts = head.marked(Mark.START)
     starts = [mark for mark in starts if int(mark.value) != Stage.IMPORT] or starts[:1]
@@ -58,7 +41,7 @@ def describe(boot: Boot, config: dict[str, InForce]) -> dict[str, Any]:
         "nodes": sorted({life.deployment.node_rank or 0 for life in boot.lives if life.started}),
         "ranks": sorted(ranks),
         "replay_advice": engine.replay_advice if engine else None,
-        "prefill_graphs": bool(marks_of(boot, Mark.PREFILL_GRAPHS)) or deployment.prefill_graphs,
+        "prefill_graphs": bool(boot.marked(Mark.PREFILL_GRAPHS)) or deployment.prefill_graphs,
         **_cited("", head, line_no),
     }
     if deployment.dp_attention is None and any(rank.startswith("DP") for rank in ranks):
@@ -67,13 +50,13 @@ def describe(boot: Boot, config: dict[str, InForce]) -> dict[str, Any]:
 
 
 def _graphs(boot: Boot, deployment: Deployment, start_line: int) -> dict[str, Any]:
-    begun, ended = marks_of(boot, Mark.CAPTURE_BEGIN), marks_of(boot, Mark.CAPTURE_END)
-    went_on = ended or marks_of(boot, Mark.READY) or any(life.activity for life in boot.lives)
+    begun, ended = boot.marked(Mark.CAPTURE_BEGIN), boot.marked(Mark.CAPTURE_END)
+    went_on = ended or boot.marked(Mark.READY) or any(life.activity for life in boot.lives)
     row: dict[str, Any] = {
         "capture_unfinished": bool(begun) and not went_on,
         **_cited("mode_", boot.head, start_line),
     }
-    declared = [] if deployment.graph_mode else marks_of(boot, Mark.DECLARED_MODE)[-1:]
+    declared = [] if deployment.graph_mode else boot.marked(Mark.DECLARED_MODE)[-1:]
     mode = row["configured_graph_mode"] = (
         declared[0][1].value if declared else deployment.graph_mode
     )
@@ -81,7 +64,7 @@ def _graphs(boot: Boot, deployment: Deployment, start_line: int) -> dict[str, An
         life, mark = modes[-1]
         mode = mark.value
         row |= _cited("mode_", life, mark.line_no)
-    lists = next(filter(None, (marks_of(boot, kind) for kind in _LISTS)), [])
+    lists = next(filter(None, (boot.marked(kind) for kind in _LISTS)), [])
     if lists:
         # Each rank may print the list, and a later line may cut it: cite the first of the last.
         final = [mark for life, mark in lists if life is lists[0][0]][-1].value
@@ -100,7 +83,7 @@ def _mode_changes(boot: Boot, deployment: Deployment) -> list[tuple[Life, MarkRo
     resolved = next((mark.line_no for mark in starts if int(mark.value) == Stage.ENGINE), 0)
     return [
         (life, mark)
-        for life, mark in marks_of(boot, Mark.GRAPH_MODE)
+        for life, mark in boot.marked(Mark.GRAPH_MODE)
         if life is not boot.head
         or mark.line_no > resolved
         or deployment.graph_mode in (None, mark.value)
@@ -110,10 +93,10 @@ def _mode_changes(boot: Boot, deployment: Deployment) -> list[tuple[Life, MarkRo
 def _sizes(boot: Boot, deployment: Deployment, listed: MarkRow) -> list[int]:
     """What is left of a list after the start-up lines that shorten it, in requests."""
     sizes: set[int] = set(json.loads(listed.value))
-    for _, mark in marks_of(boot, Mark.SIZES_DROPPED):
+    for _, mark in boot.marked(Mark.SIZES_DROPPED):
         sizes -= set(json.loads(mark.value))
     if listed.kind == Mark.CAPTURED_TOKENS:
-        for _, mark in marks_of(boot, Mark.SIZES_CUT):
+        for _, mark in boot.marked(Mark.SIZES_CUT):
             sizes = {size for size in sizes if size <= int(mark.value)}
         sizes = _in_requests(sizes, deployment)
     return sorted(sizes - {0})

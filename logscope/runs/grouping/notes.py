@@ -1,15 +1,14 @@
-"""Which edition of a run.toml or environment file describes a boot.
+"""Which runs and boots a note describes: a run.toml, an environment file or a bare launch command.
 
 A file that is edited for a restart is kept in the store, no longer `current`, with the time up to
-which it held as its `last_ts`. The boots that began by then keep what it said.
+which it held as its `last_ts`. The boots that began by then keep what that edition said.
 """
 
 from datetime import datetime
 
-from logscope.grouping.families import Named
-from logscope.grouping.joining import Boot
-from logscope.grouping.lives import Life
-from logscope.grouping.paths import ancestors
+from logscope.runs.grouping.folders import ancestors
+from logscope.runs.grouping.model import Boot, Life, Named, Run
+from logscope.runs.grouping.names import named_for
 from logscope_parsers.marks import Mark
 
 
@@ -49,3 +48,26 @@ def _name(lives: list[Life]) -> str | None:
 
 def _is_past(life: Life) -> bool:
     return life.source.kind == "settings" and not life.source.current
+
+
+def share_notes(runs: list[Run], notes: list[Life]) -> None:
+    """A note serves the runs in its folder; if there are none, those below it."""
+    within: dict[str, list[Run]] = {}
+    below: dict[str, list[Run]] = {}
+    for run in runs:
+        origin = run.origin
+        mine = {life.source.folder for life in run.lives or run.others}
+        for folder in mine | ({origin.home} if origin.home and not origin.by_stem else set()):
+            within.setdefault(folder, []).append(run)
+        for folder in {above for held in mine for above in ancestors(held)}:
+            below.setdefault(folder, []).append(run)
+    for note in sorted(notes, key=lambda x: (x.source.path.count("/"), x.source.current)):
+        folder = note.source.folder
+        served = within.get(folder) or below.get(folder)
+        served = served or next((within[f] for f in ancestors(folder) if f in within), [])
+        for run in named_for(note.source, served) or served:
+            run.notes.append(note)
+    for run in runs:
+        boots: list[Boot | None] = [*run.boots] or [None]
+        used = {note for boot in boots for note in in_force(run.notes, boot)}
+        run.notes = [note for note in run.notes if note in used]
