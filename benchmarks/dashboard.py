@@ -22,10 +22,10 @@ import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.harness import LOGSCOPE, measure, target
-from logscope.render.charts.style import MOST_POINTS, specification
-from logscope.render.review.blocks import Chart
-from logscope.render.review.focus import Focus
-from logscope.render.review.sections.contents import SECTIONS
+from logscope.review.blocks import Chart
+from logscope.review.charts.style import MOST_POINTS, specification
+from logscope.review.focus import Focus
+from logscope.review.pages import PAGES
 from logscope.store.snapshot import open_snapshot
 
 RUN, BASELINE = "fleet", "before"
@@ -47,7 +47,7 @@ def views(store: Path) -> dict[str, dict[str, object]]:
     snapshot = open_snapshot(store)
     [(first, last)] = snapshot.rows("SELECT first_ts, last_ts FROM runs WHERE run = $run", run=RUN)
     path, lines = snapshot.rows("SELECT path, lines FROM sources ORDER BY lines DESC")[0]
-    pages = {title.lower(): {"page": title.lower()} for title in (*SECTIONS, "Logs", "SQL", "Runs")}
+    pages = {title.lower(): {"page": title.lower()} for title in (*PAGES, "Logs", "SQL", "Runs")}
     return pages | {
         "logs, halfway": {"page": "logs", "from": (first + (last - first) / 2).isoformat()},
         "logs, the end": {"page": "logs", "before": "end"},
@@ -73,8 +73,8 @@ def most_points(store: Path) -> int:
     snapshot = open_snapshot(store)
     return max(
         sum(map(len, specification(block.draw, block.rows)["datasets"].values()))
-        for section in SECTIONS.values()
-        for block in section(snapshot, Focus(RUN, BASELINE))
+        for page in PAGES.values()
+        for block in page(snapshot, Focus(RUN, BASELINE))
         if isinstance(block, Chart)
     )
 

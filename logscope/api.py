@@ -138,8 +138,8 @@ class Store:
         redact: bool = False,
     ) -> None:
         """Write the report: Markdown if `path` ends in `.md`, else HTML."""
-        from logscope.render.review.focus import choose
-        from logscope.render.review.report import written
+        from logscope.review.focus import choose
+        from logscope.review.report import written
 
         html = not os.fspath(path).lower().endswith((".md", ".markdown"))
         text = self._ask(lambda s: written(s, choose(s, run, baseline), html, redact))

@@ -6,14 +6,15 @@ from pathlib import Path
 import streamlit as st
 
 from logscope.errors import LogscopeError, debugging
-from logscope.render.review.blocks import Answer, Link, Paragraph, Tone
-from logscope.render.review.focus import Focus, choose
-from logscope.render.review.html import stylesheet
+from logscope.review.blocks import Answer, Link, Paragraph, Tone
+from logscope.review.focus import Focus, choose
+from logscope.review.html import stylesheet
 from logscope.runs.catalog import catalog
 from logscope.store.snapshot import Snapshot
-from logscope_app import stores, url
+from logscope_app import navigation, stores, url
+from logscope_app.controls import adding, sharing
 from logscope_app.drawing import draw
-from logscope_app.screens import PAGES, adding, sharing
+from logscope_app.navigation import PAGES
 
 _POLL_S = 3
 
@@ -41,7 +42,7 @@ def _view() -> None:
         return
     _bar(page, names, focus)
     if page in PAGES:
-        PAGES[page].show(focus)
+        navigation.show(page, focus)
     else:
         _dead_end(f"There is no page {page!r}.")
 
@@ -52,7 +53,7 @@ def _bar(page: str, names: list[str], focus: Focus | None) -> None:
         st.segmented_control(
             "Page",
             list(PAGES),
-            format_func=lambda name: PAGES[name].title,
+            format_func=PAGES.__getitem__,
             required=True,
             label_visibility="collapsed",
             # The run is pinned, so that a copied link outlives the next ingest.

@@ -6,8 +6,8 @@ from typing import TypeVar, TypeVarTuple
 
 import streamlit as st
 
-from logscope.render.review.blocks import Block
-from logscope.render.review.linking import linked
+from logscope.review.blocks import Block
+from logscope.review.linking import linked
 from logscope.store.folder import open_folder
 from logscope.store.manifest import StoreChanged, read_manifest
 from logscope.store.snapshot import Snapshot, open_snapshot
@@ -41,5 +41,5 @@ def ask(question: Callable[[Snapshot, *Ts], T], *arguments: *Ts) -> T:
         return attempt()
 
 
-def blocks(section: Callable[[Snapshot, *Ts], Iterable[Block]], *arguments: *Ts) -> list[Block]:
-    return ask(lambda store: [linked(store, block) for block in section(store, *arguments)])
+def blocks(page: Callable[[Snapshot, *Ts], Iterable[Block]], *arguments: *Ts) -> list[Block]:
+    return ask(lambda store: [linked(store, block) for block in page(store, *arguments)])

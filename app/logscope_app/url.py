@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from logscope.evidence import Evidence
-from logscope.render.review.blocks import Link
+from logscope.review.blocks import Link
 
 _KEPT = ("page", "run", "baseline")  # all else is one page's selection
 

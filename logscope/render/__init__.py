@@ -1,1 +1,1 @@
-"""Renders values as text, JSON, Markdown, XML and charts. Text from logs stays text."""
+"""Renders values as text, JSON, CSV, Markdown and XML. Text from logs stays text."""

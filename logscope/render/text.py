@@ -1,6 +1,6 @@
 """Text for a terminal, as lines of styled words: plain data, so piped output needs no rich."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -39,6 +39,21 @@ def labelled(label: str, text: str, indent: int = 2) -> Line:
     return Line(
         [" " * indent, Styled(label.ljust(_LABEL_WIDTH), "bold"), text], indent + _LABEL_WIDTH
     )
+
+
+def labelled_rows(rows: Iterable[tuple[str, str]], indent: int = 2) -> Iterator[Line]:
+    """A label that repeats is written once."""
+    previous = None
+    for label, text in rows:
+        yield labelled("" if label == previous else label, text, indent)
+        previous = label
+
+
+def capped(label: str, texts: Sequence[str], most: int) -> Iterator[tuple[str, str]]:
+    """The first texts as rows under one label, and how many more there are."""
+    yield from ((label, text) for text in texts[:most])
+    if len(texts) > most:
+        yield label, f"And {len(texts) - most:,} more."
 
 
 def cell(value: object) -> str:

@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 import logscope
-from logscope_app.screens import PAGES
+from logscope_app.navigation import PAGES
 from tests import hostile
 from tools.samples.sglang import ServerLog
 
@@ -104,7 +104,7 @@ def test_every_page_opens(page, url):
         "runs": "The store holds",
     }
     page.goto(url)
-    for name, (title, _) in PAGES.items():
+    for name, title in PAGES.items():
         page.locator(".st-key-page").get_by_text(title, exact=True).click()
         answer(page, answers[name])
         if name in ("overview", "capture", "corruption", "compare", "logs"):

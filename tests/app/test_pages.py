@@ -11,7 +11,7 @@ from streamlit.testing.v1 import AppTest
 
 import logscope
 from logscope.ingestion.uploads import ingest_uploads
-from logscope_app.screens import PAGES
+from logscope_app.navigation import PAGES
 from tests import hostile
 from tools.samples.sglang import ServerLog
 

@@ -45,8 +45,8 @@ def command(
 
     Example: logscope report -o incident.html --redact
     """
-    from logscope.render.review.focus import choose
-    from logscope.render.review.report import written
+    from logscope.review.focus import choose
+    from logscope.review.report import written
     from logscope.store.snapshot import read
 
     file = None if output == Path("-") else output

@@ -1,0 +1,126 @@
+"""Blocks as HTML. `Markup.format` escapes all that is put into it."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from markupsafe import Markup
+
+from logscope.evidence import Evidence
+from logscope.render.escaping import printable
+from logscope.review import blocks as b
+from logscope.review.advice import advice
+from logscope.review.charts.style import svg
+
+_SIGNS = {b.Tone.GOOD: "✓ ", b.Tone.BAD: "✕ ", b.Tone.UNSURE: "? ", b.Tone.PLAIN: ""}
+
+
+def stylesheet() -> str:
+    return Path(__file__).with_name("review.css").read_text(encoding="utf-8")
+
+
+def tag(name: str, content: object, **attributes: object) -> Markup:
+    """`kind` is the class. Attributes that are empty are left out."""
+    stated = Markup().join(
+        Markup(' {}="{}"').format("class" if key == "kind" else key, printable(value))
+        for key, value in attributes.items()
+        if value
+    )
+    inner = content if isinstance(content, Markup) else printable(content)
+    return Markup("<{0}{1}>{2}</{0}>").format(name, stated, inner)
+
+
+class Html:
+    def __init__(self, address: Callable[[Evidence | b.Link], str | None]) -> None:
+        """`address` says where a link leads; None leaves it as text."""
+        self._address = address
+
+    def blocks(self, blocks: Iterable[b.Block]) -> Markup:
+        return Markup("\n").join(map(self._block, blocks))
+
+    def _block(self, block: b.Block) -> Markup:
+        match block:
+            case b.Answer(words, tone):
+                return tag("p", self._words(words), kind=f"answer {tone}")
+            case b.Absent(text, step):
+                return self._block(b.Answer(text)) + tag("p", self._words(advice(step)))
+            case b.Heading(text):
+                return tag("h3", text)
+            case b.Paragraph(words, quiet):
+                return tag("p", self._words(words), kind=quiet and "quiet")
+            case b.Quote(words):
+                return tag("div", self._words(words), kind="quote")
+            case b.Card():
+                return self._card(block)
+            case b.Table():
+                return self._table(block)
+            case b.Chart(description, draw, rows):
+                return tag("figure", Markup(svg(draw, rows)), role="img", title=description)
+            case b.Folded(title, blocks):
+                return tag("details", tag("summary", title) + self.blocks(blocks))
+
+    def _card(self, card: b.Card) -> Markup:
+        head = (
+            self._words(card.badge) + tag("b", card.title) + tag("span", card.subject, kind="quiet")
+        )
+        body = [
+            tag("div", head, kind="head"),
+            *(tag("p", self._words(text)) for text in card.sentences),
+        ]
+        if card.quote:
+            body.append(self._block(b.Quote(card.quote)))
+        if parts := [
+            tag("dt", k) + tag("dd", self._words(words)) for k, words in card.parts if words
+        ]:
+            body.append(tag("dl", Markup().join(parts)))
+        return tag("div", Markup().join(body), kind=f"card {card.badge.tone}")
+
+    def _table(self, table: b.Table) -> Markup:
+        numeric = {at for row in table.rows for at, v in enumerate(row) if isinstance(v, int)}
+        paths = {v.path for row in table.rows for v in row if isinstance(v, Evidence)}
+        # Beside log text, room is short: a file's name will do unless two files share it.
+        folder = table.style != b.Style.CODE or len(
+            {path.rpartition("/")[2] for path in paths}
+        ) < len(paths)
+
+        def line(name: str, cells: Iterable[b.Cell]) -> Markup:
+            texts = (f"{v:,}" if isinstance(v, int) else v or "" for v in cells)
+            tagged = (
+                tag(name, self._words(text, folder), kind=at in numeric and "number")
+                for at, text in enumerate(texts)
+            )
+            return tag("tr", Markup().join(tagged))
+
+        # A long setting's name may break after an underscore.
+        names = line("th", table.header).replace("_", Markup("_<wbr>"))
+        head = tag("thead", names) if table.header else Markup()
+        body = tag("tbody", Markup().join(line("td", row) for row in table.rows))
+        return tag("div", tag("table", head + body, kind=table.style), kind="scroll")
+
+    def _words(self, words: b.Words, folder: bool = True) -> Markup:
+        match words:
+            case list():
+                return Markup().join(map(self._words, words))
+            case b.Marked(text) | b.Private(text, True) if text:
+                return tag("mark", text)
+            case b.Code(text):
+                return tag("code", text)
+            case b.Quiet(text):
+                return tag("span", text, kind="quiet")
+            case b.Marked(text) | b.Private(text):
+                return self._words(text)
+            case b.Badge(text, tone):
+                return tag("span", _SIGNS[tone] + text, kind=f"badge {tone}")
+            case b.Link(text):
+                return self._link(text, words)
+            case Evidence(note=note):
+                link = self._link(b.place_name(words, folder), words)
+                return link + (f" ({printable(note)})" if note else "")
+            case _:
+                return Markup.escape(printable(words))
+
+    def _link(self, text: str, target: Evidence | b.Link) -> Markup:
+        address = self._address(target)
+        path = isinstance(target, Evidence) and target.path
+        return tag(
+            "a" if address else "span", text, href=address, kind=path and "place", title=path
+        )

@@ -1,0 +1,93 @@
+"""How often is the output corrupt, what does that need, and what does it look like?"""
+
+from collections.abc import Iterator
+
+from logscope.analyses.corruption import Corruption, corruption
+from logscope.analyses.corruption.rates import Rate
+from logscope.analyses.damage import Damaged, damaged
+from logscope.analyses.factors import Attribution
+from logscope.render import corruption as words
+from logscope.render.factors import answer as needs
+from logscope.review import blocks as b
+from logscope.review.charts import rates as chart
+from logscope.review.focus import Focus, baseline, verdicts_of
+from logscope.review.parts import factors
+from logscope.review.parts.names import run_links
+from logscope.review.parts.verdicts import card
+from logscope.store.snapshot import Snapshot
+
+_MOST_RUNS = 30
+_MOST_RESPONSES = 8
+
+
+def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
+    """It covers the runs that are compared with this one: those of its model."""
+    everything = store.cached(corruption)
+    other = baseline(store, focus)
+    pair = store.cached(corruption, (focus.run, *([str(other)] if other else [])))
+    own = pair.rates[0]
+    if not any(one.rows for one in pair.rates):
+        yield b.Absent(
+            f"{focus.run} holds no responses, so its corruption rate is unknown.",
+            "Collect what the client received, as JSON lines, or run `logscope probe server URL`.",
+        )
+        if everything.rates:
+            yield b.Paragraph(
+                run_links("Runs with responses: ", [str(r.arm) for r in everything.rates])
+            )
+        return
+    causes = factors.about(everything.attributions, focus.run, other and str(other))
+    causes = causes or pair.attributions
+    shown = _related(everything, pair, causes)
+    mine = f"{words.tally(own)} are corrupt" if own.trials else "the rate is unknown"
+    tone = b.Tone.BAD if own.corrupt and not own.is_stray() else b.Tone.PLAIN
+    yield b.Answer(" ".join([f"In {focus.run}, {mine}.", *map(needs, causes[:1])]), tone)
+    yield from map(card, verdicts_of(store, focus, "corruption-fixed"))
+    if rows := chart.rows(shown):
+        yield b.Chart("The share of corrupt trials in each run", chart.draw, rows)
+    for at, one in enumerate(causes):
+        yield b.Heading(needs(one) if at else "Runs by settings")
+        yield from factors.blocks(store, one)
+    if worst := next((one for one in pair.rates if one.corrupt), None):
+        yield from _responses(store, worst)
+    notes = factors.labelled(words.findings(pair._replace(attributions=[]))[1:])
+    yield b.Folded("The rates, and notes", [_table(shown), b.Table((), notes)])
+
+
+def _related(everything: Corruption, pair: Corruption, causes: list[Attribution]) -> list[Rate]:
+    """The run and its baseline, then the others by falling rate."""
+    names = {tally.run for one in causes for tally in factors.tallies(one)}
+    names -= {str(one.arm) for one in pair.rates}
+    rest = [one for one in everything.rates if str(one.arm) in names]
+    return [*pair.rates, *sorted(rest, key=lambda one: -(one.share or 0))][:_MOST_RUNS]
+
+
+def _table(rates: list[Rate]) -> b.Table:
+    rows = [
+        (
+            str(one.arm),
+            one.corrupt,
+            one.trials,
+            " to ".join(map(words.percent, one.interval or ())),
+            one.errors,
+            words.detectors(one),
+        )
+        for one in rates
+    ]
+    return b.Table(("run", "corrupt", "trials", "95% interval", "errors", "found by"), rows)
+
+
+def _responses(store: Snapshot, rate: Rate) -> Iterator[b.Block]:
+    if found := damaged(store, rate.arm, _MOST_RESPONSES):
+        yield b.Heading(f"Corrupt responses of {rate.arm}")
+        yield b.Table((), list(map(_response, found)), b.Style.CODE)
+
+
+def _response(one: Damaged) -> list[b.Cell]:
+    text: list[b.Inline] = [
+        b.Private(one.before),
+        b.Private(one.damage, True),
+        b.Private(one.after),
+    ]
+    why: list[b.Inline] = ["  ← ", b.Private(one.reason)] if one.reason else []
+    return [one.place, b.Badge(one.detector or "labelled", b.Tone.PLAIN), [*text, *why]]

@@ -1,0 +1,136 @@
+"""What broke, when, on which rank, under which config, and does the fix hold?"""
+
+from collections.abc import Iterator
+
+from logscope.analyses.diff import diff
+from logscope.checks.verdict import Outcome, Verdict
+from logscope.diagnosis.finding import Finding
+from logscope.review import blocks as b
+from logscope.review.advice import advice
+from logscope.review.focus import Focus, baseline, diagnosis, verification
+from logscope.review.parts import timeline
+from logscope.review.parts.names import model_name, run_link
+from logscope.review.parts.verdicts import badge, tally
+from logscope.runs.catalog import Arm, catalog
+from logscope.store.snapshot import Snapshot
+from logscope.wording import count, listing
+
+_TONES = {"cause": b.Tone.BAD, "locator": b.Tone.BAD, "symptom": b.Tone.UNSURE}
+_PAGES = {
+    "capture-preserved": "capture",
+    "no-hang": "hangs",
+    "graph-register-off": "hangs",
+    "corruption-fixed": "corruption",
+    "no-new-syncs": "streams",
+    "no-races": "streams",
+}
+_MOST_FINDINGS = 20
+_MOST_ECHOES = 4
+_MOST_ATTEMPTS = 8
+_QUOTE_CHARS = 500
+
+
+def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
+    found = diagnosis(store, focus.run)
+    verdicts = verification(store, focus).verdicts
+    other = baseline(store, focus)
+    first = found.incidents[0] if found.incidents else None
+    said, tone = tally(verdicts)
+    if first:
+        when = f" at {first.ts:%H:%M:%S}" if first.ts else ""
+        yield b.Answer(f"{focus.run}{when}: {first.title}.", _TONES[first.role])
+    elif verdicts and verdicts[0].verdict == Outcome.FAIL:
+        yield b.Answer(f"{focus.run}: {said} {verdicts[0].summary}", tone)
+    else:
+        yield b.Answer(f"No fault shows in {focus.run}. {said}", tone)
+    yield b.Paragraph(_setting(store, focus.arm(store), other), quiet=True)
+    if first:
+        yield _finding(first, "First fault")
+    elif other and (before := diagnosis(store, str(other)).incidents):
+        link = run_link(str(other))
+        yield b.Paragraph(["Before, in ", link, f": {before[0].title}. ", *before[0].evidence[:1]])
+    if verdicts:
+        yield b.Table((), list(map(_verdict, verdicts)), style=b.Style.VERDICTS)
+    if rest := [finding for finding in found.findings if finding is not first]:
+        cards = [_finding(finding, finding.title) for finding in rest[:_MOST_FINDINGS]]
+        noun = "more finding" if first else "note"
+        yield b.Folded(f"{count(len(rest), noun)}: {listing((f.title for f in rest), 1)}", cards)
+    if focus.arm(store).kinds & {"server", "log"}:
+        yield from timeline.blocks(store, focus)
+    yield from _attempts(store, focus)
+
+
+def _setting(store: Snapshot, arm: Arm, other: Arm | None) -> b.Words:
+    """The config in a line, and how it differs from the baseline's."""
+    sizes = {
+        f"{name.upper()}{size}": None
+        for boot in arm.boots
+        for name in ("tp", "dp", "pp", "ep")
+        if (size := getattr(boot, f"{name}_size") or 1) > 1
+    }
+    facts = [
+        *dict.fromkeys(boot.engine for boot in arm.boots),
+        *dict.fromkeys(model_name(boot.model) for boot in arm.boots if boot.model),
+        " ".join(sizes),
+        " and ".join(sorted({boot.role or "" for boot in arm.boots} & {"prefill", "decode"})),
+    ]
+    held = " · ".join(filter(None, facts)) or f"It holds: {listing(sorted(arm.kinds))}"
+    if not other:
+        return f"{held}. No baseline."
+    link = b.Link(f"Against {other}", {"page": "compare"})
+    return [f"{held}. ", link, f": {_changes(store, str(other), str(arm))}."]
+
+
+def _attempts(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
+    """The runs that name this one as their baseline, newest first: did a change fix it?"""
+    later = [r.run for r in reversed(catalog(store).runs.values()) if r.baseline == focus.run]
+    rows: list[list[b.Cell]] = []
+    for run in later[:_MOST_ATTEMPTS]:
+        if verdicts := verification(store, Focus(run, focus.run)).verdicts:
+            link = b.Link(run, {"run": run, "baseline": focus.run})
+            changes = _changes(store, focus.run, run)
+            rows.append([badge(verdicts[0]), link, [f"{tally(verdicts)[0]} ", b.Quiet(changes)]])
+    if rows:
+        which = f"The newest {_MOST_ATTEMPTS} runs" if later[_MOST_ATTEMPTS:] else "Runs"
+        yield b.Heading(f"{which} tried against {focus.run}")
+        yield b.Table((), rows, style=b.Style.VERDICTS)
+
+
+def _changes(store: Snapshot, before: str, after: str) -> str:
+    known = [str(d) for d in diff(store, before, after) if None not in d]
+    return listing(known, 2) or "no setting is known to differ"
+
+
+def _verdict(verdict: Verdict) -> list[b.Cell]:
+    page = b.Link(verdict.check, {"page": _PAGES.get(verdict.check, "compare")})
+    places = [place._replace(note="") for place in verdict.evidence[:1]]
+    step: list[b.Inline] = (
+        ["\n", b.Quiet("Next: "), *advice(verdict.next_step)] if verdict.next_step else []
+    )
+    return [badge(verdict), page, [f"{verdict.summary} ", *places, *step]]
+
+
+def _finding(finding: Finding, title: str) -> b.Card:
+    def brief(role_is_gap: bool) -> list[b.Inline]:
+        echoes = [echo for echo in finding.echoes if (echo.role == "gap") == role_is_gap]
+        lines: list[b.Inline] = []
+        for echo in echoes[:_MOST_ECHOES]:
+            lines += [f"{echo.title}. ", *(place._replace(note="") for place in echo.evidence[:1])]
+            lines += [f" {echo.next_step}" if role_is_gap else "", "\n"]
+        more = len(echoes) - _MOST_ECHOES
+        return [*lines, f"And {more:,} more."] if more > 0 else lines[:-1]
+
+    when = f"{finding.ts:%Y-%m-%d %H:%M:%S}" if finding.ts else None
+    return b.Card(
+        b.Badge(finding.role.upper(), _TONES.get(finding.role, b.Tone.PLAIN)),
+        title,
+        ", ".join(filter(None, (when, f"{finding.certainty} certainty"))),
+        finding.details,
+        b.clipped(finding.quote, _QUOTE_CHARS),
+        [
+            ("Evidence", b.joined(finding.evidence)),
+            ("Echoes", brief(False)),
+            ("Missing", brief(True)),
+            ("Next", finding.next_step),
+        ],
+    )

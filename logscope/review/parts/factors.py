@@ -1,0 +1,83 @@
+"""Which settings does a failure need? A part of the Hangs and Corruption pages."""
+
+from collections.abc import Iterable, Iterator
+
+from logscope.analyses.factors import Attribution, Tally
+from logscope.analyses.factors.gathering import design
+from logscope.render import factors
+from logscope.review import blocks as b
+from logscope.review.parts.names import run_link
+from logscope.runs.settings import brief
+from logscope.store.snapshot import Snapshot
+from logscope.wording import count
+
+_MOST_SETTINGS = 9
+_MOST_RUNS = 30
+
+
+def labelled(sentences: Iterable[str]) -> list[tuple[str, b.Words]]:
+    """The parts of a card, from sentences such as `Onset: At 10:00.`"""
+    by_label: dict[str, list[str]] = {}
+    for label, _, text in (sentence.partition(": ") for sentence in sentences):
+        by_label.setdefault(label, []).append(text)
+    return [(label, "\n".join(texts)) for label, texts in by_label.items()]
+
+
+def about(found: Iterable[Attribution], *runs: str | None) -> list[Attribution]:
+    """Those that these runs took part in."""
+    return [one for one in found if any(tally.run in runs for tally in tallies(one))]
+
+
+def tallies(one: Attribution) -> list[Tally]:
+    return [*one.failing, *one.clean, *(short.tally for short in one.short)]
+
+
+def blocks(store: Snapshot, one: Attribution) -> Iterator[b.Block]:
+    """All but its answer."""
+    yield from _matrix(store, one)
+    parts = [part for part in labelled(factors.findings(one)[1:]) if part[0] != "Next"]
+    if step := factors.next_step(one):
+        yield b.Card(b.Badge("NEXT", b.Tone.PLAIN), step, "", [], parts=parts)
+    elif parts:
+        yield b.Table((), parts)
+
+
+def _matrix(store: Snapshot, one: Attribution) -> Iterator[b.Block]:
+    """Runs by the settings that vary, with the values that the failure needs marked."""
+    outcomes = {
+        **dict.fromkeys(one.failing, b.Badge("failed", b.Tone.BAD)),
+        **dict.fromkeys(one.clean, b.Badge("clean", b.Tone.GOOD)),
+        **{short.tally: b.Badge("too short", b.Tone.UNSURE) for short in one.short},
+    }
+    settings = design(store, list(outcomes)).settings
+    needed = dict(one.required_conditions)
+    standing = {
+        **dict.fromkeys([*one.not_required, *one.presumably_not_required], "ruled out"),
+        **{c.key: "lead" for suspect in one.suspects for c in suspect.conditions},
+        **dict.fromkeys(needed, "needed"),
+    }
+    order = ("needed", "lead", None, "ruled out")
+    varied = [key for key, values in settings.items() if len(set(values) - {None}) > 1]
+    keys = sorted(varied, key=lambda key: order.index(standing.get(key)))[:_MOST_SETTINGS]
+
+    def head(key: str) -> b.Words:
+        word = standing.get(key, "")
+        return [key, "\n", b.Marked(word) if key in needed else b.Quiet(word)]
+
+    def cell(key: str, value: str | None) -> b.Words:
+        return b.Marked(brief(value)) if value and needed.get(key) == value else brief(value)
+
+    rows: list[list[b.Cell]] = [
+        [
+            run_link(tally.run),
+            [outcome, f" {tally.failures:,} in {one.measure.amount(tally.exposure)}"],
+            *(cell(key, settings[key][at]) for key in keys),
+        ]
+        for at, (tally, outcome) in enumerate(outcomes.items())
+    ]
+    half = _MOST_RUNS // 2
+    shown = rows if len(rows) <= _MOST_RUNS else rows[:half] + rows[-half:]
+    yield b.Table(["run", "outcome", *map(head, keys)], shown, style=b.Style.MATRIX)
+    left = [(len(rows) - len(shown), "run"), (len(varied) - len(keys), "varying setting")]
+    if missing := [count(number, noun) for number, noun in left if number]:
+        yield b.Paragraph(f"Not shown: {' and '.join(missing)}.", quiet=True)

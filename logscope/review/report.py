@@ -1,0 +1,144 @@
+"""The review as one file: the pages that have something to say, and the evidence they cite."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from logscope import __version__
+from logscope.analyses.browsing.excerpts import excerpts
+from logscope.evidence import Evidence
+from logscope.render.escaping import markdown
+from logscope.review import blocks as b
+from logscope.review.focus import Focus, baseline
+from logscope.review.html import Html, stylesheet, tag
+from logscope.review.linking import linked
+from logscope.review.markdown import as_markdown
+from logscope.review.pages import PAGES, logs
+from logscope.review.redacting import redaction
+from logscope.store.snapshot import Snapshot
+
+_MOST_QUOTED = 40
+_QUOTED_CHARS = 700
+_PAGE = Markup("""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+{title}<style>
+body {{ font: 16px "Source Sans", system-ui, sans-serif; }}
+body {{ max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }}
+h2 {{ margin: 2.2rem 0 .8rem; padding-bottom: .3rem; border-bottom: 1px solid var(--line); }}
+nav a {{ margin-right: 1rem; }}
+:target > h3 {{ text-decoration: underline; }}
+{style}</style></head>
+<body class="review">{body}</body></html>
+""")
+
+
+class Quoted(NamedTuple):
+    place: Evidence
+    blocks: list[b.Block]
+
+
+class Report(NamedTuple):
+    title: str
+    preamble: str
+    pages: list[tuple[str, list[b.Block]]]
+    evidence: list[Quoted]
+
+
+def _gathered(store: Snapshot, focus: Focus, redact: bool, context: int) -> Report:
+    """`context` is the number of lines quoted on each side of a piece of evidence."""
+    pages = list(_pages(store, focus))
+    other = baseline(store, focus)
+    found = Report(
+        f"Incident review: {focus.run}" + (f" against {other}" if other else ""),
+        f"Made by logscope {__version__}."
+        + (" Hosts, addresses, paths, prompts and responses are redacted." if redact else ""),
+        pages,
+        [_quoted(store, place, context) for place in _cited(pages)[:_MOST_QUOTED]],
+    )
+    return redaction(store, found)(found) if redact else found
+
+
+def _pages(store: Snapshot, focus: Focus) -> Iterator[tuple[str, list[b.Block]]]:
+    """A verdict that several pages show is given once."""
+    given: set[tuple[str, str]] = set()
+    for title, page in PAGES.items():
+        blocks = []
+        for block in page(store, focus):
+            if not (isinstance(block, b.Card) and (block.title, block.subject) in given):
+                blocks.append(linked(store, block))
+        given.update((c.title, c.subject) for c in blocks if isinstance(c, b.Card))
+        if not isinstance(blocks[0], b.Absent):
+            yield title, blocks
+
+
+def _cited(pages: list[tuple[str, list[b.Block]]]) -> list[Evidence]:
+    """Each place once; those in plain view come before those in folded detail."""
+    places: dict[tuple[str, int], Evidence] = {}
+
+    def note(leaf: b.Leaf) -> b.Leaf:
+        if isinstance(leaf, Evidence):
+            places.setdefault(leaf[:2], leaf)
+        return leaf
+
+    blocks = [block for _, some in pages for block in some if not isinstance(block, b.Chart)]
+    b.mapped(sorted(blocks, key=lambda block: isinstance(block, b.Folded)), note)
+    return list(places.values())
+
+
+def _quoted(store: Snapshot, place: Evidence, context: int) -> Quoted:
+    found = excerpts(store, place, context)
+    blocks: list[b.Block] = []
+    for excerpt in found:
+        if len(found) > 1:
+            blocks.append(b.Paragraph(f"As it was in {excerpt.run}:", quiet=True))
+        blocks += logs.quoted(excerpt, place, _QUOTED_CHARS)
+    return Quoted(place, blocks)
+
+
+def _as_html(found: Report) -> str:
+    """It loads nothing and runs nothing."""
+    anchors = {quoted.place[:2]: f"evidence-{at}" for at, quoted in enumerate(found.evidence, 1)}
+    titles = {title.lower(): title for title, _ in found.pages}
+
+    def address(target: Evidence | b.Link) -> str | None:
+        if isinstance(target, Evidence):
+            anchor = anchors.get(target[:2])
+        else:
+            anchor = titles.get(target.view.get("page", ""))
+        return anchor and f"#{anchor}"
+
+    html, unlinked = Html(address), Html(lambda target: None)
+    parts = {title: html.blocks(blocks) for title, blocks in found.pages}
+    if found.evidence:
+        parts["Evidence"] = Markup().join(
+            tag("div", unlinked.blocks([b.Heading(b.plain(place)), *blocks]), id=anchors[place[:2]])
+            for place, blocks in found.evidence
+        )
+    body = [
+        tag("h1", found.title),
+        tag("p", found.preamble, kind="quiet"),
+        tag("nav", Markup(" ").join(tag("a", title, href=f"#{title}") for title in parts)),
+        *(tag("h2", title, id=title) + content for title, content in parts.items()),
+    ]
+    title, style = tag("title", found.title), Markup(stylesheet())
+    return str(_PAGE.format(title=title, style=style, body=Markup("\n").join(body)))
+
+
+def _as_markdown(found: Report) -> str:
+    parts = [f"# {markdown(found.title)}", markdown(found.preamble)]
+    for title, blocks in found.pages:
+        parts += [f"## {title}", as_markdown(blocks)]
+    quotes = [x for place, blocks in found.evidence for x in (b.Paragraph(place), *blocks)]
+    if quotes:
+        parts += ["## Evidence", as_markdown([b.Folded("The lines that are cited", quotes)])]
+    return "\n\n".join(parts) + "\n"
+
+
+def written(store: Snapshot, focus: Focus, html: bool, redact: bool) -> str:
+    """Markdown quotes only the lines cited, to fit in a comment."""
+    found = _gathered(store, focus, redact, context=2 if html else 0)
+    return _as_html(found) if html else _as_markdown(found)
