@@ -21,14 +21,15 @@ QUOTED = [
     lambda k, v: f"{ {k: v, 'port': 7}!r}",
     lambda k, v: json.dumps({k: v, "port": 7}),
     lambda k, v: json.dumps({"m": json.dumps({k: v}), "port": 7}),
-    lambda k, v: f"{['serve', f'--{k}', v, 'port']!r}",
+    lambda k, v: f"{['serve', f'--{k}', v, '--port']!r}",
     lambda k, v: f"{k}={[v, v]!r} port=7",
 ]
-BARE = ["{}={} port=7", "{}: {} port", "serve --{} {} --port 7", "+ export {}={} port"]
+BARE = ["{}={} port=7", "{}: {} port: 7", "serve --{} {} --port 7", "+ export {}={} PORT=7"]
 # Every secret is spelled with letters that nothing around it has.
 secrets = st.text(" ,'\"\\(){}[]=:é", max_size=6).map(lambda inner: f"QQ{inner}ZZ")
 words = st.text(string.digits + "-_./+=", max_size=8).map(lambda inner: f"QQ{inner}ZZ")
 SOUP = [*NAMES, *"=:'\"\\ ,()[]{}x", "--", "Bearer ", "://", "@", "hf_", "a" * 30, "None", MASK]
+SOUP += ["token", "token: ", "7", "a1b2c3"]
 soup = st.lists(st.sampled_from(SOUP), max_size=14).map("".join)
 
 

@@ -1,11 +1,12 @@
 """Secrets as launch scripts, pod specs and HTTP clients spell them."""
 
 import json
+import tracemalloc
 
 import pytest
 
-from logscope_parsers.reading.masking import is_suspect, mask, mask_following
-from logscope_parsers.reading.rewriting import mask_line
+from logscope_parsers.reading.masking import mask, mask_following
+from logscope_parsers.reading.rewriting import is_suspect, mask_line
 from tests.parsing import parse
 from tools.samples.wrapping import WRAPS, as_text, timed, wrapped
 
@@ -75,6 +76,10 @@ def test_a_secret_is_masked_on_the_lines_after_its_name(wrappers):
     "line",
     [
         '{"token": " the", "logprob": -0.1}',
+        "Logprob(token=' the', rank=1) token=128009 token='</s>' token=None per-token=0.25",
+        '{"token": "Hello", "bytes": [72]}',
+        "Unexpected token: identifier",
+        "password=None for this user",
         "#token: 1234567890123456, token usage: 0.1",
         "HF_TOKEN_PATH=/run/token LD_LIBRARY_PATH=/lib",
         "Set HF_TOKEN to download gated models",
@@ -100,4 +105,44 @@ def test_a_reference_to_a_secret_stays():
     ],
 )
 def test_each_kind_of_name_is_found_after_any_text(name):
-    assert mask(f"İ é {name}={SECRET} x") == f"İ é {name}=<masked> x"
+    assert mask(f"İ é {name}={SECRET} x=1") == f"İ é {name}=<masked> x=1"
+
+
+@pytest.mark.parametrize(
+    ("line", "masked"),
+    [
+        ("connect(token=abc, retries=3)", "connect(token=~, retries=3)"),
+        ("login token='hunter2' ok", "login token='~' ok"),
+        ("token=12345678", "token=~"),
+        ('{"token": "a1b2c3"}', '{"token": "~"}'),
+        ("token:9f8e7d", "token:~"),
+        ("vllm serve m --api-key one two --port 1", "vllm serve m --api-key ~ --port 1"),
+        ("vllm serve m --api-key one two", "vllm serve m --api-key ~"),
+        ("vllm serve m --api-key 'one' 'two' > log", "vllm serve m --api-key '~' > log"),
+        ("['--api-key', 'one', 'two', '--port']", "['--api-key', '~', '--port']"),
+        ("  password: correct horse battery # old", "  password: ~ # old"),
+        ("DB_PASSWORD=it's a secret!", "DB_PASSWORD=~"),
+        ("Db(password=correct horse, port=1)", "Db(password=~, port=1)"),
+        ("password=correct horse user=ann", "password=~ user=ann"),
+        ("DB_PASS=one vllm serve m -tp 2", "DB_PASS=~ vllm serve m -tp 2"),
+        ("DB_PASS=one vllm serve m \\", "DB_PASS=~ vllm serve m \\"),
+    ],
+)
+def test_a_short_or_spaced_secret_is_masked_whole(line, masked):
+    assert is_suspect(line)
+    assert mask(line) == masked.replace("~", "<masked>") == mask(mask(line))
+
+
+def test_every_key_in_a_json_list_of_arguments_is_masked():
+    masked = mask_line(json.dumps({"args": ["--api-key", "one", "two", "--port", "1"]}))
+    assert json.loads(masked)["args"] == ["--api-key", "<masked>", "<masked>", "--port", "1"]
+
+
+@pytest.mark.parametrize("form", ["input_ids=[{}]", "input_ids={}", r"\"input_ids\": \"{}\""])
+def test_a_long_value_takes_little_more_memory_than_its_line(form):
+    line = form.format("123456," * 50_000 + "7")
+    tracemalloc.start()
+    masked = mask(line)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(masked) < 40 and peak < 4 * len(line)

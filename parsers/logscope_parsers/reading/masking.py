@@ -31,13 +31,20 @@ _QUOTE = r"""\\*+['"]"""
 # Finds every line that `mask` could change. It is run by polars, so it has no look-around.
 TRIGGER = (
     rf"(?i:{_WORDS}|{_TOKEN})|{_IDS}|_TOKEN|_KEY|_PASS|_PAT[^H]|_PWD|[Bb]earer |://[^/@\s]+@"
-    rf"""|token[='"\\]|token: [^ ]{{16}}|--token |TOKEN=|ignature=|sig=|[Cc]ookie: |curl |{_PEM}|"""
-    + _ISSUED.replace(r"\w", "A-Za-z0-9_")
+    rf"""|token[='"\\]|token: ?(?:[0-9.+/=-]*[A-Za-z_'"\\]|[0-9]{{16}})|--token |TOKEN=|"""
+    rf"ignature=|sig=|[Cc]ookie: |curl |{_PEM}|" + _ISSUED.replace(r"\w", "A-Za-z0-9_")
 )
 
 _NAME = rf"(?:(?:{_WORDS})(?:s|[-_](?:b|id|key|access[-_]key))?|{_TOKEN}|{_VARIABLE}|{_IDS})"
 _OF_A_FLAG = r"(?<=--[\w-]{1,80})"
 _AFTER_FLAG = rf"(?P<flag>[ \t]++(?![-\\])|{_QUOTE},[ ]*+)"
+# Plain "token" also names a model's tokens. Assigned, it is a secret unless it looks like one of
+# those. After a colon, as in logprobs and in prose, it is a secret only if it looks like a key.
+_MODEL_TOKEN = rf"""=|-?[0-9.]{{1,7}}+(?![\w+/=-])|(?:{_QUOTE})?[^\w'"\\]|{_QUOTE}\\"""
+_KEY_LIKE = (
+    rf"(?:{_QUOTE})?(?a:[0-9]{{16}}|(?=[0-9.+/=-]*+[A-Z_])"
+    r"(?:[\w.+/=-]{16}|(?=[A-Z_-]*+[0-9])[\w-]{6}))"
+)
 _SECRET_NAME = regex.compile(rf"{_NAME}$", regex.I)
 # Each name holds one of these near its start. Only there is the slow pattern below tried.
 _STEMS = re.compile(
@@ -54,13 +61,24 @@ _BEFORE_VALUE = regex.compile(
         | (?<=\bENV[ ]\w{{1,60}})[ ]++
        )
        | --token{_AFTER_FLAG}
-       # Plain "token" also names a model's tokens, which are short.
-       | (?-i:token)(?<![\w\#].{{5}})(?:{_QUOTE})?(?:=|:[ ]?)(?=(?:{_QUOTE})?[\w.+/=-]{{16}})
+       | (?-i:token)(?<![\w\#].{{5}})(?:{_QUOTE})?(?:=(?!{_MODEL_TOKEN})|:[ ]?(?={_KEY_LIKE}))
        | (?-i:TOKEN=(?<!\w.{{6}})|[Cc]ookie:[ ]))""",
     regex.I | regex.X,
 )
-# vLLM's --api-key takes several.
-_FURTHER_KEYS = regex.compile(r"(?: ++(?=[\w.-]{0,200}\d)\w[\w.-]{7,}+(?!\S))*+")
+# vLLM's --api-key takes every word up to the next flag. Where none follows, they may be prose.
+_KEYS_FLAG = regex.compile(r"""api[-_]key(?:[ \t]+|\\*['"], *)$""")
+_FURTHER_KEYS = regex.compile(
+    r"""(?:,?[ ]++(\\*+['"])(?!-)[^\s'"\\]++\1){1,50}+
+      | (?:[ ]++\w[\w.+/=-]*+(?!\S)){1,8}+(?=[ ]++(?:[-\\|&;>\#]|2>)|\s*+$)
+      | (?:[ ]++(?=[\w.-]{0,200}\d)\w[\w.-]{7,}+(?!\S)){1,50}+""",
+    regex.X,
+)
+# An unquoted password runs to the end of its field, unless what follows it is a command.
+_PASSWORD = regex.compile(r"""(?:pass(?:word|wd|phrase)?|_pwd)['"]?\s*[=:]\s*$""", regex.I)
+_FURTHER_WORDS = regex.compile(
+    r"""(?:[ ]++(?![-\#&<>])[^\s,;|=()\[\]{}"\\]++(?<![:'])(?![=(])){1,50}+(?![ ]++[-\\])""",
+    regex.X,
+)
 _BY_SHAPE = regex.compile(
     rf"""[Bb]earer[ ]\K[\w.~+/=-]{{8,}}+
        | ://[^/@\s:]{{0,200}}:\K[^/\s'",]{{1,500}}(?=@)
@@ -82,10 +100,10 @@ _ITEM = regex.compile(r"(?:\s*+-[ ]|\s)\s*+\K[^\s\]{}]\S*+(?<!:)(?=\s*+$)")
 _ENTRY_VALUE = regex.compile(r"""\s*+"?value"?:[ ]++\K.+""")
 _ARGUMENT = regex.compile(r"""\s*+(?:-[ ]++)?+\K(?!["']?-)\S++(?=[ \\]*+$)""")
 _KEY_BLOCK = regex.compile(r"\s*+\K[A-Za-z0-9+/=]++(?=\s*+$)")
-_ESCAPED_STRING = regex.compile(r'(\\++")(?:(?!\1).|(?<=\\)\1)*+(?:\1|$)')
-_FIELD_WORD = regex.compile(r"""(?:[^\s,)}\]'"]|[,)}\]]++(?![\s'"]|$))++""")
-_SHELL_WORD = regex.compile(r"""(?:[^\s'"]|['"](?![\s,)}\]]|$))++""")
-_TRIGGER = regex.compile(TRIGGER)
+# A value's end is searched for. Matching the value would hold memory for each of its characters.
+_ESCAPED_QUOTE = regex.compile(r'\\++(*SKIP)"')
+_FIELD_END = re.compile(r"""[\s'"]""")
+_SHELL_END = re.compile(r"""\s|['"](?=[\s,)}\]]|$)""")
 _HARMLESS = {"", "None", "null", "True", "False", "true", "false", "{}", "[]", "<redacted>", MASK}
 _HARMLESS |= {"[", "|", "|-", ">", ">-"}  # the value is on the following lines
 
@@ -99,11 +117,11 @@ def mask(text: str) -> str:
             continue
         start = found.end()
         end, quote = _value(text, start, shell=bool(found["flag"]) or found[0].isupper())
-        if found["flag"] and (more := _FURTHER_KEYS.match(text, end)) and not quote:
-            end = more.end()
-        value = text[start:end]
-        harmless = unquote(value.replace("\\", "")).rstrip(",)") in _HARMLESS
-        kept += [text[position:start], value if harmless else f"{quote}{MASK}{quote}"]
+        if unquote(text[start:end].replace("\\", "")).rstrip(",)") in _HARMLESS:
+            kept.append(text[position:end])
+        else:
+            kept += [text[position:start], f"{quote}{MASK}{quote}"]
+            end = _end_of_further_values(text, end, found[0], bool(quote))
         position = end
     return _BY_SHAPE.sub(MASK, "".join([*kept, text[position:]]))
 
@@ -130,19 +148,29 @@ def is_secret(key: str, value: str) -> bool:
     return value not in _HARMLESS and any(map(_SECRET_NAME.search, key.split(".")))
 
 
-def is_suspect(text: str) -> bool:
-    return bool(_TRIGGER.search(text))
-
-
 def _value(text: str, start: int, shell: bool) -> tuple[int, str]:
     """The end of the value at `start`, and the quote around it."""
     if text.startswith(("b'", 'b"'), start):
         start += 1
-    if escaped := _ESCAPED_STRING.match(text, start):
-        return escaped.end(), escaped[1]
-    word = (_SHELL_WORD if shell else _FIELD_WORD).match(text, start)
-    if (end := value_end(text, start)) is None:
-        return (word.end() if word else start), ""
-    if text[start] in "'\"":
+    if opening := _ESCAPED_QUOTE.match(text, start):
+        quotes = _ESCAPED_QUOTE.finditer(text, opening.end())
+        return next((one.end() for one in quotes if one[0] == opening[0]), len(text)), opening[0]
+    end = value_end(text, start)
+    if end is not None and text[start] in "'\"":
         return end, text[start]
-    return max(end, word.end() if word and shell else end), ""
+    if end is not None and not shell:
+        return end, ""
+    stop = (_SHELL_END if shell else _FIELD_END).search(text, start)
+    word_end = stop.start() if stop else len(text)
+    while not shell and word_end > start and text[word_end - 1] in ",)}]":
+        word_end -= 1
+    return max(end or start, word_end), ""
+
+
+def _end_of_further_values(text: str, end: int, name: str, quoted: bool) -> int:
+    """Where the secret ends, if more of it follows the first value."""
+    if _KEYS_FLAG.search(name):
+        more = _FURTHER_KEYS.match(text, end)
+    else:
+        more = _FURTHER_WORDS.match(text, end) if _PASSWORD.search(name) and not quoted else None
+    return more.end() if more else end

@@ -1,13 +1,20 @@
 """Masks a whole stored line, and keeps the JSON envelope around its message valid."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import polars as pl
+
 from logscope_parsers.reading.colours import uncoloured
-from logscope_parsers.reading.masking import MASK, is_secret, mask
+from logscope_parsers.reading.masking import MASK, TRIGGER, is_secret, mask
 
 _MESSAGE_KEYS = {"log", "MESSAGE", "message", "@message", "msg", "line", "textPayload"}
+
+
+def is_suspect(text: str) -> bool:
+    """Whether `mask_line` could change it. On a long line, polars is far the fastest search."""
+    return bool(pl.Series([text]).str.contains(TRIGGER).item())
 
 
 def mask_line(text: str) -> str:
@@ -85,6 +92,13 @@ def _walk(key: str, value: Any, edit: Callable[[str, str], str]) -> Any:
         return {k: _walk(entry if k == "value" else k, inner, edit) for k, inner in value.items()}
     if not isinstance(value, list):
         return value
-    # In a list of arguments, the flag before a value is its key.
-    keys = (flag if isinstance(flag, str) and flag[:2] == "--" else key for flag in (key, *value))
-    return [_walk(name, inner, edit) for name, inner in zip(keys, value, strict=False)]
+    return [_walk(name, inner, edit) for name, inner in _arguments(key, value)]
+
+
+def _arguments(key: str, items: list[Any]) -> Iterator[tuple[str, Any]]:
+    """Each item with its key: the flag before it, else the list's own. --api-key takes several."""
+    flag = None
+    for item in items:
+        is_flag = isinstance(item, str) and item.startswith("--")
+        yield key if is_flag else flag or key, item
+        flag = item if is_flag else flag if flag == "--api-key" else None

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logscope_parsers.reading import colours, masking, rewriting
+from logscope_parsers.reading import colours, rewriting
 
 Record = tuple[list[int], list[str]]  # the rows of a record's fragments, and their texts
 
@@ -39,7 +39,7 @@ def masking_edits(records: list[Record]) -> dict[int, tuple[str, str]]:
         whole = masked = colours.uncoloured("".join(fragments))
         if inner := edits.get(rows[0]):
             masked = rewriting.rewritten(whole, *inner)
-        if masking.is_suspect(masked):
+        if rewriting.is_suspect(masked):
             masked = rewriting.mask_line(masked)
         if masked != whole:
             edits |= {row: (old, "") for row, old in zip(rows, fragments, strict=True)}
