@@ -9,7 +9,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from logscope.analyses.streams.spilling import bounded
+from logscope.analyses.streams.querying import bounded
 from logscope.analyses.streams.traces import Trace, traces
 from logscope.checks.check import Case
 from logscope.checks.verdict import Outcome, Verdict
@@ -42,7 +42,7 @@ def judge_traces(case: Case, judge: Callable[[Trace], Answer]) -> Verdict:
     found.sort(key=lambda trace: (not trace.names_events, not trace.names_streams))
     answers = bounded(
         case.store,
-        found,
+        sum(trace.gpu_rows for trace in found),
         lambda: [(t, judge(t) if t.gpu_rows else _no_evidence(case, t)) for t in found],
     )
     passed = [trace for trace, answer in answers if answer.verdict.verdict == Outcome.PASS]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from logscope.analyses.streams.lanes import HOST, StepView
+from logscope.analyses.streams.step_view import HOST, StepView
 
 
 def step_trace(view: StepView) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from logscope.analyses.streams import Process, Streams
-from logscope.analyses.streams.orders import Effect, Order, Ordering, Pairs
+from logscope.analyses.streams.order import Effect, Order, Ordering, Pairs
 from logscope.analyses.streams.stalls import Stall
 from logscope.analyses.streams.syncs import Sync, places
 from logscope.render.escaping import short_path

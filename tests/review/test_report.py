@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from logscope.analyses.streams.lanes import Span, StepView, Wait
+from logscope.analyses.streams.step_view import Span, StepView, Wait
 from logscope.review.advice import advice
 from logscope.review.blocks import Code, Link
 from logscope.review.charts import capture, lanes

@@ -7,7 +7,7 @@ import re
 import pytest
 
 import logscope
-from logscope.analyses.streams.lanes import step_view, steps
+from logscope.analyses.streams.step_view import step_view, steps
 from logscope.analyses.streams.traces import traces
 from logscope.demo import samples_folder
 from logscope.render.perfetto import step_trace

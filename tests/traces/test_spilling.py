@@ -6,7 +6,7 @@ import tempfile
 import pytest
 
 import logscope
-from logscope.analyses.streams import spilling, streams
+from logscope.analyses.streams import querying, streams
 from logscope.checks.verifying import verify
 from logscope.store.snapshot import open_snapshot
 from tests.tracing import Program
@@ -20,8 +20,8 @@ def test_the_bound_changes_no_answer_and_leaves_nothing(tmp_path, monkeypatch, m
     logscope.ingest(trace, tmp_path / "store")
     (spill := tmp_path / "spill").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(spill))
-    monkeypatch.setattr(spilling, "_LARGE_GPU_ROWS", 1)
-    monkeypatch.setattr(spilling, "_MEMORY", memory)
+    monkeypatch.setattr(querying, "_LARGE_GPU_ROWS", 1)
+    monkeypatch.setattr(querying, "_MEMORY", memory)
     store = open_snapshot(tmp_path / "store")
     assert verify(store, ["streams-ordered"], [], []).verdicts[0].verdict == "FAIL"
     assert streams(store)[0].kernels == 1

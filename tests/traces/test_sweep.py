@@ -5,8 +5,10 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logscope.analyses.streams.orders import Effect, Op, Order
-from logscope.analyses.streams.sweep import Sweep
+from logscope.analyses.streams.order import Effect, Order
+from logscope.analyses.streams.order.clocks import Clocks
+from logscope.analyses.streams.order.op import Op
+from logscope.analyses.streams.order.sweep import Sweep
 
 KINDS = ["kernel", "copy", "event_record", "stream_wait"] * 2
 KINDS += ["stream_sync", "event_sync", "device_sync"]
@@ -21,13 +23,13 @@ def swept(program, unnamed=()):
         for at, (kind, lane, event) in enumerate(program, 1)
     ]
     for at, op in enumerate(ops):
-        if at in unnamed and op.op not in ("kernel", "copy"):
+        if at in unnamed and op.kind not in ("kernel", "copy"):
             ops[at] = (
                 op._replace(lane=None, event=None)
-                if op.op != "event_record"
+                if op.kind != "event_record"
                 else op._replace(lane=None)
             )
-    return Sweep([], [], switches=True).run(ops)
+    return Sweep(Clocks(), switches=True).run(ops)
 
 
 def precedes(program, without=()):

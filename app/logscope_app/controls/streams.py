@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from logscope.analyses.step_pair import StepPair
-from logscope.analyses.streams.lanes import step_view
+from logscope.analyses.streams.step_pair import StepPair
+from logscope.analyses.streams.step_view import step_view
 from logscope.render.perfetto import step_trace
 from logscope.render.streams import took
 from logscope.review.charts import lanes

@@ -1,16 +1,26 @@
-"""What GPU traces show: their counts, syncs, streams, order, collectives and stalls."""
+"""What GPU traces show. `streams` gathers it all; each module answers one question of one trace.
+
+traces       Which processes were traced, and what are their steps?
+syncs        Where does the host block? `new_syncs` compares that with a baseline.
+order        Is work on two streams ordered?
+replays      Do graph replays fork?
+collectives  Which rank do the others wait for?
+stalls       What took a second or more?
+losses       What did the profiler lose?
+step_view    What happened in one step? `step_pair` picks the step, and the baseline's.
+querying     Runs the queries of all of these.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from logscope.analyses.streams.ordering import ordering
-from logscope.analyses.streams.orders import Ordering
-from logscope.analyses.streams.ranks import Collectives, collectives
+from logscope.analyses.streams.collectives import Collectives, collectives
+from logscope.analyses.streams.order import Ordering, ordering
+from logscope.analyses.streams.querying import bounded, by_trace
 from logscope.analyses.streams.replays import Replays, replays
-from logscope.analyses.streams.spilling import bounded
 from logscope.analyses.streams.stalls import Stall, stalls
 from logscope.analyses.streams.syncs import Syncs, syncs
-from logscope.analyses.streams.traces import Trace, by_trace, traces
+from logscope.analyses.streams.traces import Trace, traces
 from logscope.runs.catalog import catalog
 from logscope.store.snapshot import Snapshot
 
@@ -77,22 +87,19 @@ def streams(store: Snapshot, runs: Sequence[str] = ()) -> list[Streams]:
     if not files:
         return []
     scope = store.within(s for arm in arms for s in arm.selections) if runs else store
-    every = [trace for own in files.values() for trace in own.values()]
-    return bounded(scope, every, lambda: _described(scope, files))
+    gpu_rows = sum(trace.gpu_rows for own in files.values() for trace in own.values())
+    return bounded(scope, gpu_rows, lambda: _described(scope, files))
 
 
 def _described(scope: Snapshot, files: dict[int, dict[int, Trace]]) -> list[Streams]:
     counts = {row.source_id: row._asdict() for row in scope.query("trace_counts")}
-    return [
-        Streams(
-            run=first.run,
-            path=first.path,
-            processes=[_process(scope, trace) for trace in own.values()],
-            **{name: value for name, value in counts[source].items() if name != "source_id"},
-        )
-        for source, own in files.items()
-        for first in [next(iter(own.values()))]
-    ]
+    found = []
+    for source, own in files.items():
+        processes = [_process(scope, trace) for trace in own.values()]
+        first = processes[0].trace
+        del counts[source]["source_id"]
+        found.append(Streams(first.run, first.path, processes=processes, **counts[source]))
+    return found
 
 
 def records(found: Iterable[Streams]) -> list[dict[str, Any]]:

@@ -2,7 +2,8 @@
 when the other is missing: a table left out of an export, a filtered file, a buffer that overflowed.
 """
 
-from logscope.analyses.streams.traces import Trace, by_trace
+from logscope.analyses.streams.querying import by_trace
+from logscope.analyses.streams.traces import Trace
 from logscope.store.snapshot import Snapshot
 
 # A profiler that stops misses some work, and a copy that is empty or within the host has no row.

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from logscope.analyses.streams.traces import Trace, by_trace
+from logscope.analyses.streams.querying import by_trace
+from logscope.analyses.streams.traces import Trace
 from logscope.store.snapshot import Snapshot
 
 STALL_NS = 10**9  # as in the query

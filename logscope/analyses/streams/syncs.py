@@ -10,7 +10,8 @@ from statistics import fmean, median
 from sys import intern
 from typing import Any, NamedTuple
 
-from logscope.analyses.streams.traces import Key, Step, Trace, by_trace, steps_by_trace, streamed
+from logscope.analyses.streams.querying import Key, by_trace, streamed
+from logscope.analyses.streams.traces import Step, Trace, steps_by_trace
 from logscope.store.snapshot import Snapshot
 
 
@@ -109,10 +110,10 @@ def places(calls: Iterable[Sync]) -> list[Place]:
 
 def syncs(store: Snapshot, trace: Trace) -> Syncs:
     steps = store.cached(steps_by_trace).get(trace.key, [])
-    return Syncs(steps, store.cached(_by_trace).get(trace.key, []))
+    return Syncs(steps, store.cached(_calls_by_trace).get(trace.key, []))
 
 
-def _by_trace(store: Snapshot) -> dict[Key, list[Sync]]:
+def _calls_by_trace(store: Snapshot) -> dict[Key, list[Sync]]:
     steps = store.cached(steps_by_trace)
     ranges = by_trace(store, "trace_sync_ranges") if store.holds("ranges") else {}
     return {

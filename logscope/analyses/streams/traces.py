@@ -1,19 +1,13 @@
 """The traced processes of an arm, and their steps. Nothing here grows with a trace's size."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
-from operator import itemgetter
+from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from logscope.analyses.streams.querying import Key, by_trace
 from logscope.evidence import Evidence
-from logscope.queries import load
 from logscope.runs.catalog import Arm
 from logscope.store.snapshot import Snapshot
-
-Key = tuple[int, int]  # a source and a process in it
-_TABLES = ("traces", "kernels", "copies", "graph_runs", "cuda_calls", "call_targets")
-_FETCH_ROWS = 512
 
 
 class Trace(NamedTuple):
@@ -100,23 +94,6 @@ def counterpart(trace: Trace, others: Iterable[Trace]) -> Trace | None:
 def steps_by_trace(store: Snapshot) -> dict[Key, list[Step]]:
     rows = by_trace(store, "trace_steps")
     return {key: [Step(*row[2:]) for row in own] for key, own in rows.items()}
-
-
-def by_trace(store: Snapshot, query: str) -> dict[Key, list[Any]]:
-    """The rows of a query that starts with `source_id` and `pid`."""
-    found: dict[Key, list[Any]] = {}
-    for row in store.query(query):
-        found.setdefault((row.source_id, row.pid), []).append(row)
-    return found
-
-
-def streamed(store: Snapshot, query: str, **params: object) -> Iterator[tuple[Key, Iterator[Any]]]:
-    """Like `by_trace`, for a query in that order with millions of rows: plain tuples, few at a time."""
-    store.define(_TABLES)
-    with store.explained():
-        result = store.connection.execute(load(query), params or None)
-        batches = iter(lambda: result.fetchmany(_FETCH_ROWS), [])
-        yield from groupby(chain.from_iterable(batches), itemgetter(0, 1))
 
 
 def _by_run(store: Snapshot) -> dict[str, list[Trace]]:

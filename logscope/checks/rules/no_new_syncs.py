@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from logscope.analyses.streams.comparing import Comparison, Finding, compare, new_places
 from logscope.analyses.streams.losses import lost_calls
-from logscope.analyses.streams.ordering import ordering
-from logscope.analyses.streams.orders import Effect
+from logscope.analyses.streams.new_syncs import Comparison, Finding, compare, new_places
+from logscope.analyses.streams.order import Effect, ordering
 from logscope.analyses.streams.syncs import syncs
 from logscope.analyses.streams.traces import Trace, counterpart, traces
 from logscope.checks.check import Case, Check

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Any
 
 from logscope.analyses.streams.losses import copies_to_host, lost_calls, lost_work
-from logscope.analyses.streams.ordering import ordering
-from logscope.analyses.streams.orders import Order
+from logscope.analyses.streams.order import Order, ordering
 from logscope.analyses.streams.replays import replays
 from logscope.analyses.streams.traces import Trace
 from logscope.checks.check import Case, Check
@@ -44,7 +43,7 @@ class _Question:
         where = "" if work.stream is None else f" on stream {work.stream}"
         return [
             self.trace.at(copy.line_no, f"copy on stream {copy.stream}"),
-            self.trace.at(work.line_no, work.op.replace("_", " ") + where),
+            self.trace.at(work.line_no, work.kind.replace("_", " ") + where),
         ]
 
 

@@ -15,7 +15,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from logscope.probes.recording import Writer
 from logscope_parsers.races.accesses import Reach, layout
-from logscope_parsers.races.ordering import HOST
+from logscope_parsers.races.timeline import HOST
 
 Use = tuple[Any, bool, Reach]  # a tensor, whether it is written, and how much of it is touched
 Entry = tuple[Any, ...]

@@ -6,7 +6,7 @@ from typing import Any
 
 import altair as alt
 
-from logscope.analyses.streams.lanes import HOST, Span, StepView
+from logscope.analyses.streams.step_view import HOST, Span, StepView
 from logscope.review.charts import style
 from logscope.review.charts.style import INK, Rows, base
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from logscope.analyses.probes import probed
-from logscope.analyses.step_pair import StepPair, step_pair
 from logscope.analyses.streams import Streams, streams
-from logscope.analyses.streams.lanes import StepView, step_view
+from logscope.analyses.streams.step_pair import StepPair, step_pair
+from logscope.analyses.streams.step_view import StepView, step_view
 from logscope.checks import rules
 from logscope.render.streams import findings, took
 from logscope.review import blocks as b

@@ -6,7 +6,8 @@ from enum import IntEnum
 from math import gcd
 from typing import NamedTuple
 
-Clock = dict[int, int]  # for each stream, how many of its operations are known to be done
+from logscope_parsers.races.clock import Clock
+
 Dims = tuple[tuple[int, int], ...]  # count and stride in bytes, of each dimension with gaps
 _MAX_STEPS = 2000
 

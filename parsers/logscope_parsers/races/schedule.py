@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from logscope_parsers.races.accesses import Access, Block, Clock, Footprint
-from logscope_parsers.races.ordering import HOST, Conflict, Timeline, join
+from logscope_parsers.races.accesses import Access, Block, Footprint
+from logscope_parsers.races.clock import Clock, join
+from logscope_parsers.races.timeline import HOST, Conflict, Timeline
 from logscope_parsers.schemas.probes import Race
 
 MAX_RACES = 1000

@@ -1,10 +1,11 @@
-"""Which operations are ordered: a vector clock for each stream, and one for the host."""
+"""Finds accesses that conflict, with a clock for each stream and one for the host."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from logscope_parsers.races.accesses import Access, Clock, overlap, surely_meet
+from logscope_parsers.races.accesses import Access, overlap, surely_meet
+from logscope_parsers.races.clock import Clock, join
 from logscope_parsers.races.history import History, Timed
 
 HOST = 0  # the stream number of work that the host does itself, on pinned memory
@@ -19,12 +20,6 @@ class Conflict(NamedTuple):
     second_stream: int
     freed: bool  # the first's tensor was freed under it, and its memory handed out again
     certain: bool
-
-
-def join(clock: Clock, other: Clock) -> None:
-    for stream, tick in other.items():
-        if clock.get(stream, 0) < tick:
-            clock[stream] = tick
 
 
 class Timeline:

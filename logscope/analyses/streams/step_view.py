@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from logscope.analyses.streams.ordering import ordering
+from logscope.analyses.streams.order import ordering
 from logscope.analyses.streams.traces import Step, Trace, steps_by_trace
 from logscope.store.snapshot import Selection, Snapshot
 

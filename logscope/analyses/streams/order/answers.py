@@ -3,9 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
 
-STREAMS = 1 << 32  # a lane is its device times this, plus its stream
+from logscope.analyses.streams.order.op import Op
 
 
 class Order(StrEnum):
@@ -21,27 +20,6 @@ class Effect(StrEnum):
     UNKNOWN = "may order streams"
     HOST = "orders the host after a copy"
     STREAMS = "orders streams"
-
-
-class Op(NamedTuple):
-    """A row of `queries/trace_order.sql`."""
-
-    source_id: int
-    pid: int
-    correlation: int | None
-    op: str
-    lane: int | None
-    thread: int | None
-    issued_ns: int
-    start_ns: int | None
-    end_ns: int | None
-    line_no: int
-    event: int | None
-    detail: str | None
-
-    @property
-    def stream(self) -> int | None:
-        return None if self.lane is None else self.lane % STREAMS
 
 
 @dataclass
@@ -80,9 +58,7 @@ class Ordering:
     host_copies: int = 0  # to pinned memory, with a launch after them
     unsynced: int = 0  # those of them with no sync before that launch
     first_unsynced: Op | None = None
-    effects: dict[int | None, Effect] = field(
-        default_factory=dict
-    )  # of device syncs, by correlation
+    effects: dict[int | None, Effect] = field(default_factory=dict)  # by a sync's correlation
     usual_effect: Effect = Effect.UNKNOWN  # of those that `effects` leaves out
     shows_edges: bool = True  # false if the trace is cut, or has no sync, wait or record at all
 

@@ -1,20 +1,29 @@
-"""What a trace shows of the order between streams, and between the GPU and the host."""
+"""What a trace shows of the order between streams, and between the GPU and the host.
 
-from functools import partial
+`sweep` reads a process's ops once and picks the pairs to judge; `clocks` follows the edges, and
+judges each pair. A trace has no addresses: races by address are found in `logscope_parsers.races`.
+"""
 
-from logscope.analyses.streams.orders import Effect, Op, Ordering
+from itertools import repeat
+
+from logscope.analyses.streams.order.answers import Effect, Order, Ordering, Pairs
+from logscope.analyses.streams.order.clocks import Clocks
+from logscope.analyses.streams.order.op import Op
+from logscope.analyses.streams.order.sweep import Sweep
+from logscope.analyses.streams.querying import Key, by_trace, streamed
 from logscope.analyses.streams.replays import replays
-from logscope.analyses.streams.sweep import Sweep
-from logscope.analyses.streams.traces import Key, Trace, by_trace, streamed
+from logscope.analyses.streams.traces import Trace
 from logscope.store.snapshot import Snapshot
+
+__all__ = ["Effect", "Order", "Ordering", "Pairs", "ordering"]
 
 
 def ordering(store: Snapshot, trace: Trace, switches: bool = False) -> Ordering:
     """Judging every change of stream as well takes longer, so it is done only if asked for."""
-    return store.cached(_by_trace, switches).get(trace.key) or Ordering()
+    return store.cached(_orderings, switches).get(trace.key) or Ordering()
 
 
-def _by_trace(store: Snapshot, switches: bool) -> dict[Key, Ordering]:
+def _orderings(store: Snapshot, switches: bool) -> dict[Key, Ordering]:
     known = {(row.source_id, row.pid): Trace(*row) for row in store.query("traces")}
     found = {
         key: Ordering(streams=1, usual_effect=Effect.NOTHING)
@@ -26,9 +35,9 @@ def _by_trace(store: Snapshot, switches: bool) -> dict[Key, Ordering]:
     )
     for key, rows in streamed(store, "trace_order", sources=sources) if sources else ():
         if trace := known.get(key):
-            sweep = Sweep(trace.null_streams, trace.blocking_streams, switches)
+            sweep = Sweep(Clocks(trace.null_streams, trace.blocking_streams), switches)
             all_calls = trace.profiler == "nsight" and trace.launches > 0
-            ops = map(partial(tuple.__new__, Op), rows)  # `Op._make`, at half the cost
+            ops = map(tuple.__new__, repeat(Op), rows)  # `Op._make`, at half the cost
             found[key] = sweep.run(ops, not trace.error, all_calls)
     return found
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from logscope.analyses.streams.traces import Trace, by_trace
+from logscope.analyses.streams.querying import by_trace
+from logscope.analyses.streams.traces import Trace
 from logscope.store.snapshot import Snapshot
 
 _OF_THE_WAITING = 0.67  # the share that one rank must cause, to be called late

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from logscope.analyses.streams.lanes import steps
+from logscope.analyses.streams.step_view import steps
 from logscope.analyses.streams.traces import Step, Trace, counterpart, traces
 from logscope.errors import LogscopeError, unknown
 from logscope.runs.catalog import Arm

@@ -1,0 +1,69 @@
+"""Runs the `trace_*` queries, each of which answers for many traces, within a fixed memory."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any, TypeVar
+
+import duckdb
+
+from logscope.errors import LogscopeError
+from logscope.queries import load
+from logscope.store.snapshot import Snapshot
+from logscope.store.views import literal
+
+T = TypeVar("T")
+Key = tuple[int, int]  # a source and a process in it
+_TABLES = ("traces", "kernels", "copies", "graph_runs", "cuda_calls", "call_targets")
+_FETCH_ROWS = 512
+_LARGE_GPU_ROWS = 1_000_000  # fewer fit as they are, and spilling nearly doubles the time
+_MEMORY = "256MB"
+_THREADS = 2  # each needs buffers of its own
+
+
+def by_trace(store: Snapshot, query: str) -> dict[Key, list[Any]]:
+    """The rows of a query that starts with `source_id` and `pid`."""
+    found: dict[Key, list[Any]] = {}
+    for row in store.query(query):
+        found.setdefault((row.source_id, row.pid), []).append(row)
+    return found
+
+
+def streamed(store: Snapshot, query: str, **params: object) -> Iterator[tuple[Key, Iterator[Any]]]:
+    """Like `by_trace`, for a query in that order with millions of rows: plain tuples, few at a time."""
+    store.define(_TABLES)
+    with store.explained():
+        result = store.connection.execute(load(query), params or None)
+        batches = iter(lambda: result.fetchmany(_FETCH_ROWS), [])
+        yield from groupby(chain.from_iterable(batches), itemgetter(0, 1))
+
+
+def bounded(store: Snapshot, gpu_rows: int, work: Callable[[], T]) -> T:
+    """`work()`, with the sorts and joins of large traces on disk, unless that bound is too tight."""
+    if gpu_rows < _LARGE_GPU_ROWS:
+        return work()
+    folder = store.whole.cached(_spill_folder)
+    [(usual,)] = store.connection.execute("SELECT current_setting('memory_limit')").fetchall()
+    store.connection.execute(f"SET threads = {_THREADS}; SET memory_limit = {literal(_MEMORY)}")
+    try:
+        return work()
+    except duckdb.OutOfMemoryException:
+        pass
+    except duckdb.IOException as error:
+        raise LogscopeError(
+            f"Cannot sort the trace in {folder}: {error}. Set TMPDIR to a folder with more room."
+        ) from None
+    finally:
+        store.connection.execute(f"RESET threads; SET memory_limit = {literal(usual)}")
+    return work()
+
+
+def _spill_folder(store: Snapshot) -> str:
+    """DuckDB keeps to the first folder that it uses, so this one lasts as long as the snapshot."""
+    folder = tempfile.mkdtemp(prefix="logscope-")
+    weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
+    store.connection.execute(f"SET temp_directory = {literal(folder)}")
+    return folder
