@@ -1,22 +1,27 @@
 """The end of every change to the store: group the sources anew, fold the rollups, commit."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+import sys
+from collections.abc import Iterator, Mapping
 from datetime import datetime
-from functools import partial
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import polars as pl
 
 from logscope.ingestion.overlaps import mark_repeats
 from logscope.runs.grouping import Grouping, group
-from logscope.runs.grouping.records import Choice, MarkRow, Records, Setting, Source, Stretch
+from logscope.runs.grouping.records import Choice, MarkRow, Records, Source, Statement, Stretch
+from logscope.runs.grouping.tables.configs import ConfigRows
 from logscope.store.dimensions import BOOTS, CHOICES, CONFIGS, RUNS, SOURCES, SPANS
 from logscope.store.files import Facts
 from logscope.store.refold import Map, refold
 from logscope.store.transaction import Transaction
+from logscope_parsers.frames import schema
 from logscope_parsers.schemas.logs import LINES, MARKS, SETTINGS, STRETCHES
 from logscope_parsers.schemas.table import Table
+
+_SOURCES_A_READ = 512
 
 
 def read_sources(transaction: Transaction) -> list[Source]:
@@ -39,9 +44,9 @@ def regroup(
         return list(map(row._make, facts.read(table, None, row._fields).select(row._fields).rows()))
 
     records = Records(
-        sources, choices, rows(STRETCHES, Stretch), rows(MARKS, MarkRow), rows(SETTINGS, Setting)
+        sources, choices, rows(STRETCHES, Stretch), rows(MARKS, MarkRow), [*_statements(facts)]
     )
-    return group(records, partial(_line_at, facts))
+    return group(records, _LineFinder(facts).line_at)
 
 
 def commit(
@@ -54,28 +59,62 @@ def commit(
 ) -> None:
     """`changed` gives, per source, the line from which its facts were added or dropped."""
     old_spans = transaction.read(SPANS)
-    transaction.replace(SOURCES, [asdict(source) for source in sources])
+    transaction.replace(SOURCES, [vars(source) for source in sources])
     transaction.replace(CHOICES, [choice._asdict() for choice in choices])
     transaction.replace(SPANS, grouping.spans)
     transaction.replace(BOOTS, grouping.boots)
     transaction.replace(RUNS, grouping.runs)
-    transaction.replace(CONFIGS, grouping.configs)
+    transaction.replace(CONFIGS, _configs(grouping.configs))
     refold(transaction, old_spans, changed, apply)
     transaction.commit()
 
 
-def _line_at(facts: Facts, source_id: int, first: int, last: int, ts: datetime) -> int | None:
-    for part in facts.parts(LINES, source_id):
-        if (
-            part["last_line"] >= first
-            and part["first_line"] <= last
-            and (part["last_ts"] or ts) >= ts
+def _statements(facts: Facts) -> Iterator[Statement]:
+    """Boots repeat most keys and values, so each text is held once."""
+    record = ("source_id", "tag", "line_no", "origin", "item")
+    sources = sorted(facts.sources)
+    for at in range(0, len(sources), _SOURCES_A_READ):
+        ranges = dict.fromkeys(sources[at : at + _SOURCES_A_READ], (0, 1 << 62))
+        rows = facts.read(SETTINGS, ranges, (*record, "key", "value"))
+        keys, values = (map(sys.intern, rows[name].to_list()) for name in ("key", "value"))
+        pairs = zip(keys, values, strict=True)
+        for size, place in (
+            rows.select(pl.struct(record).rle()).to_series().struct.unnest().iter_rows()
         ):
-            lines = facts.read_part(LINES, part, ("source_id", "line_no", "ts")).filter(
-                pl.col("source_id") == source_id,
-                pl.col("line_no").is_between(first, last),
-                pl.col("ts") >= ts,
-            )
-            if lines.height:
-                return int(lines.select(pl.col("line_no").min()).item())
-    return None
+            del place["item"]
+            yield Statement(**place, values=dict(islice(pairs, size)))
+
+
+def _configs(rows: ConfigRows) -> pl.DataFrame:
+    origins = pl.DataFrame(rows.origins, schema(CONFIGS))[
+        pl.Series(rows.origin_at, dtype=pl.UInt32)
+    ]
+    return origins.with_columns(
+        key=pl.Series(rows.keys, dtype=pl.String),
+        value=pl.Series(rows.values, dtype=pl.String),
+        overrides=pl.Series(rows.overrides, dtype=pl.String),
+    )
+
+
+class _LineFinder:
+    """Many small sources share a file, so the last few files are kept."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._times = lru_cache(maxsize=8)(self._read_times)
+
+    def line_at(self, source_id: int, first: int, last: int, ts: datetime) -> int | None:
+        for part in self._facts.files(LINES, {source_id: (first, last)}):
+            if (part["last_ts"] or ts) >= ts:
+                lines = self._times(part["path"], part["crc32"]).filter(
+                    pl.col("source_id") == source_id,
+                    pl.col("line_no").is_between(first, last),
+                    pl.col("ts") >= ts,
+                )
+                if lines.height:
+                    return int(lines.select(pl.col("line_no").min()).item())
+        return None
+
+    def _read_times(self, path: str, crc32: int) -> pl.DataFrame:
+        part = {"path": path, "crc32": crc32}
+        return self._facts.read_part(LINES, part, ("source_id", "line_no", "ts"))

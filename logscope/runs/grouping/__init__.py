@@ -41,8 +41,7 @@ def group(records: Records, line_at: LineAt) -> Grouping:
         return chosen(some, choices, lasts)
 
     def own_config(boot: Boot) -> dict[str, str]:
-        config = resolve([*logged_settings(boot), *as_settings(choices_for(boot.lives))])
-        return {key: stated.setting.value for key, stated in config.items()}
+        return resolve([*logged_settings(boot), *as_settings(choices_for(boot.lives))]).values
 
     named = {choice.source_id: choice.value for choice in records.choices if choice.key is None}
     declared = {source.folder for source in records.sources if source.format == "run.toml"}

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import combinations, pairwise
+from functools import partial
+from itertools import pairwise
 
+from logscope.runs.grouping.clocks import Period
 from logscope.runs.grouping.model import WARM_UP_LINES, Boot, Life
+from logscope.runs.grouping.neighbours import ByPlace, ByTime
 from logscope.runs.grouping.processes import address_of, cut_at_restarts, one_server, server_of
 from logscope.runs.grouping.records import Stretch
 from logscope.runs.grouping.union_find import Groups
@@ -22,7 +25,8 @@ def join_boots(lives: list[Life], named: dict[int, str]) -> tuple[list[Boot], li
     by_source: dict[int, list[Life]] = {}
     for life in lives:
         by_source.setdefault(life.source.source_id, []).append(life)
-    servers = [life for life in lives if _is_server(life, by_source[life.source.source_id])]
+    serving = {at: {x.tag for x in mine if _serves(x)} for at, mine in by_source.items()}
+    servers = [life for life in lives if _is_server(life, serving[life.source.source_id])]
     groups = Groups(servers)
 
     def join(one: Life, other: Life) -> None:
@@ -57,19 +61,16 @@ def join_boots(lives: list[Life], named: dict[int, str]) -> tuple[list[Boot], li
     return boots, rest
 
 
-def _is_server(life: Life, siblings: list[Life]) -> bool:
-    if life.engine is None:
-        return False
-    if life.activity:
-        return True
-    if life.started and not life.only_launches:
-        return True
-    others = any(
-        other.tag != life.tag and (other.activity or (other.started and not other.only_launches))
-        for other in siblings
-    )
+def _serves(life: Life) -> bool:
+    return bool(life.activity or (life.started and not life.only_launches))
+
+
+def _is_server(life: Life, serving_tags: set[str]) -> bool:
+    """`serving_tags` are those under which a server starts or works in the life's source."""
+    if life.engine is None or _serves(life):
+        return life.engine is not None
     # A bare command is only config, unless errors follow it: then the server died at once.
-    return not others and (not life.only_launches or life.other_records > 0)
+    return serving_tags <= {life.tag} and (not life.only_launches or life.other_records > 0)
 
 
 def _is_repeat(life: Life) -> bool:
@@ -134,7 +135,7 @@ def _nodes(servers: list[Life]) -> list[tuple[Life, Life]]:
             launches.setdefault((d.launch_address, d.nnodes, d.model, d.role), []).append(life)
     pairs = []
     for launch in launches.values():
-        for one, other in combinations(launch, 2):
+        for one, other in _started_near(launch):
             apart = _starts_apart(one, other)
             together = apart <= _NODES_START_WITHIN_S or _waited(one, other) or _waited(other, one)
             if one.deployment.node_rank != other.deployment.node_rank and together:
@@ -142,11 +143,26 @@ def _nodes(servers: list[Life]) -> list[tuple[Life, Life]]:
     return [(one, other) for *_, one, other in sorted(pairs, key=lambda pair: pair[:2])]
 
 
+def _started_near(launch: list[Life]) -> Iterator[tuple[Life, Life]]:
+    """The pairs that are worth comparing, out of all that ever used one address."""
+    offsets = [life.clock.utc_offset_s or 0 for life in launch]
+    slack_s = _NODES_START_WITHIN_S + max(offsets) - min(offsets)
+    starting = [Period(life.period.first, _capturing(life) or life.period.first) for life in launch]
+    timed = ByTime((period, at) for at, period in enumerate(starting))
+    untimed = [at for at, period in enumerate(starting) if not period.first]
+    for at, period in enumerate(starting):
+        near = [*timed.near(period, slack_s), *untimed] if period.first else range(len(launch))
+        yield from ((launch[at], launch[other]) for other in sorted(near) if other > at)
+
+
+def _capturing(life: Life) -> datetime | None:
+    captures = (life.clock.dated(mark.ts) for mark in life.marked(Mark.CAPTURE_BEGIN))
+    return next(filter(None, captures), None)
+
+
 def _waited(early: Life, late: Life) -> bool:
     """Whether a node was still starting when another began, however late: it waits for them all."""
-    first, begun = early.period.first, late.period.first
-    captures = (early.clock.dated(mark.ts) for mark in early.marked(Mark.CAPTURE_BEGIN))
-    capturing = next(filter(None, captures), None)
+    first, begun, capturing = early.period.first, late.period.first, _capturing(early)
     return bool(first and begun and capturing and first <= begun <= capturing)
 
 
@@ -161,33 +177,21 @@ def _starts_apart(one: Life, other: Life) -> float:
 
 def _headless_nodes(servers: list[Life], groups: Groups[Life]) -> Iterator[tuple[Life, Life]]:
     """An excerpt without rank 0 is no server by itself: it joins the nearest with other ranks."""
+
+    def completes(life: Life, other: Life) -> bool:
+        return other.engine == life.engine and not any(
+            a.ranks & b.ranks for a in groups.of(life) for b in groups.of(other)
+        )
+
+    ranked = ByPlace((life.source.path, life.period, life) for life in servers if life.ranks)
     for life in servers:
-        if life.started or not life.ranks or any(not re.search("[1-9]", r) for r in life.ranks):
-            continue
-        mine = groups.of(life)
-        if any(other.started for other in mine):
-            continue
-        depth = life.source.path.count("/")
-        candidates = [
-            other
-            for other in servers
-            if other.ranks
-            and other.engine == life.engine
-            and other.period.near(life.period, _SILENT_NODE_S)
-            and life.proximity(other) >= depth - 1
-            and not any(a.ranks & b.ranks for a in mine for b in groups.of(other))
-        ]
-        if candidates:
-            yield (
-                life,
-                max(
-                    candidates,
-                    key=lambda o: (
-                        life.proximity(o),
-                        -(o.period.gap_s(life.period) or 0),
-                    ),
-                ),
-            )
+        headless = life.ranks and all(re.search("[1-9]", rank) for rank in life.ranks)
+        if headless and not any(other.started for other in groups.of(life)):
+            fits = partial(completes, life)
+            if near := ranked.closest(
+                life.source.path, life.period, _SILENT_NODE_S, fits, levels=2
+            ):
+                yield life, min(near, key=lambda other: other.period.gap_s(life.period) or 0)
 
 
 def _start_ups(

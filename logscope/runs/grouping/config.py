@@ -5,43 +5,45 @@ from typing import NamedTuple
 
 from logscope.runs.grouping.model import Boot, Life, Run
 from logscope.runs.grouping.notes import in_force
-from logscope.runs.grouping.records import Choice, Setting
+from logscope.runs.grouping.records import Choice, Source, Statement, merged
 from logscope.runs.settings import comparable, is_identity
 
 # Later ones win.
-ORIGINS = ("arguments", "launch", "log", "env-file", "env", "table", "run.toml", "--set")
+_ORIGINS = ("arguments", "launch", "log", "env-file", "env", "table", "run.toml", "--set")
 
 
 class InForce(NamedTuple):
-    setting: Setting
-    overrides: str | None
+    """All three are by key."""
+
+    values: dict[str, str]
+    stated_by: dict[str, Statement]
+    overrides: dict[str, str]  # the other values that were stated, with their origins
 
 
-def resolve(settings: Iterable[Setting]) -> dict[str, InForce]:
-    """The last word on each key, and the other values that were stated for it."""
-    stated: dict[str, list[Setting]] = {}
-    for setting in sorted(settings, key=lambda setting: ORIGINS.index(setting.origin)):
-        stated.setdefault(setting.key, []).append(setting)
-    config = {}
-    for key, (*others, last) in stated.items():
-        lost = [o for o in others if o.value != last.value and not is_identity(key)]
-        words = (
-            f"{o.value} ({o.origin})" for o in lost if comparable(o.value) != comparable(last.value)
-        )
-        config[key] = InForce(last, ", ".join(dict.fromkeys(words)) or None)
-    return config
+def resolve(statements: Iterable[Statement]) -> InForce:
+    """The last word on each key."""
+    ordered = sorted(statements, key=lambda statement: _ORIGINS.index(statement.origin))
+    values = merged(ordered)
+    stated_by: dict[str, Statement] = {}
+    lost: dict[str, dict[str, None]] = {}
+    for statement in ordered:
+        stated_by |= dict.fromkeys(statement.values, statement)
+        for key, value in statement.values.items() - values.items():
+            if not is_identity(key) and comparable(value) != comparable(values[key]):
+                lost.setdefault(key, {})[f"{value} ({statement.origin})"] = None
+    return InForce(values, stated_by, {key: ", ".join(words) for key, words in lost.items()})
 
 
-def logged_settings(boot: Boot) -> list[Setting]:
+def logged_settings(boot: Boot) -> list[Statement]:
     """What the boot's own lines state. Its head comes last, to win over other nodes."""
     followed = [
-        setting
+        statement
         for life, stretch in boot.followers
         if not life.only_launches
-        for setting in life.settings
-        if stretch.line_no <= setting.line_no <= stretch.last_line
+        for statement in life.statements
+        if stretch.line_no <= statement.line_no <= stretch.last_line
     ]
-    return [*followed, *(s for life in reversed(boot.lives) for s in life.settings)]
+    return [*followed, *(s for life in reversed(boot.lives) for s in life.statements)]
 
 
 def chosen(
@@ -63,53 +65,57 @@ def chosen(
     )
 
 
-def as_settings(choices: list[Choice]) -> list[Setting]:
+def as_settings(choices: list[Choice]) -> list[Statement]:
     """A later `--set` of one log takes the place of an earlier: that is no conflict."""
-    latest = {(choice.source_id, choice.key): choice for choice in choices}.values()
-    ordered = sorted(latest, key=choices.index)
-    return [Setting(c.source_id, "", 0, c.key, c.value, "--set") for c in ordered if c.key]
+    latest = {(choice.source_id, choice.key): choice for choice in choices}
+    ordered = [c for c in dict.fromkeys(choices) if c == latest[c.source_id, c.key]]
+    return [Statement(c.source_id, "", 0, "--set", {c.key: c.value}) for c in ordered if c.key]
 
 
-def side_settings(run: Run, boot: Boot | None) -> list[Setting]:
-    """What the run's other files state for a boot."""
-    lives = [*in_force(run.notes, boot), *run.others]
-    launches = [life for life in lives if life.only_launches]
-    followed = {life for other in run.boots for life, _ in other.followers}
-    plain = [life for life in lives if not life.only_launches and life not in followed]
-    chosen_lives = [life for life in plain if boot is None or _serves(life, run, boot)]
-    if launch := _launch_of(boot, launches):
-        chosen_lives.append(launch)
-    return [setting for life in chosen_lives for setting in life.settings]
+class SideFiles:
+    """What a run's other files state for each of its boots."""
 
+    def __init__(self, run: Run) -> None:
+        self._notes = run.notes
+        self._others = [life for life in run.others if life.statements or life.only_launches]
+        self._followed = {life for boot in run.boots for life, _ in boot.followers}
+        self._by_stem: dict[str, set[Boot]] = {}
+        self._by_folder: dict[str, set[Boot]] = {}
+        for boot in run.boots:
+            for life in boot.lives:
+                self._by_stem.setdefault(life.source.stem, set()).add(boot)
+                self._by_folder.setdefault(life.source.folder, set()).add(boot)
 
-def _serves(note: Life, run: Run, boot: Boot) -> bool:
-    """`decode.env`, or a file in `decode/`, is for that server alone."""
-    if note.source.format == "run.toml":
-        return True
-    for trait in ("stem", "folder"):
-        mine = getattr(note.source, trait)
-        meant = [b for b in run.boots if any(getattr(x.source, trait) == mine for x in b.lives)]
-        if meant:
-            return boot in meant
-    return True
+    def statements(self, boot: Boot | None) -> list[Statement]:
+        lives = [*in_force(self._notes, boot), *self._others]
+        plain = [life for life in lives if not life.only_launches and life not in self._followed]
+        serving = [life for life in plain if boot is None or self._serves(life.source, boot)]
+        if launch := _launch_of(boot, [life for life in lives if life.only_launches]):
+            serving.append(launch)
+        return [statement for life in serving for statement in life.statements]
+
+    def _serves(self, source: Source, boot: Boot) -> bool:
+        """`decode.env`, or a file in `decode/`, is for that server alone."""
+        meant = self._by_stem.get(source.stem) or self._by_folder.get(source.folder)
+        return source.format == "run.toml" or not meant or boot in meant
 
 
 def _launch_of(boot: Boot | None, launches: list[Life]) -> Life | None:
     """The one command near by that can have started this boot."""
-    if boot is None:
+    if boot is None or not launches:
         return launches[0] if len(launches) == 1 else None
-    own = {s.key: s for s in boot.head.settings}
-    if any(setting.origin == "launch" and not setting.key.isupper() for setting in own.values()):
+    own = {key: statement for statement in boot.head.statements for key in statement.values}
+    if any(statement.origin == "launch" and not key.isupper() for key, statement in own.items()):
         return None
+    port = merged(boot.head.statements).get("port")
     fitting = [
         launch
         for launch in launches
+        for values in [merged(launch.statements)]
         if launch.engine == boot.head.engine
         and (boot.role is None or (launch.deployment.role or "unified") == boot.role)
         and not launch.deployment.node_rank
-        and not any("$" in s.value for s in launch.settings)  # a script, not a trace of one
-        and all(
-            s.value == own[s.key].value for s in launch.settings if s.key == "port" and s.key in own
-        )
+        and not any("$" in value for value in values.values())  # a script, not a trace of one
+        and (port is None or values.get("port", port) == port)
     ]
     return fitting[0] if len(fitting) == 1 else None

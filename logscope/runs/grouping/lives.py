@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from logscope.runs.grouping.clocks import Clock, clock_of
 from logscope.runs.grouping.model import Life
-from logscope.runs.grouping.records import MarkRow, Records, Setting, Source, Stretch
+from logscope.runs.grouping.records import MarkRow, Records, Source, Statement, Stretch
 from logscope.runs.settings import is_identity
 from logscope_parsers.engines.known import ENGINES
 from logscope_parsers.marks import Mark, Stage
@@ -15,14 +15,14 @@ from logscope_parsers.marks import Mark, Stage
 _REPRINT_S = 10  # as a library, an engine can print its arguments twice
 
 
-_Row = TypeVar("_Row", Stretch, MarkRow, Setting)
+_Row = TypeVar("_Row", Stretch, MarkRow, Statement)
 
 
 def cut_lives(records: Records) -> list[Life]:
-    stretches, marks, settings = (
+    stretches, marks, statements = (
         _by_writer(records.stretches),
         _by_writer(records.marks),
-        _by_writer(records.settings),
+        _by_writer(records.statements),
     )
     lives = []
     for source in records.sources:
@@ -30,7 +30,7 @@ def cut_lives(records: Records) -> list[Life]:
         writers = stretches.get(at, {})
         clock = clock_of(source, [stretch for mine in writers.values() for stretch in mine])
         for tag, mine in writers.items():
-            said = marks.get(at, {}).get(tag, []), settings.get(at, {}).get(tag, [])
+            said = marks.get(at, {}).get(tag, []), statements.get(at, {}).get(tag, [])
             lives += _cut(source, clock, mine, *said)
     return lives
 
@@ -40,14 +40,14 @@ def _cut(
     clock: Clock,
     stretches: list[Stretch],
     marks: list[MarkRow],
-    settings: list[Setting],
+    statements: list[Statement],
 ) -> list[Life]:
     """The lives of one tag of one source."""
     marks = _with_ready(marks, stretches)
     mark_lines = [mark.line_no for mark in marks]
-    stated: dict[int, list[tuple[str, str]]] = {}
-    for setting in settings:
-        stated.setdefault(setting.line_no, []).append((setting.key, setting.value))
+    stated: dict[int, list[dict[str, str]]] = {}
+    for statement in statements:
+        stated.setdefault(statement.line_no, []).append(statement.values)
     lives = [Life(source, stretches[0].tag, clock)]
     for stretch in stretches:
         mine = marks[
@@ -59,7 +59,7 @@ def _cut(
         lives[-1].stretches.append(stretch)
         lives[-1].marks += mine
     lives = _rejoined(lives)
-    _share_settings(lives, settings)
+    _share_statements(lives, statements)
     _drop_cut_retry(lives)
     for earlier, later in pairwise(lives):
         if _interleave(earlier, later):
@@ -109,13 +109,21 @@ def _drop_cut_retry(lives: list[Life]) -> None:
         Stage.ENGINE in failed.stages - retry.stages
         and not (failed.activity or failed.marked(Mark.READY) or retry.other_records)
         and all(mark.kind == Mark.START for mark in retry.marks)
-        and {s[3:] for s in retry.settings if not is_identity(s.key)}
-        <= {s[3:] for s in failed.settings}
+        and _settings(retry) <= _settings(failed)
     ):
         failed.stretches += lives.pop().stretches
 
 
-def _begins_boot(life: Life, start: MarkRow, stated: dict[int, list[tuple[str, str]]]) -> bool:
+def _settings(life: Life) -> set[tuple[str, str, str]]:
+    return {
+        (statement.origin, key, value)
+        for statement in life.statements
+        for key, value in statement.values.items()
+        if not is_identity(key)
+    }
+
+
+def _begins_boot(life: Life, start: MarkRow, stated: dict[int, list[dict[str, str]]]) -> bool:
     if life.activity or life.marked(Mark.READY):
         return True
     if int(start.value) == Stage.IMPORT:
@@ -138,15 +146,15 @@ def _begins_boot(life: Life, start: MarkRow, stated: dict[int, list[tuple[str, s
     )
 
 
-def _share_settings(lives: list[Life], settings: list[Setting]) -> None:
+def _share_statements(lives: list[Life], statements: list[Statement]) -> None:
     firsts = [life.first_line for life in lives]
-    for setting in settings:
-        at = max(0, bisect_right(firsts, setting.line_no) - 1)
+    for statement in statements:
+        at = max(0, bisect_right(firsts, statement.line_no) - 1)
         # A traced variable comes ahead of the command that it is meant for.
-        ahead = setting.origin == "launch" and at + 1 < len(lives)
-        if ahead and all(mark.line_no < setting.line_no for mark in lives[at].marked(Mark.START)):
+        ahead = statement.origin == "launch" and at + 1 < len(lives)
+        if ahead and all(mark.line_no < statement.line_no for mark in lives[at].marked(Mark.START)):
             at += 1
-        lives[at].settings.append(setting)
+        lives[at].statements.append(statement)
 
 
 def _interleave(earlier: Life, later: Life) -> bool:

@@ -8,7 +8,7 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from logscope.runs.grouping.clocks import Clock, Period, covering
-from logscope.runs.grouping.records import MarkRow, Setting, Source, Stretch
+from logscope.runs.grouping.records import MarkRow, Source, Statement, Stretch, merged
 from logscope_parsers.engines.engine import Deployment
 from logscope_parsers.engines.known import ENGINES
 from logscope_parsers.marks import Mark, Stage
@@ -34,7 +34,7 @@ class Life:
     clock: Clock
     stretches: list[Stretch] = field(default_factory=list)
     marks: list[MarkRow] = field(default_factory=list)
-    settings: list[Setting] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
     ambiguous: bool = False
 
     def proximity(self, other: "Life") -> int:
@@ -78,8 +78,8 @@ class Life:
     @cached_property
     def deployment(self) -> Deployment:
         """What its own lines say. Logged arguments outrank the command that they came from."""
-        ordered = sorted(self.settings, key=lambda setting: setting.origin != "launch")
-        config = {setting.key: setting.value for setting in ordered}
+        ordered = sorted(self.statements, key=lambda statement: statement.origin != "launch")
+        config = merged(ordered)
         said = ENGINES[self.engine].describe(config) if self.engine in ENGINES else Deployment()
         return replace(said, role=self._named_side()) if said.paired and not said.role else said
 
@@ -116,7 +116,8 @@ class Life:
     @cached_property
     def other_records(self) -> int:
         """Records that are neither marks nor settings."""
-        return sum(s.records or 0 for s in self.stretches) - len(self.marks) - len(self.settings)
+        settings = sum(len(statement.values) for statement in self.statements)
+        return sum(s.records or 0 for s in self.stretches) - len(self.marks) - settings
 
 
 @dataclass(eq=False)

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import Counter
+from functools import lru_cache
 from os.path import commonprefix
 
 from logscope.runs.grouping.folders import ancestors, common_folder
@@ -110,5 +111,6 @@ def named_for(source: Source, runs: list[Run]) -> list[Run]:
     return [run for size, run in found if size == most]
 
 
-def _words(text: str) -> set[str]:
-    return set(re.split(r"[-_./ ]+", text.lower()))
+@lru_cache(maxsize=1 << 14)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.split(r"[-_./ ]+", text.lower()))

@@ -39,24 +39,32 @@ def attach(runs: list[Run], rest: list[Life], named: dict[int, str], declared: s
             elif not near:
                 loose.append(life)
     runs += serverless_runs(loose, declared)
+    by_name: dict[str, list[Run]] = {}
+    for run in runs:
+        by_name.setdefault(run.name, []).append(run)
     for life in called:
-        run = _called(runs, named[life.source.source_id], "named with --run")
+        run = _called(runs, by_name, named[life.source.source_id], "named with --run")
         (run.notes if life.is_note else run.others).append(life)
     for life in tabled:
         name = life.marked(Mark.RUN)[0].value
-        _called(runs, name, f"a row of {life.source.name}", any_name=True).others.append(life)
+        _called(runs, by_name, name, f"a row of {life.source.name}", any_name=True).others.append(
+            life
+        )
     unowned = {life.source.source_id for life in rest} - of_source.keys() - named.keys()
     share_notes(runs, [life for life in rest if life.is_note and life.source.source_id in unowned])
 
 
-def _called(runs: list[Run], name: str, reason: str, any_name: bool = False) -> Run:
-    found = [run for run in runs if run.name == name and (run.fixed_name or any_name)]
-    if not found:  # a trace given with the name of a run that a folder made
-        found = [run for run in runs if run.name == name]
-    if len(found) != 1:
-        runs.append(Run([], reason, name, fixed_name=True))
-        return runs[-1]
-    return found[0]
+def _called(
+    runs: list[Run], by_name: dict[str, list[Run]], name: str, reason: str, any_name: bool = False
+) -> Run:
+    """The one run of this name, which is made if need be. A folder's run will do for a trace."""
+    alike = by_name.setdefault(name, [])
+    found = [run for run in alike if run.fixed_name or any_name] or alike
+    if len(found) == 1:
+        return found[0]
+    runs.append(Run([], reason, name, fixed_name=True))
+    alike.append(runs[-1])
+    return runs[-1]
 
 
 def _by_folder(runs: list[Run], declared: set[str]) -> dict[str, list[Run]]:
@@ -66,10 +74,13 @@ def _by_folder(runs: list[Run], declared: set[str]) -> dict[str, list[Run]]:
         folders = {life.source.folder for life in run.lives}
         for folder in folders | (set() if origin.by_stem else {origin.home}):
             by_folder.setdefault(folder, []).append(run)
-    for folder in declared:
-        below = [r for r in runs if folder in ancestors(r.origin.home)]
-        if not by_folder[folder] and len({run.origin for run in below}) == 1:
-            by_folder[folder] = below
+    below: dict[str, list[Run]] = {}
+    for run in runs:
+        for folder in declared.intersection(ancestors(run.origin.home)):
+            below.setdefault(folder, []).append(run)
+    for folder, held in below.items():
+        if not by_folder[folder] and len({run.origin for run in held}) == 1:
+            by_folder[folder] = held
     return by_folder
 
 
@@ -77,10 +88,9 @@ def _nearest(life: Life, by_folder: dict[str, list[Run]]) -> list[Run]:
     for folder in ancestors(life.source.folder):
         if folder in by_folder:
             # The folder of a log that was given alone does not claim what lies deeper.
-            runs = by_folder[folder]
-            return [
-                r for r in runs if folder == life.source.folder or any(s.root for s in r.sources)
-            ]
+            if folder == life.source.folder:
+                return by_folder[folder]
+            return [run for run in by_folder[folder] if any(s.root for s in run.sources)]
     return []
 
 

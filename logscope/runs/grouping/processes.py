@@ -46,14 +46,14 @@ def _cut(life: Life, borders: list[int]) -> list[Life]:
 
     def part(line_no: int) -> Life:
         at = bisect_right(borders, line_no)
-        return parts.setdefault(at, replace(life, stretches=[], marks=[], settings=[]))
+        return parts.setdefault(at, replace(life, stretches=[], marks=[], statements=[]))
 
     for stretch in life.stretches:
         part(stretch.line_no).stretches.append(stretch)
     for mark in life.marks:
         part(mark.line_no).marks.append(mark)
-    for setting in life.settings:
-        part(setting.line_no).settings.append(setting)
+    for statement in life.statements:
+        part(statement.line_no).statements.append(statement)
     return [one for one in parts.values() if one.stretches]
 
 
@@ -127,5 +127,5 @@ def _are_peers(life: Life, earlier: Life) -> bool:
     """Ranks that each print the same start-up, and not a second try."""
     together = earlier.last_line > life.first_line
     together = together or earlier.period.near(life.period, _PEERS_START_WITHIN_S)
-    ports = {s.value for one in (life, earlier) for s in one.settings if s.key == "port"}
+    ports = {s.values.get("port") for one in (life, earlier) for s in one.statements} - {None}
     return together and life.deployment == earlier.deployment and len(ports) < 2

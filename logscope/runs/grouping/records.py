@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -117,20 +118,29 @@ class MarkRow(NamedTuple):
     engine: str | None
 
 
-class Setting(NamedTuple):
+class Statement(NamedTuple):
+    """The rows of `settings` that one record holds. A server's arguments are hundreds."""
+
     source_id: int
     tag: str
     line_no: int
-    key: str
-    value: str
     origin: str
+    values: dict[str, str]
 
 
 class Records(NamedTuple):
-    """Stretches, marks and settings are in line order."""
+    """Stretches, marks and statements are in line order."""
 
     sources: list[Source]
     choices: list[Choice]
     stretches: list[Stretch]
     marks: list[MarkRow]
-    settings: list[Setting]
+    statements: list[Statement]
+
+
+def merged(statements: Iterable[Statement]) -> dict[str, str]:
+    """The last value that is stated for each key."""
+    values: dict[str, str] = {}
+    for statement in statements:
+        values |= statement.values
+    return values

@@ -1,8 +1,10 @@
 """Step 3: puts boots that belong together into one run."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from logscope.runs.grouping.model import Boot, Named, Run
+from logscope.runs.grouping.neighbours import ByPlace
 from logscope.runs.grouping.union_find import Groups
 from logscope.runs.settings import model_name
 
@@ -20,7 +22,8 @@ def group_boots(boots: list[Boot], named: dict[Boot, Named], declared: set[str])
             groups.join(firsts.setdefault(key, boot), boot)
     unnamed = [boot for boot in boots if boot not in named]
     sides = list(_sides(unnamed, declared))
-    matched = {boot for pair in sides for end in pair for boot in groups.of(end)}
+    paired_boots = {boot for pair in sides for boot in pair}
+    matched = {boot for group in groups.all() if paired_boots & {*group} for boot in group}
     sides += _lone_sides([boot for boot in unnamed if boot not in matched])
     for prefill, decode in sides:
         groups.join(prefill, decode)
@@ -59,24 +62,39 @@ def _reason(boots: list[Boot], declared: set[str], paired: str | None) -> str:
 
 def _sides(boots: list[Boot], declared: set[str]) -> Iterator[tuple[Boot, Boot]]:
     """Prefill and decode servers that ran together, and have no nearer partner."""
-    scores: dict[tuple[Boot, Boot], tuple[bool, int]] = {}
-    best: dict[Boot, tuple[bool, int]] = {}
-    decodes = [boot for boot in boots if boot.role == "decode"]
-    for prefill in (boot for boot in boots if boot.role == "prefill"):
-        for decode in decodes:
-            one, other = prefill.head, decode.head
-            folders = {one.source.folder, other.source.folder}
-            slack = 0 if one.started and other.started else _EXCERPT_SLACK_S
-            if _differ_in_model(prefill, decode):
-                continue
-            if len(folders & declared) > 1 or not prefill.period.near(decode.period, slack):
-                continue
-            address = one.deployment.bootstrap_address
-            same = address is not None and address == other.deployment.bootstrap_address
-            score = scores[prefill, decode] = (same, one.proximity(other))
-            for boot in (prefill, decode):
-                best[boot] = max(best.get(boot, score), score)
-    return (pair for pair, score in scores.items() if score == best[pair[0]] == best[pair[1]])
+    prefills, decodes = ([b for b in boots if b.role == role] for role in ("prefill", "decode"))
+    wanted = set(_partners(decodes, prefills, declared))
+    return (pair for pair in _partners(prefills, decodes, declared) if pair[::-1] in wanted)
+
+
+def _partners(
+    boots: list[Boot], others: list[Boot], declared: set[str]
+) -> Iterator[tuple[Boot, Boot]]:
+    """Each boot, with the nearest others: those of its bootstrap address, if any ran with it."""
+
+    def fits(boot: Boot, other: Boot) -> bool:
+        slack_s = 0 if boot.head.started and other.head.started else _EXCERPT_SLACK_S
+        folders = {boot.head.source.folder, other.head.source.folder}
+        apart = len(folders & declared) > 1 or _differ_in_model(boot, other)
+        return not apart and boot.period.near(other.period, slack_s)
+
+    by_address: dict[str | None, list[Boot]] = {None: others}
+    for other in others:
+        if address := other.head.deployment.bootstrap_address:
+            by_address.setdefault(address, []).append(other)
+    places = {
+        address: ByPlace((boot.head.source.path, boot.period, boot) for boot in held)
+        for address, held in by_address.items()
+    }
+    for boot in boots:
+        searches = (
+            places[at].closest(
+                boot.head.source.path, boot.period, _EXCERPT_SLACK_S, partial(fits, boot)
+            )
+            for at in dict.fromkeys((boot.head.deployment.bootstrap_address, None))
+            if at in places
+        )
+        yield from ((boot, other) for other in next(filter(None, searches), []))
 
 
 def _lone_sides(boots: list[Boot]) -> Iterator[tuple[Boot, Boot]]:

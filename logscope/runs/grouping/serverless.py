@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from itertools import combinations
 
 from logscope.runs.grouping.folders import ancestors
 from logscope.runs.grouping.model import Life, Run
@@ -106,4 +105,4 @@ def _are_one_job(folders: list[list[Life]]) -> bool:
     """They hold disjoint ranks, or the same ranks in other formats."""
     ranks = [_ranks(lives) for lives in folders]
     several = len({rank for held in ranks for rank, _ in held}) > 1
-    return several and all(ranks) and not any(one & other for one, other in combinations(ranks, 2))
+    return several and all(ranks) and len(set().union(*ranks)) == sum(map(len, ranks))

@@ -7,21 +7,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import xxhash
-
 from logscope.runs.grouping.clocks import Period, covering
-from logscope.runs.grouping.config import (
-    InForce,
-    as_settings,
-    logged_settings,
-    resolve,
-    side_settings,
-)
+from logscope.runs.grouping.config import InForce, SideFiles, as_settings, logged_settings, resolve
 from logscope.runs.grouping.model import Boot, Life, Run
 from logscope.runs.grouping.records import Choice, Source
 from logscope.runs.grouping.tables.boots import describe
+from logscope.runs.grouping.tables.configs import ConfigRows, config_digest
 from logscope.runs.grouping.tables.spans import LineAt, Spanner, shift_s
-from logscope.runs.settings import comparable, is_identity
 from logscope_parsers.marks import Mark
 from logscope_parsers.settings.run_file import zone
 
@@ -34,7 +26,7 @@ _SIDE_BY_SIDE = timedelta(seconds=10)
 class Grouping:
     runs: Rows = field(default_factory=list)
     boots: Rows = field(default_factory=list)
-    configs: Rows = field(default_factory=list)
+    configs: ConfigRows = field(default_factory=ConfigRows)
     spans: Rows = field(default_factory=list)
     recognised: set[int] = field(default_factory=set)  # sources in which anything was understood
     runs_of: dict[int, dict[str, None]] = field(default_factory=dict)  # per source, in order
@@ -61,40 +53,22 @@ class Tabulator:
 
     def _add_run(self, run: Run, position: int) -> None:
         offset = _utc_offset(run)
-        spanner = Spanner(run, offset, self._line_at)
         # What was chosen for the run's other files gives way to each boot's own history.
         logged = {choice.key for choice in self._chosen(run.lives)}
         shared = [c for c in self._chosen(run.others + run.notes) if c.key not in logged]
-        digests, periods = set(), []
+        side_files = SideFiles(run)
+        digests = set()
         for boot in run.boots:
-            boot_id = len(self._result.boots) + 1
-            choices = shared + self._chosen(boot.lives)
-            config = resolve(
-                [*side_settings(run, boot), *logged_settings(boot), *as_settings(choices)]
-            )
-            row = describe(boot, config)
-            period, ready = boot.clipped(_on_clock(boot.lives, offset)), boot.ready_ts
-            periods.append(period)
-            self._result.boots.append(
-                row
-                | {
-                    "run": run.name,
-                    "boot_id": boot_id,
-                    "first_ts": period.first,
-                    "last_ts": period.last,
-                }
-                | {"epoch": boot.epoch, "last_epoch": boot.last_epoch or len(run.restarts) + 1}
-                | {"ready_ts": ready}
-            )
-            self._add_config(config, {"run": run.name, "boot_id": boot_id, "role": row["role"]})
-            self._result.spans += spanner.of_boot(boot, boot_id)
-            self._mark_spanned(boot)
-            digests.add(_digest(config))
+            choices = as_settings(shared + self._chosen(boot.lives))
+            config = resolve([*side_files.statements(boot), *logged_settings(boot), *choices])
+            self._add_boot(run, boot, config, offset)
+            digests.add(config_digest(config))
         if not run.boots:
-            config = resolve([*side_settings(run, None), *as_settings(shared)])
-            self._add_config(config, {"run": run.name})
-            digests.add(_digest(config))
-        period = covering(periods) if periods else _on_clock(run.others, offset)
+            config = resolve([*side_files.statements(None), *as_settings(shared)])
+            self._result.configs.add(config, {"run": run.name}, self._sources)
+            digests.add(config_digest(config))
+        served = [boot.clipped(_on_clock(boot.lives, offset)) for boot in run.boots]
+        period = covering(served) if served else _on_clock(run.others, offset)
         kinds = {life.source.kind for life in run.others if life.source.kind != "settings"}
         self._result.runs.append(
             {
@@ -114,27 +88,24 @@ class Tabulator:
         for life in run.lives + run.others + run.notes:
             self._result.runs_of.setdefault(life.source.source_id, {})[run.name] = None
 
-    def _add_config(self, config: dict[str, InForce], owner: dict[str, Any]) -> None:
-        for key, (setting, overrides) in config.items():
-            source = self._sources[setting.source_id]
-            stated = setting.origin != "--set"
-            self._result.configs.append(
-                {
-                    **owner,
-                    "key": key,
-                    "value": setting.value,
-                    "origin": setting.origin,
-                    "path": source.path if stated else None,
-                    "line_no": source.cite(setting.line_no) if stated else None,
-                    "overrides": overrides,
-                }
-            )
-
-    def _mark_spanned(self, boot: Boot) -> None:
-        stretches = [s for life in boot.lives for s in life.stretches] + [
-            s for _, s in boot.followers
-        ]
-        self._spanned |= {stretch[:3] for stretch in stretches}
+    def _add_boot(self, run: Run, boot: Boot, config: InForce, offset: int | None) -> None:
+        boot_id = len(self._result.boots) + 1
+        period = boot.clipped(_on_clock(boot.lives, offset))
+        row = describe(boot, config) | {
+            "run": run.name,
+            "boot_id": boot_id,
+            "first_ts": period.first,
+            "last_ts": period.last,
+            "ready_ts": boot.ready_ts,
+            "epoch": boot.epoch,
+            "last_epoch": boot.last_epoch or len(run.restarts) + 1,
+        }
+        self._result.boots.append(row)
+        owner = {name: row[name] for name in ("run", "boot_id", "role")}
+        self._result.configs.add(config, owner, self._sources)
+        self._result.spans += Spanner(run, offset, self._line_at).of_boot(boot, boot_id)
+        self._spanned |= {stretch[:3] for life in boot.lives for stretch in life.stretches}
+        self._spanned |= {stretch[:3] for _, stretch in boot.followers}
 
     def _add_others(self, lives: list[Life], spanner: Spanner) -> None:
         """Span the stretches that no boot has taken, joining those that are consecutive."""
@@ -195,10 +166,3 @@ def _newest_last(run: Run) -> tuple[object, ...]:
         start -= _SIDE_BY_SIDE
     first_line = min(rows or (life.first_line for life in run.lives + run.others), default=0)
     return start, run.number, min(s.source_id for s in sources), first_line
-
-
-def _digest(config: dict[str, InForce]) -> str:
-    items = sorted(
-        (k, comparable(v.setting.value)) for k, v in config.items() if not is_identity(k)
-    )
-    return xxhash.xxh3_64_hexdigest(repr(items).encode()) if items else ""

@@ -1,13 +1,13 @@
 """A boot's row: what its config means, overruled by what its start-up lines say."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
 from logscope.runs.grouping.config import InForce
 from logscope.runs.grouping.model import Boot, Life
-from logscope.runs.grouping.records import MarkRow
+from logscope.runs.grouping.records import MarkRow, merged
 from logscope_parsers.engines.engine import Deployment
 from logscope_parsers.engines.known import ENGINES
 from logscope_parsers.marks import Mark, Stage
@@ -15,15 +15,13 @@ from logscope_parsers.marks import Mark, Stage
 _LISTS = (Mark.CAPTURED, Mark.DECLARED, Mark.CAPTURED_TOKENS)  # the best evidence first
 
 
-def describe(boot: Boot, config: dict[str, InForce]) -> dict[str, Any]:
+def describe(boot: Boot, config: InForce) -> dict[str, Any]:
     head = boot.head
     engine = ENGINES.get(head.engine or "")
-    values = {key: stated.setting.value for key, stated in config.items()}
     # The engine may have changed what the command asked for, and logs what it settled on.
-    values |= {
-        s.key: s.value
-        for s in head.settings
-        if s.origin == "arguments" and config[s.key].setting.origin == "launch"
+    logged = merged(s for s in head.statements if s.origin == "arguments")
+    values = config.values | {
+        key: value for key, value in logged.items() if config.stated_by[key].origin == "launch"
     }
     deployment = engine.describe(values) if engine else Deployment()
     if running := boot.marked(Mark.MAX_RUNNING):
@@ -33,7 +31,7 @@ def describe(boot: Boot, config: dict[str, InForce]) -> dict[str, Any]:
     line_no = starts[-1].line_no if starts else head.first_line
     ranks = {rank for life in boot.lives for rank in life.ranks}
     ranks |= {rank for life, stretch in boot.followers for rank in life.ranks & {*stretch.ranks}}
-    row = asdict(deployment) | {
+    row = vars(deployment) | {
         "engine": head.engine,
         "role": deployment.role or boot.role,
         "started": head.started,

@@ -1,0 +1,38 @@
+"""The rows of `configs`. There are hundreds for each boot, so they are kept as columns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import xxhash
+
+from logscope.runs.grouping.config import InForce
+from logscope.runs.grouping.records import Source
+from logscope.runs.settings import comparable, is_identity
+
+
+@dataclass
+class ConfigRows:
+    origins: list[dict[str, Any]] = field(default_factory=list)  # the columns that many rows share
+    origin_at: list[int] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)
+    overrides: list[str | None] = field(default_factory=list)
+
+    def add(self, config: InForce, owner: dict[str, Any], sources: dict[int, Source]) -> None:
+        last = None
+        for statement in config.stated_by.values():
+            if statement is not last:
+                last, source = statement, sources[statement.source_id]
+                cited = {"path": source.path, "line_no": source.cite(statement.line_no)}
+                origin = owner | {"origin": statement.origin}
+                self.origins.append(origin if statement.origin == "--set" else origin | cited)
+                at = len(self.origins) - 1
+            self.origin_at.append(at)
+        self.keys += config.values
+        self.values += config.values.values()
+        self.overrides += map(config.overrides.get, config.values)
+
+
+def config_digest(config: InForce) -> str:
+    items = sorted((k, comparable(v)) for k, v in config.values.items() if not is_identity(k))
+    return xxhash.xxh3_64_hexdigest(repr(items).encode()) if items else ""
