@@ -10,26 +10,34 @@ import typer
 
 from logscope import __version__
 from logscope.cli import commands
+from logscope.cli.bundles import unbundled
+from logscope.cli.listing import Listed
 from logscope.cli.output import warn
 from logscope.errors import LogscopeError, debugging
 
-USAGE_ERROR = 2
+_USAGE_ERROR = 2
 
 
-def command_names() -> list[str]:
+def _command_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
 
 def build(only: str | None = None) -> typer.Typer:
     """A module gives a function `command`, or a Typer `group`, and its `PANEL` of the help."""
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=Listed,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # drawing the help with rich would double its time
+    )
     app.callback()(_root)
-    for name in [only] if only else command_names():
+    for name in [only] if only else _command_names():
         module = importlib.import_module(f"{commands.__name__}.{name}")
         if group := getattr(module, "group", None):
-            app.add_typer(group, name=name, rich_help_panel=module.PANEL)
+            app.add_typer(group, name=name, cls=Listed, rich_help_panel=module.PANEL)
         else:
-            app.command(name, rich_help_panel=module.PANEL)(module.command)
+            app.command(name, rich_help_panel=module.PANEL)(unbundled(module.command))
     return app
 
 
@@ -54,15 +62,15 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    app = build(words[0] if words and words[0] in command_names() else None)
+    app = build(words[0] if words and words[0] in _command_names() else None)
     try:
         app(words, prog_name="logscope")
     except LogscopeError as error:
         warn(f"logscope: {error}")
-        sys.exit(USAGE_ERROR)
+        sys.exit(_USAGE_ERROR)
     except Exception as error:
         # Python's own exit code would be 1, which a CI job reads as FAIL.
         if debugging():
             raise
         warn(f"logscope: internal error: {error!r}. Set LOGSCOPE_DEBUG=1 to see where.")
-        sys.exit(USAGE_ERROR)
+        sys.exit(_USAGE_ERROR)

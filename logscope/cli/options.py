@@ -1,12 +1,21 @@
 """The options that commands share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from logscope.store.window import Window, window
+
+if TYPE_CHECKING:
+    from logscope.store.snapshot import Snapshot
+
+T = TypeVar("T")
+
 # The panels of the help.
-COLLECT, ANALYSE, JUDGE, SHOW = "Collect", "Analyse", "Judge", "Show"
+PANELS = COLLECT, ANALYSE, JUDGE, SHOW = "Collect", "Analyse", "Judge", "Show"
 
 
 class Format(StrEnum):
@@ -34,10 +43,24 @@ RunsOption = Annotated[
     list[str] | None,
     typer.Option("--run", metavar="NAME", help="Only this run, or NAME@2. May be repeated."),
 ]
-SinceOption = Annotated[
-    str | None,
-    typer.Option("--since", metavar="TIME", help="Only from this time on, as the logs print it."),
-]
-UntilOption = Annotated[
-    str | None, typer.Option("--until", metavar="TIME", help="Only before this time.")
-]
+
+
+@dataclass
+class Reading:
+    """The options that say what a command reads: a store, or a stretch of time in it."""
+
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Only from this time on, as the logs print it."),
+    ] = None
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Only before this time.")] = None
+    store: StoreOption = None
+
+    @property
+    def window(self) -> Window | None:
+        return window(self.since, self.until)
+
+    def ask(self, question: Callable[["Snapshot"], T]) -> T:
+        from logscope.store.snapshot import read
+
+        return read(self.store, question, self.window)

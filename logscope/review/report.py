@@ -1,12 +1,14 @@
 """The review as one file: the pages that have something to say, and the evidence they cite."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from markupsafe import Markup
 
 from logscope import __version__
 from logscope.analyses.browsing.excerpts import excerpts
+from logscope.errors import LogscopeError
 from logscope.evidence import Evidence
 from logscope.render.escaping import markdown
 from logscope.review import blocks as b
@@ -142,3 +144,15 @@ def written(store: Snapshot, focus: Focus, html: bool, redact: bool) -> str:
     """Markdown quotes only the lines cited, to fit in a comment."""
     found = _gathered(store, focus, redact, context=2 if html else 0)
     return _as_html(found) if html else _as_markdown(found)
+
+
+def names_html(file: Path) -> bool:
+    return file.suffix.lower() not in (".md", ".markdown")
+
+
+def save(text: str, file: Path) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise LogscopeError(f"{file} cannot be written: {error.strerror}.") from None

@@ -25,6 +25,13 @@ def test_every_command_has_help_with_an_example():
     assert [name for name, command in commands() if f"logscope {name}" not in command.help] == []
 
 
+def test_the_help_lists_every_command_with_its_whole_first_sentence(cli):
+    listed = " ".join((cli("--help").out + cli("probe", "--help").out).split())
+    for name, command in commands():
+        first = " ".join(command.help.split()).partition(". ")[0]
+        assert f"{name.split()[-1]} {first}." in listed
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [

@@ -1,18 +1,13 @@
 """`logscope diff`."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 from logscope.cli.options import ANALYSE, StoreOption, TableFormat, TableFormatOption
 from logscope.cli.output import show, show_rows
-from logscope.render.text import Line, sentence, table
-from logscope.runs.settings import Difference, brief
-from logscope.wording import count
 
 PANEL = ANALYSE
-_MOST_ONE_SIDED = 12
 
 
 def command(
@@ -26,26 +21,10 @@ def command(
     Example: logscope diff server@1 server@2
     """
     from logscope.analyses.diff import conflicts, diff
+    from logscope.render.diff import as_text
+    from logscope.runs.settings import Difference
     from logscope.store.snapshot import read
 
     found, clashes = read(store, lambda s: (diff(s, a, b), conflicts(s, [a, b])))
     rows = [difference._asdict() for difference in found]
-    show_rows(format, Difference._fields, rows, lambda: show(_as_text(a, b, found, clashes)))
-
-
-def _as_text(a: str, b: str, found: list[Difference], clashes: list[str]) -> Iterator[Line]:
-    known = [difference for difference in found if None not in difference]
-    shown = found[: len(known) + _MOST_ONE_SIDED]
-    if not known:
-        yield sentence(f"No setting is known to differ between {a} and {b}.", 0)
-    if shown:
-        yield from table(("setting", a, b), ((key, brief(x), brief(y)) for key, x, y in shown))
-    if len(found) > len(shown):
-        more = count(len(found) - len(shown), "more setting")
-        yield sentence(f"{more} known on one side only; --format csv lists all.", 0)
-    yield from (sentence(f"Conflict: {clash}", 0) for clash in clashes)
-    if not known:
-        advice = (
-            "Logs do not show environment variables: state them in run.toml, a .env file or --set."
-        )
-        yield sentence(advice, 0, "dim")
+    show_rows(format, Difference._fields, rows, lambda: show(as_text(a, b, found, clashes)))

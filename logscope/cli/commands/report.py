@@ -9,7 +9,6 @@ import typer
 
 from logscope.cli.options import SHOW, StoreOption
 from logscope.cli.output import warn
-from logscope.errors import LogscopeError
 
 PANEL = SHOW
 
@@ -46,19 +45,14 @@ def command(
     Example: logscope report -o incident.html --redact
     """
     from logscope.review.focus import choose
-    from logscope.review.report import written
+    from logscope.review.report import names_html, save, written
     from logscope.store.snapshot import read
 
     file = None if output == Path("-") else output
-    by_name = file is not None and file.suffix.lower() not in (".md", ".markdown")
-    html = format == ReportFormat.HTML if format else by_name
+    html = format == ReportFormat.HTML if format else file is not None and names_html(file)
     text = read(store, lambda s: written(s, choose(s, run, baseline), html, redact))
     if file is None:
         sys.stdout.buffer.write(text.encode())
         return
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise LogscopeError(f"{file} cannot be written: {error.strerror}.") from None
+    save(text, file)
     warn(f"Wrote {file}." + (" Read it before you send it: redaction goes by patterns." * redact))

@@ -4,30 +4,23 @@ from typing import Annotated
 
 import typer
 
-from logscope.cli.options import (
-    ANALYSE,
-    RunsOption,
-    SinceOption,
-    StoreOption,
-    TableFormat,
-    TableFormatOption,
-    UntilOption,
-)
+from logscope.cli.options import ANALYSE, Reading, RunsOption, TableFormat, TableFormatOption
 from logscope.cli.output import show_blocks, show_rows
-from logscope.store.window import window
 
 PANEL = ANALYSE
 
 
 def command(
+    *,
     run: RunsOption = None,
     baseline: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Also say, in words, how each run compares with this."),
+        typer.Option(
+            metavar="NAME",
+            help="Also compare each run with this, in words. May be repeated.",
+        ),
     ] = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    store: StoreOption = None,
+    reading: Reading,
     format: TableFormatOption = TableFormat.TABLE,
 ) -> None:
     """Show tokens per second by batch size, from logs and benchmark results.
@@ -36,11 +29,6 @@ def command(
     """
     from logscope.analyses.throughput import COLUMNS, records, throughputs
     from logscope.render.throughput import as_text
-    from logscope.store.snapshot import read
 
-    found = read(
-        store,
-        lambda snapshot: throughputs(snapshot, run or [], baseline or []),
-        window(since, until),
-    )
+    found = reading.ask(lambda store: throughputs(store, run or [], baseline or []))
     show_rows(format, list(COLUMNS), records(found), lambda: show_blocks(map(as_text, found)))

@@ -1,17 +1,15 @@
 """`logscope verify`."""
 
-import inspect
-from dataclasses import fields
+from dataclasses import Field, asdict, fields, make_dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
 from logscope.checks.thresholds import Thresholds
-from logscope.cli.options import FORMAT, JUDGE, SinceOption, StoreOption, UntilOption
+from logscope.cli.options import FORMAT, JUDGE, Reading
 from logscope.cli.output import show, warn
 from logscope.render.tables import to_json
-from logscope.store.window import window
 
 PANEL = JUDGE
 
@@ -23,12 +21,21 @@ class VerdictFormat(StrEnum):
     JUNIT = "junit"
 
 
+def _flag(threshold: Field[Any]) -> tuple[str, object, None]:
+    """None if it is not given, so that logscope.toml can speak."""
+    default = "" if threshold.default is None else f" Default: {threshold.default:g}."
+    option = typer.Option(metavar="N", help=threshold.metadata["help"] + default)
+    return threshold.name, Annotated[threshold.metadata["type"] | None, option], None
+
+
+_Flags = make_dataclass("_Flags", map(_flag, fields(Thresholds)))
+
+
 def command(
+    *,
     checks: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[CHECK]...", help="Such as capture-preserved. Default: all that apply."
-        ),
+        typer.Argument(metavar="CHECK", help="Such as capture-preserved. Default: all that apply."),
     ] = None,
     run: Annotated[
         list[str] | None,
@@ -41,7 +48,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="What to compare it with. Default: run.toml's, else an earlier run.",
+            help="What to compare it with. Default: run.toml's, else an earlier run. May be repeated.",
         ),
     ] = None,
     config: Annotated[
@@ -50,11 +57,9 @@ def command(
             metavar="FILE", help="Checks and thresholds. Default: ./logscope.toml, if there is one."
         ),
     ] = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    store: StoreOption = None,
+    reading: Reading,
     format: Annotated[VerdictFormat, FORMAT] = VerdictFormat.TABLE,
-    **thresholds: Any,
+    thresholds: _Flags,  # type: ignore[valid-type]
 ) -> None:
     """Judge a run: PASS (exit 0), FAIL (1) or INCONCLUSIVE (3), with the evidence and the next step.
 
@@ -64,44 +69,21 @@ def command(
     from logscope.checks.verdict import exit_code
     from logscope.checks.verifying import verify
     from logscope.render import verdicts as render
-    from logscope.store.snapshot import read
 
     gates = find_gates(config)
-    flags = {name: value for name, value in thresholds.items() if value is not None}
+    flags = {name: value for name, value in asdict(thresholds).items() if value is not None}
     limits = Thresholds.of(gates.thresholds | flags)
     per_check = {k: Thresholds.of(gates.thresholds | v | flags) for k, v in gates.per_check.items()}
     asked = checks or gates.checks, run or gates.run, baseline or gates.baseline
-    verdicts, skipped = read(
-        store, lambda snapshot: verify(snapshot, *asked, limits, per_check), window(since, until)
-    )
+    verdicts, skipped = reading.ask(lambda store: verify(store, *asked, limits, per_check))
     if format == VerdictFormat.JSON:
         print(to_json([verdict.to_dict() for verdict in verdicts]))
         if skipped:
             warn(f"Skipped: {render.skip_list(skipped)}")
     elif format == VerdictFormat.TABLE:
         show(render.as_text(verdicts, skipped))
+    elif format == VerdictFormat.JUNIT:
+        print(render.as_junit(verdicts, skipped))
     else:
-        print(
-            (render.as_junit if format == VerdictFormat.JUNIT else render.as_markdown)(
-                verdicts, skipped
-            )
-        )
+        print(render.as_markdown(verdicts, skipped))
     raise typer.Exit(exit_code(verdicts))
-
-
-def _with_threshold_flags() -> inspect.Signature:
-    """typer reads the signature, so each threshold is declared once, in `Thresholds`."""
-    *fixed, _ = inspect.signature(command).parameters.values()
-    for option in fields(Thresholds):
-        default = "" if option.default is None else f" Default: {option.default:g}."
-        flag = typer.Option(help=option.metadata["help"] + default, rich_help_panel="Thresholds")
-        annotation = Annotated[option.metadata["type"] | None, flag]  # type: ignore[name-defined]
-        kind = inspect.Parameter.KEYWORD_ONLY
-        fixed.append(inspect.Parameter(option.name, kind, default=None, annotation=annotation))
-    return inspect.Signature(fixed)
-
-
-command.__signature__ = _with_threshold_flags()  # type: ignore[attr-defined]
-command.__annotations__ = {
-    p.name: p.annotation for p in inspect.signature(command).parameters.values()
-}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from logscope.analyses.diff import conflicts, diff
 from logscope.analyses.throughput import Throughput, compare, speeds
+from logscope.render.diff import STATE_VARIABLES
 from logscope.render.throughput import findings
 from logscope.render.verdicts import skip_list
 from logscope.review import blocks as b
@@ -58,8 +59,7 @@ def _settings(
     if known:
         yield table(known[:_SHOWN_SETTINGS])
     else:
-        advice = "Logs do not show environment variables: state them in run.toml or with --set."
-        yield b.Paragraph(advice, quiet=True)
+        yield b.Paragraph(STATE_VARIABLES, quiet=True)
     if rest := known[_SHOWN_SETTINGS:]:
         yield b.Folded(count(len(rest), "more difference"), [table(rest)])
     if one_sided:
