@@ -1,6 +1,6 @@
 """Intervals for a change in speed, on the scale d = ln(candidate / baseline)."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from math import exp, fsum, log, sqrt
 from statistics import NormalDist, fmean, variance
 from typing import NamedTuple
@@ -30,10 +30,9 @@ class Change(NamedTuple):
 
     d: float
     measured: float  # the half-width that the data themselves show
-    per_sigma: float = (
-        0.0  # the half-width for each unit of run-to-run noise; 0 if that is measured
-    )
+    per_sigma: float = 0.0  # the half-width for each unit of run-to-run noise, if that is assumed
     sigma: float = 0.0
+    stretch: float = 1.0  # how many half-widths away the upper bound is
 
     @property
     def half_width(self) -> float:
@@ -50,12 +49,25 @@ class Change(NamedTuple):
 
     @property
     def high(self) -> float:
-        return _share(self.d + self.half_width)
+        return _share(self.d + self.stretch * self.half_width)
 
     def sigma_limit(self, margin: float) -> float | None:
         """The run-to-run noise at which the interval reaches the margin, if any leaves it clear."""
-        room = (self.d - log(1 - margin)) ** 2 - self.measured**2
+        gap = self.d - log(1 - margin)
+        room = (gap if gap > 0 else gap / self.stretch) ** 2 - self.measured**2
         return sqrt(room) / self.per_sigma if room > 0 and self.per_sigma else None
+
+
+def one_of(tests: int, change: Callable[[float], Change], alpha: float = ALPHA) -> Change:
+    """One of several changes, from a function of the error rate.
+
+    Any of them can show a loss, so the upper bounds share `alpha`. A pass needs every one of them
+    to hold, so the lower bounds need not.
+    """
+    plain, shared = change(alpha), change(alpha / tests)
+    return (
+        plain._replace(stretch=shared.half_width / plain.half_width) if plain.half_width else plain
+    )
 
 
 def _share(d: float) -> float:

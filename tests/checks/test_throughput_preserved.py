@@ -154,6 +154,33 @@ def test_results_that_cannot_pass(logs, verify, both, changes, reason):
     assert reason in verdict["summary"]
 
 
+def test_a_rare_failed_request_does_not_withhold_a_pass(logs, verify):
+    bench(logs / "old", 560, 566, 555)
+    bench(logs / "new", 558, 563)
+    bench(logs / "new", 561, failed=1)
+    assert verify()["verdict"] == "PASS"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stated", "outcome"),
+    [
+        ([100], [99], {}, "PASS"),
+        ([100], [80], {}, "INCONCLUSIVE"),
+        ([100, 101, 102], [100, 101, 103], {"request_rate": 1.7}, "PASS"),
+        ([90, 100, 110], [91, 100, 111], {}, "INCONCLUSIVE"),
+        # It holds at the whole error rate, and would not at half of it.
+        ([97.5, 100, 102.5], [97.4, 100, 102.6], {}, "PASS"),
+    ],
+)
+def test_a_second_workload_withholds_a_pass_only_for_a_reason(
+    logs, verify, old, new, stated, outcome
+):
+    for name, rates, second in (("old", (560, 566, 555), old), ("new", (558, 563, 561), new)):
+        bench(logs / name, *rates)
+        bench(logs / name, *second, max_concurrency=4, **stated)
+    assert verify()["verdict"] == outcome
+
+
 @pytest.mark.parametrize(("rate", "outcome"), [(561, "PASS"), (400, "INCONCLUSIVE")])
 def test_lines_do_not_outvote_a_slow_benchmark(logs, verify, rate, outcome):
     server(logs / "old", 1)

@@ -22,6 +22,7 @@ class Comparison(NamedTuple):
     doubt: Obstacle | None = None  # why it cannot pass
     assumptions: tuple[str, ...] = ()
     evidence: tuple[Evidence, ...] = ()  # the candidate's first
+    blind: bool = False  # it was unrepeated or paced, so that other workloads may decide alone
 
     def holds(self, margin: float) -> bool:
         sound = not self.obstacle and not self.doubt

@@ -1,6 +1,8 @@
 """Compares benchmark results, workload by workload."""
 
+from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from math import log
 from typing import NamedTuple
 
@@ -22,7 +24,12 @@ from logscope.wording import count, listing
 _LIKE_PROMPTS = 1.1
 _LIKE_ANSWERS = 1.35  # their length is the model's choice
 _KEEPS_UP = 1.15  # a server that serves about the offered rate shows nothing of its capacity
+_FEW_FAILED = 0.01  # of the requests: too few to move throughput by any usual margin
 _SLOWEST = 1e-9  # tokens a second, in place of none at all
+_PACED = Obstacle(
+    "Both servers kept up with the offered rate, which hides any loss of capacity.",
+    "Benchmark both with --request-rate inf and a fixed --max-concurrency.",
+)
 
 
 class Result(NamedTuple):
@@ -101,9 +108,13 @@ def _by_run(store: Snapshot) -> dict[str, list[Result]]:
 def _distinct(found: list[Result]) -> list[Result]:
     """A result that was both printed and saved, or was copied, is one measurement."""
     first: dict[object, Result] = {}
+    in_file: Counter[object] = Counter()
     for one in sorted(found, key=lambda one: one.dataset is None and one.model is None):
         duration = one.duration_s and round(one.duration_s, 2)
-        first.setdefault((one.run, round(one.throughput, 2), duration, one.output_tokens), one)
+        figures = (one.run, round(one.throughput, 2), duration, one.output_tokens)
+        if not (duration or one.output_tokens):  # rounded rows of a table may agree by chance
+            in_file[one.path, figures] += 1
+        first.setdefault((figures, in_file[one.path, figures]), one)
     return list(first.values())
 
 
@@ -135,27 +146,25 @@ def compare_results(
     if unlike or not pairs:
         obstacle = unlike or _other_workloads(before, after)
         return [Comparison(BENCHMARK, obstacle=obstacle, evidence=_cited(before, after))]
-    # Any one workload can fail the run, so they share the error rate.
-    return [_compare(old, new, sigma, alpha / len(pairs)) for old, new in pairs]
+    return [_compare(old, new, sigma, alpha, len(pairs)) for old, new in pairs]
 
 
 def _compare(
-    before: list[Result], after: list[Result], sigma: float | None, alpha: float
+    before: list[Result], after: list[Result], sigma: float | None, alpha: float, workloads: int
 ) -> Comparison:
     repeated = min(len(before), len(after)) >= RUNS_TO_MEASURE_NOISE
     by_run = [_by_launch(arm) for arm in (before, after)]
     launches = min(map(len, by_run)) >= RUNS_TO_MEASURE_NOISE
     old, new = by_run if launches else [[_log(one) for one in arm] for arm in (before, after)]
-    obstacle = None
-    if repeated:
-        change = speed.welch(old, new, alpha)
-    else:
-        change = speed.totals(old, new, speed.ASSUMED_SIGMA if sigma is None else sigma, alpha)
-        if sigma is None:
-            obstacle = Obstacle(
-                f"{count(len(after), 'total')} against {len(before)} cannot show how much runs vary.",
-                "Run the benchmark three times a side, or give --sigma if you know the noise.",
-            )
+    noise = speed.ASSUMED_SIGMA if sigma is None else sigma
+    test = partial(speed.welch, old, new) if repeated else partial(speed.totals, old, new, noise)
+    change = speed.one_of(workloads, test, alpha)
+    obstacle, doubt = None, _doubt(before, after)
+    if not repeated and sigma is None:
+        obstacle = Obstacle(
+            f"{count(len(after), 'total')} against {len(before)} cannot show how much runs vary.",
+            "Run the benchmark three times a side, or give --sigma if you know the noise.",
+        )
     rates = (f"{sum(one.throughput for one in arm) / len(arm):,.1f}" for arm in (after, before))
     return Comparison(
         BENCHMARK,
@@ -163,12 +172,13 @@ def _compare(
         f"({after[0].workload})",
         change,
         obstacle,
-        _doubt(before, after),
+        doubt,
         (
             *(() if obstacle else noise_assumption(change)),
             *(("repeats vary as much as launches do",) if repeated and not launches else ()),
         ),
         _cited(before, after),
+        blind=doubt is _PACED if doubt else bool(obstacle),
     )
 
 
@@ -186,19 +196,15 @@ def _by_launch(found: list[Result]) -> list[float]:
 
 def _doubt(before: list[Result], after: list[Result]) -> Obstacle | None:
     old, new = (sum(one.failed or 0 for one in arm) for arm in (before, after))
-    if new / len(after) > old / len(before):
+    served = sum(one.completed or 0 for one in after)
+    if new - old * len(after) / len(before) > _FEW_FAILED * served:
         return Obstacle(
             f"{count(new, 'request')} failed, against {old:,} before, so the work was not the same.",
             "Find why they failed with `logscope diagnose`, then benchmark again.",
         )
     if not all(one.throughput for one in before):
         return Obstacle("A baseline result served nothing.", "Benchmark the baseline again.")
-    if all(one.paced for one in before + after):
-        return Obstacle(
-            "Both servers kept up with the offered rate, which hides any loss of capacity.",
-            "Benchmark both with --request-rate inf and a fixed --max-concurrency.",
-        )
-    return None
+    return _PACED if all(one.paced for one in before + after) else None
 
 
 def _other_workloads(before: list[Result], after: list[Result]) -> Obstacle:

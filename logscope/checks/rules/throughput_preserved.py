@@ -52,12 +52,12 @@ def _decide(found: list[Comparison], margin: float) -> tuple[Outcome, Comparison
     if failing := [one for one in found if one.fails(margin)]:
         return Outcome.FAIL, min(failing, key=estimate)
     unsettled = [one for one in found if not one.holds(margin)]
-    measured = [one for one in found if one.basis == BENCHMARK]
-    if measured and not any(one in unsettled for one in measured):
-        return Outcome.PASS, min(measured, key=estimate)
     # Lines show decode speed alone, so they cannot outvote a benchmark that points to a loss.
-    if against := [one for one in unsettled if one in measured and estimate(one) < -margin]:
+    if against := [one for one in unsettled if one.basis == BENCHMARK and estimate(one) < -margin]:
         return Outcome.INCONCLUSIVE, min(against, key=estimate)
+    measured = [one for one in found if one.basis == BENCHMARK and not one.blind]
+    if measured and all(one.holds(margin) for one in measured):
+        return Outcome.PASS, min(measured, key=estimate)
     if found[0].basis != BENCHMARK and found[0].holds(margin):
         return Outcome.PASS, found[0]
     return Outcome.INCONCLUSIVE, min(
