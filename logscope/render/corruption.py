@@ -117,6 +117,19 @@ def _notes(found: Corruption) -> Iterator[tuple[str, str]]:
     if unchecked := [str(r.arm) for r in found.rates if r.trials and not _is_checked(r)]:
         which = listing(unchecked, 3) if len(unchecked) < len(found.rates) else "these runs"
         yield "Limit", f"No known answers or labels in {which}: fluent but wrong text is not seen."
+    flagged = [one for one in found.rates if one.corrupt]
+    if flagged and all(one.is_stray() for one in flagged):
+        yield "Next", _label_them(flagged)
+
+
+def _label_them(flagged: list[Rate]) -> str:
+    total = sum(one.corrupt for one in flagged)
+    places = [cite(e.evidence._replace(note="")) for one in flagged for e in one.examples]
+    which, each = ("response", "it") if total == len(places) == 1 else ("responses", "each")
+    return (
+        f"Read the flagged {which} ({listing(places, 3)}), set `corrupt` to true or false in "
+        f"{each}, and ingest again."
+    )
 
 
 def _is_checked(one: Rate) -> bool:

@@ -100,6 +100,14 @@ def test_a_stray_flag_does_not_clear_the_setting_that_fixed_it(cli, tmp_path):
     assert {f["run"]: f["role"] for f in findings} == {"on": "symptom", "off": "note"}
 
 
+def test_a_stray_flag_is_to_be_read_before_any_experiment(cli, tmp_path):
+    write_lines(tmp_path / "r.jsonl", [GOOD] * 6 + [BAD] + [GOOD] * 200)
+    cli("ingest", "r.jsonl")
+    out = cli("corruption").out
+    assert "Read the flagged response (r.jsonl:7), set `corrupt`" in out
+    assert "setting" not in out
+
+
 def test_no_responses_is_inconclusive_not_zero(cli, tmp_path):
     ServerLog().boot().decode([4]).write(tmp_path / "server.log")
     cli("ingest", "server.log")

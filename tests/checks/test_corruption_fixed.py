@@ -42,6 +42,9 @@ RUNS = {
     "before": Run(FAILING, 32),
     "fixed": Run([GOOD] * 80, 32),
     "no-log": Run([GOOD] * 80),
+    "queued-before": Run(at(256, FAILING), 32),
+    "less-queued": Run(at(64, [GOOD] * 80), 32),
+    "asked-alone": Run(at(1, [GOOD] * 80), 32),
     "few": Run([GOOD] * 20, 32),
     "weak": Run([BAD] * 2 + [GOOD] * 78),
     "four": Run([BAD] * 4 + [GOOD] * 76),
@@ -66,6 +69,7 @@ RUNS = {
     "wrong-before": Run([GOOD | {"expected": "Wet."}] * 12 + [GOOD] * 68),
     "talks-before": Run(sessions(([BAD] * 2 + [GOOD] * 2) * 12 + [GOOD] * 272, 4)),
     "few-talks": Run(sessions([GOOD] * 80, 4)),
+    "mostly-wrong": Run([GOOD | {"expected": "Wet."}] * 11 + [BAD] + [GOOD] * 68),
 }
 TABLE = "run,cuda_graph,overlap,trials,corrupt\nt-before,on,1,80,12\nt-off,off,1,80,0\nt-fix,on,0,80,0\n"
 
@@ -114,6 +118,9 @@ def verify(store, run, baseline, **thresholds):
         ("before", "light", "INCONCLUSIVE", "the load was lighter"),
         ("busy-before", "alone", "INCONCLUSIVE", "concurrency 1 against 32"),
         ("busy-before", "mostly-alone", "INCONCLUSIVE", "It needs 46, 41 more"),
+        ("queued-before", "less-queued", "PASS", "No visible"),
+        ("queued-before", "asked-alone", "INCONCLUSIVE", "concurrency 1 against 32"),
+        ("mostly-wrong", "fixed", "INCONCLUSIVE", "showed 11 of the baseline's 12 failures"),
         ("calls-before", "fixed", "INCONCLUSIVE", "this run made none"),
         ("calls-before", "few-calls", "INCONCLUSIVE", "only in tool calls"),
         ("wrong-before", "fixed", "INCONCLUSIVE", "only known answers"),
@@ -291,16 +298,39 @@ def test_with_no_log_a_lowered_limit_may_hide_it(ingested, tmp_path, key, old, n
     assert verify(ingested(tmp_path / "t.csv"), "b", "a").verdict == outcome
 
 
-def test_a_candidate_that_crashed_does_not_pass(ingested, tmp_path):
+def test_a_lowered_ceiling_that_still_covers_the_load_hides_nothing(ingested, tmp_path):
+    table = "run,cuda_graph_max_bs,concurrency,trials,corrupt\na,256,32,80,12\nb,64,32,80,0\n"
+    (tmp_path / "t.csv").write_text(table)
+    assert verify(ingested(tmp_path / "t.csv"), "b", "a").verdict == "PASS"
+
+
+FAULT = (
+    "Scheduler hit an exception: Traceback (most recent call last):\n"
+    '  File "model.py", line 1, in forward\n'
+    "RuntimeError: CUDA error: an illegal memory access was encountered"
+)
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        (ServerLog().boot().decode([32] * 5).say(FAULT), "the server crashed"),
+        (ServerLog().boot(ready=False).say(FAULT).wait(60).boot().decode([32] * 5), "No visible"),
+    ],
+)
+def test_a_crash_withholds_a_pass_only_if_that_boot_served(ingested, tmp_path, log, words):
     write_lines(tmp_path / "in/a/responses.jsonl", FAILING)
     write_lines(tmp_path / "in/b/responses.jsonl", [GOOD] * 80)
-    fault = (
-        "Scheduler hit an exception: Traceback (most recent call last):\n"
-        '  File "model.py", line 1, in forward\n'
-        "RuntimeError: CUDA error: an illegal memory access was encountered"
-    )
-    ServerLog().boot().decode([32] * 5).say(fault).write(tmp_path / "in/b/server.log")
-    assert "the server crashed" in verify(ingested(tmp_path / "in"), "b", "a").summary
+    log.write(tmp_path / "in/b/server.log")
+    assert words in verify(ingested(tmp_path / "in"), "b", "a").summary
+
+
+def test_a_table_that_sums_up_saved_responses_does_not_double_them(ingested, tmp_path):
+    write_lines(tmp_path / "in/a/responses.jsonl", FAILING)
+    write_lines(tmp_path / "in/b/responses.jsonl", [GOOD] * 30)
+    (tmp_path / "in/summary.csv").write_text("run,trials,corrupt\na,80,14\nb,30,0\n")
+    verdict = verify(ingested(tmp_path / "in"), "b", "a")
+    assert "0 of 30 responses corrupt, against 14 of 80 before: too few" in verdict.summary
 
 
 def test_periodic_stats_lines_show_the_load(ingested, cli, tmp_path):

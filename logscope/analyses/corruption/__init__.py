@@ -50,7 +50,12 @@ def against_config(
     loads = (one.lightest_failure for one in judged if not one.is_stray())
     least = min(filter(None, loads), default=None)
     tallies = [_tally(one, least) for one in judged]
-    attributions = factors.against_config(store, tallies, CORRUPTION, together)
+    attributions = [
+        one
+        for one in factors.against_config(store, tallies, CORRUPTION, together)
+        # Flags that may be a healthy model's slips are to be read before any experiment is made.
+        if one.required or not all(tally.stray for tally in one.failing)
+    ]
     if all(len(one.by_concurrency) <= 1 for one in judged):
         return attributions
     return [
@@ -70,20 +75,13 @@ def _tally(one: Rate, least: int | None) -> factors.Tally:
 
 def run_records(found: Corruption) -> list[dict[str, Any]]:
     """The public table: one row per run. With no trials the rate is unknown, not 0."""
-    return [
-        dict(
-            zip(
-                COLUMNS,
-                (
-                    *(str(one.arm), one.trials, one.corrupt, one.share),
-                    *(one.interval or (None, None)),
-                    *(one.errors, one.unreadable),
-                ),
-                strict=True,
-            )
-        )
-        for one in found.rates
-    ]
+    return [_run_record(one) for one in found.rates]
+
+
+def _run_record(one: Rate) -> dict[str, Any]:
+    low, high = one.interval or (None, None)
+    values = (str(one.arm), one.trials, one.corrupt, one.share, low, high)
+    return dict(zip(COLUMNS, (*values, one.errors, one.unreadable), strict=True))
 
 
 def records(found: Corruption) -> dict[str, Any]:

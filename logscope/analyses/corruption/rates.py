@@ -161,7 +161,7 @@ def rate(store: Snapshot, arm: Arm) -> Rate:
     for run in dict.fromkeys(s.run for s in arm.selections) if store.holds("responses") else ():
         mine = store.whole.cached(_trials).get(run, [])
         logged = all(row.logged for row in mine)
-        rows += (row for row in mine if row.logged == logged and arm.holds(run, row.epoch))
+        rows += _once([row for row in mine if row.logged == logged and arm.holds(run, row.epoch)])
         if any(row.corrupt for row in mine):
             found = store.whole.cached(_examples)[run]
             examples += (one for one in found if one.logged == logged and arm.holds(run, one.epoch))
@@ -171,6 +171,16 @@ def rate(store: Snapshot, arm: Arm) -> Rate:
     torn = [row for row in problems if row.source_id in files and row.kind != "time"]
     first = Evidence(torn[0].path, torn[0].line_no, torn[0].message) if torn else None
     return Rate(arm, rows, examples, sum(row.records for row in torn), first)
+
+
+def _once(rows: list[Trials]) -> list[Trials]:
+    """Counts of as many trials as a run saved are a summary of them. The worse of the two stands."""
+    saved = [row for row in rows if not row.experiment]
+    counted = [row for row in rows if row.experiment]
+    sizes = (sum(row.trials for row in saved), sum(row.responses for row in saved))
+    if not counted or sum(row.trials for row in counted) not in sizes:
+        return rows
+    return max(saved, counted, key=lambda some: sum(row.corrupt for row in some))
 
 
 def _trials(store: Snapshot) -> dict[str, list[Trials]]:

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from logscope.analyses import soundness
+from logscope.analyses.capture import capture
 from logscope.analyses.corruption.rates import Rate, Trials, rate
 from logscope.checks.check import Case
 from logscope.checks.more_load import more_load
-from logscope.checks.rules.corruption_fixed import masks
+from logscope.checks.rules.corruption_fixed import hiding
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.render.corruption import detectors, percent, quoted, tally
 from logscope.runs.catalog import catalog
@@ -154,16 +155,16 @@ class Comparison:
         )
 
     def _hidden(self) -> Verdict | None:
-        found = list(masks.masks(self.case, self.now, self.before))
+        found = list(hiding.reasons(self.case, self.now, self.before))
         if not found:
             return None
         needed = self._needed(self.counts) if not self.counts.k1 else 0
         short = f" It would also take {needed:,} clean trials." if needed > self.counts.n1 else ""
         return self._say(
             Outcome.INCONCLUSIVE,
-            f"The bug may only be hidden: {', and '.join(mask.why for mask in found)}.",
+            f"The bug may only be hidden: {', and '.join(reason.why for reason in found)}.",
             details=[f"{tally(self.now)} corrupt{self._against}.{short}"],
-            evidence=[place for mask in found for place in mask.evidence],
+            evidence=[place for reason in found for place in reason.evidence],
             next_step=found[0].next_step,
         )
 
@@ -236,7 +237,8 @@ class Comparison:
             yield "in tool calls", next(calls), next(calls), before.concurrency
         if least := min(row.concurrency or 0 for row in failed):
             words = f"at concurrency {least:,} or more"
-            yield words, before.as_busy_as(least), now.as_busy_as(least), least
+            matched = hiding.load_to_match(self.case, now, before, least) or least
+            yield words, before.as_busy_as(least), now.as_busy_as(matched), least
 
     def _more(self, trials: int, concurrency: int | None) -> str:
         return more_load(self.case.store, self.case.run, concurrency=concurrency, trials=trials)
@@ -251,13 +253,12 @@ class Comparison:
             yield "independent trials"
         elif self.spread > 1:
             yield f"{self.spread:.3g} trials count as one, as the baseline's runs vary"
-        if models := masks.other_model(self.now, self.before):
+        if models := hiding.other_model(self.now, self.before):
             yield f"the change of model ({models}) is the fix"
-        if not masks.loads(self.case, self.now, self.before):
+        if not hiding.loads(self.case, self.now, self.before):
             yield "the same load, which is not stated for both"
-        if masks.shows_graphs(self.case, self.before.arm) > masks.shows_graphs(
-            self.case, self.now.arm
-        ):
+        had, has = (capture(self.case.store, one.arm).ceiling for one in (self.before, self.now))
+        if had and not has:
             yield "graph capture was kept, which no log shows"
 
     def _passed(self) -> Verdict:

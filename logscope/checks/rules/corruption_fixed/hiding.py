@@ -14,8 +14,9 @@ from logscope.checks.more_load import more_load
 from logscope.checks.rules import capture_preserved
 from logscope.checks.verdict import Outcome
 from logscope.evidence import Evidence
-from logscope.runs.catalog import Arm, catalog
+from logscope.runs.catalog import catalog
 from logscope.runs.settings import UNSET, Difference, changes, model_name
+from logscope.statistics.bounds import ratio_bound
 from logscope.wording import command, count
 
 _MOST_ERRORS = 0.1  # of the requests
@@ -27,18 +28,19 @@ _MOST_RUNNING = ("max_running_requests", "max_num_seqs", "max_batch_size")
 _OFF = ("false", "0", "off", "no", "none", "disabled", "eager")
 
 
-class Mask(NamedTuple):
+class Reason(NamedTuple):
     why: str  # completes "The bug may only be hidden: "
     next_step: str
     evidence: tuple[Evidence, ...] = ()
 
 
-def masks(case: Case, now: Rate, before: Rate) -> Iterator[Mask]:
+def reasons(case: Case, now: Rate, before: Rate) -> Iterator[Reason]:
     graphs, earlier = capture(case.store, now.arm), capture(case.store, before.arm)
     found = (
-        _lost_capture(case, graphs, earlier),
+        _lost_capture(case, graphs, earlier, earlier.load or _concurrency(case, before)),
         _lighter(case, now, before),
-        _other_kind(now, before),
+        _no_tool_calls(now, before),
+        _no_known_answers(case, now, before),
         _errors(now, before),
         _crashed(case),
         _unreadable(now),
@@ -47,29 +49,26 @@ def masks(case: Case, now: Rate, before: Rate) -> Iterator[Mask]:
     return filter(None, found)
 
 
-def shows_graphs(case: Case, arm: Arm) -> bool:
-    return bool(capture(case.store, arm).ceiling)
-
-
 def _is_eager(one: Capture) -> bool:
     served = {row.cuda_graph for row in one.rows if not row.warm_up} - {None}
     return one.disabled or served == {False}
 
 
-def _lost_capture(case: Case, now: Capture, before: Capture) -> Mask | None:
+def _lost_capture(case: Case, now: Capture, before: Capture, served: int | None) -> Reason | None:
+    """`served` is the baseline's batch size, or else its concurrency."""
     step = "Keep graphs as the baseline had them, and turn off one other feature instead."
     if _is_eager(before):
         return None
     if _is_eager(now):
         eager = [row.first("eager") for row in now.rows if row.cuda_graph is False][:1]
         evidence = eager or [Evidence(b.mode_path, b.mode_line_no, "graphs off") for b in now.boots]
-        return Mask("graph capture was lost (every step ran eagerly)", step, tuple(evidence))
+        return Reason("graph capture was lost (every step ran eagerly)", step, tuple(evidence))
     known = catalog(case.store)
     for change in changes(known.config(before.arm), known.config(now.arm)):
         if _graphs_off(change.key, change.b) and not _graphs_off(change.key, change.a):
-            return Mask(f"graph capture was lost ({change})", step)
-        if not (now.ceiling and before.ceiling) and _lowers_ceiling(change, before.load):
-            return Mask(f"graph capture was lost at some sizes ({change})", step)
+            return Reason(f"graph capture was lost ({change})", step)
+        if not (now.ceiling and before.ceiling) and _lowers_ceiling(change, served):
+            return Reason(f"graph capture was lost at some sizes ({change})", step)
     if not before.ceiling or not (now.rows or now.boots):
         return None
     # Only the sizes at which the baseline replayed a graph can have drawn the bug out.
@@ -83,7 +82,7 @@ def _lost_capture(case: Case, now: Capture, before: Capture) -> Mask | None:
         return None
     look = command("verify", "capture-preserved", "--run", now.arm.selections[0])
     why = f"graph capture was lost at sizes up to {limit}, where the baseline had it"
-    return Mask(why, f"{step} See: {look}", lost.evidence[:2])
+    return Reason(why, f"{step} See: {look}", lost.evidence[:2])
 
 
 def _number(value: str | None) -> int | None:
@@ -124,7 +123,8 @@ def loads(case: Case, now: Rate, before: Rate) -> list[tuple[str, int, int]]:
     sizes = [batch_load(case.store, one.arm) for one in (now, before)]
     failed_at = before.where(lambda row: bool(row.corrupt))
     stated = [_concurrency(case, now), _concurrency(case, failed_at)]
-    measures = {"batch size (95th percentile)": sizes, "concurrency": stated}
+    concurrency = [stated[0], load_to_match(case, now, before, stated[1])]
+    measures = {"batch size (95th percentile)": sizes, "concurrency": concurrency}
     if not all(sizes):
         caps = [_most_running(case, one) for one in (now, before)]
         if caps[0] and caps[0] != caps[1]:
@@ -133,53 +133,74 @@ def loads(case: Case, now: Rate, before: Rate) -> list[tuple[str, int, int]]:
     return [(name, mine, theirs) for name, (mine, theirs) in measures.items() if mine and theirs]
 
 
-def _lighter(case: Case, now: Rate, before: Rate) -> Mask | None:
+def load_to_match(case: Case, now: Rate, before: Rate, concurrency: int | None) -> int | None:
+    """How much of the baseline's concurrency the candidate must match.
+
+    Where both show their batch sizes, requests beyond the baseline's only waited in its queue.
+    """
+    mine, theirs = (batch_load(case.store, one.arm) for one in (now, before))
+    return min(concurrency, theirs) if concurrency and mine and theirs else concurrency
+
+
+def _lighter(case: Case, now: Rate, before: Rate) -> Reason | None:
     for name, mine, theirs in loads(case, now, before):
         if mine < LIGHTER * theirs:
             step = more_load(case.store, now.arm, concurrency=_concurrency(case, before) or theirs)
-            return Mask(f"the load was lighter, at {name} {mine:,} against {theirs:,}", step)
+            return Reason(f"the load was lighter, at {name} {mine:,} against {theirs:,}", step)
     return None
 
 
-def _other_kind(now: Rate, before: Rate) -> Mask | None:
-    if any(row.unseen for row in now.rows):
+def _no_tool_calls(now: Rate, before: Rate) -> Reason | None:
+    may_call = any(row.tools or row.unseen for row in now.rows)
+    if may_call or not any(row.corrupt_calls for row in before.rows):
         return None
-    if any(row.corrupt_calls for row in before.rows) and not any(row.tools for row in now.rows):
-        why = "the baseline failed in tool calls, and this run made none"
-        return Mask(why, "Send the baseline's requests, with their tools, and ingest again.")
-    checked = any(row.known or row.labelled for row in now.rows)
-    if set(before.by_detector) == {"known_answer"} and not checked:
-        why = "only known answers showed the baseline's corruption, and this run has none"
-        return Mask(why, "Add `expected` to its responses, and ingest again.")
-    return None
+    why = "the baseline failed in tool calls, and this run made none"
+    return Reason(why, "Send the baseline's requests, with their tools, and ingest again.")
 
 
-def _errors(now: Rate, before: Rate) -> Mask | None:
+def _no_known_answers(case: Case, now: Rate, before: Rate) -> Reason | None:
+    """Without them, only the baseline's other failures could have been seen again."""
+    wrong = before.by_detector.get("known_answer", 0)
+    if not wrong or any(row.known or row.labelled for row in now.rows):
+        return None
+    seen, limits = before.corrupt - wrong, case.thresholds
+    if seen and ratio_bound(seen, before.trials, now.trials, limits.alpha) <= limits.reduction:
+        return None
+    why = (
+        f"only known answers showed {wrong:,} of the baseline's "
+        f"{count(before.corrupt, 'failure')}, and this run has none"
+    )
+    return Reason(why, "Add `expected` to its responses, and ingest again.")
+
+
+def _errors(now: Rate, before: Rate) -> Reason | None:
     def share(one: Rate) -> float:
         return one.errors / (one.errors + one.responses)
 
     if share(now) - share(before) <= _MOST_ERRORS:
         return None
     why = f"{now.errors:,} of {count(now.errors + now.responses, 'request')} failed outright"
-    return Mask(why, f"Find out why they fail: {command('diagnose')}")
+    return Reason(why, f"Find out why they fail: {command('diagnose')}")
 
 
-def _crashed(case: Case) -> Mask | None:
+def _crashed(case: Case) -> Reason | None:
     """Memory that gave garbage before may now give a fault."""
-    if not (died := crash(case.store, case.run)):
+    # A launch that died before it was ready says nothing of the one that then served.
+    served = tuple(boot for boot in case.run.boots if boot.ready_ts or not boot.started)
+    if not (died := crash(case.store, case.run._replace(boots=served or case.run.boots))):
         return None
     step = f"Find the cause: {command('diagnose', '--run', died.run)}"
-    return Mask("the server crashed", step, (died.place("the crash"),))
+    return Reason("the server crashed", step, (died.place("the crash"),))
 
 
-def _unreadable(now: Rate) -> Mask | None:
+def _unreadable(now: Rate) -> Reason | None:
     """Garbage is apt to break the very record that holds it."""
     if not now.first_unreadable or now.unreadable <= _MOST_ERRORS * (
         now.unreadable + now.responses
     ):
         return None
     why = f"{now.unreadable:,} of {count(now.unreadable + now.responses, 'record')} cannot be read"
-    return Mask(why, "Save the responses again, whole, and ingest them.", (now.first_unreadable,))
+    return Reason(why, "Save the responses again, whole, and ingest them.", (now.first_unreadable,))
 
 
 def other_model(now: Rate, before: Rate) -> str | None:
@@ -190,8 +211,8 @@ def other_model(now: Rate, before: Rate) -> str | None:
     return f"{min(old)} -> {min(new)}" if new and old and new.isdisjoint(old) else None
 
 
-def _unrelated(case: Case, now: Rate, before: Rate) -> Mask | None:
+def _unrelated(case: Case, now: Rate, before: Rate) -> Reason | None:
     if case.baseline_named or not (models := other_model(now, before)):
         return None
     step = "If the change of model is the fix, name the baseline with --baseline."
-    return Mask(f"the model differs ({models})", step)
+    return Reason(f"the model differs ({models})", step)
