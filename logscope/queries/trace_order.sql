@@ -1,6 +1,11 @@
 -- What did each process issue, in order? One row per piece of work, sync, wait or event record.
 -- A replay is one piece of work. Of a row of kernels on one stream, only the ends are given.
--- lane: device * 2^32 + stream; null where the trace does not say. Parameter: sources.
+-- Parameter: sources.
+-- kind: kernel, copy, fill or graph_launch, which are work; else as in `cuda_calls`.
+-- lane: device * 2^32 + stream; null where the trace does not say.
+-- detail: to_host and from_host are copies of pinned memory that the call does not wait for;
+--   it waits for an awaited one, and for a staged one until the data is on its way;
+--   no_call is a copy whose call is missing; unanswered is a query whose result is.
 WITH work AS NOT MATERIALIZED (
     SELECT *, (coalesce(device, 0)::BIGINT << 32) + (stream & 4294967295) AS lane FROM (
         SELECT source_id, pid, device, stream, correlation, start_ns, end_ns, line_no,
@@ -15,13 +20,13 @@ WITH work AS NOT MATERIALIZED (
         FROM graph_runs
     ) WHERE source_id IN (SELECT unnest($sources))
 ),
-calls AS MATERIALIZED (
+calls AS NOT MATERIALIZED (
     SELECT source_id, pid, correlation, kind, thread, start_ns, end_ns, line_no, result
     FROM cuda_calls
     WHERE kind IS NOT NULL AND coalesce(result, 0) = 0 AND correlation IS NOT NULL
         AND source_id IN (SELECT unnest($sources))
 ),
-launches AS (SELECT * FROM calls WHERE kind = 'graph_launch'),
+launches AS MATERIALIZED (FROM calls WHERE kind = 'graph_launch'),
 lanes AS (
     SELECT w.source_id, w.pid, stream, lane, bool_or(l.kind IS NULL OR op = 'graph') AS eager
     FROM work w LEFT JOIN launches l USING (source_id, pid, correlation)
@@ -79,13 +84,18 @@ edges AS (
     LEFT JOIN sole USING (source_id, pid)
     WHERE kind NOT IN ('launch', 'graph_launch', 'copy', 'blocking_copy')
 ),
-issued AS (FROM eager UNION ALL BY NAME FROM replays UNION ALL BY NAME FROM edges)
-SELECT source_id, pid, correlation, op, lane, thread, issued_ns, start_ns, end_ns, line_no, event, detail
+-- One sort serves the window and the result: `OVER ()` and filters keep the order of rows.
+issued AS (
+    FROM (FROM eager UNION ALL BY NAME FROM replays UNION ALL BY NAME FROM edges)
+    ORDER BY source_id, pid, correlation NULLS FIRST, start_ns
+)
+SELECT
+    source_id, pid, correlation, op AS kind, lane, thread, issued_ns, start_ns, end_ns, line_no,
+    event, detail
 FROM issued
-WINDOW sequence AS (PARTITION BY source_id, pid ORDER BY correlation NULLS FIRST, start_ns)
 QUALIFY (
     op = 'kernel'
-    AND lag(if(op = 'kernel', lane, NULL)) OVER sequence = lane
-    AND lead(if(op IN ('kernel', 'copy', 'fill'), lane, NULL)) OVER sequence = lane
+    AND lag(if(op = 'kernel', lane, NULL)) OVER () = lane
+    AND lead(if(op IN ('kernel', 'copy', 'fill'), lane, NULL)) OVER () = lane
+    AND lag(source_id) OVER () = lead(source_id) OVER () AND lag(pid) OVER () = lead(pid) OVER ()
 ) IS NOT true
-ORDER BY source_id, pid, correlation NULLS FIRST, start_ns
