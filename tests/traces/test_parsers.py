@@ -107,6 +107,18 @@ def test_times_keep_their_nanoseconds_and_ranks_come_from_the_trace():
     assert (row["stream"], row["rank"]) == (7, "rank3")
 
 
+def test_a_merged_trace_is_split_by_its_labels_and_refused_without_them():
+    ranks = [Program(pid).steps(2, lambda p: p.kernel()).events() for pid in (10, 11)]
+    labelled = [e | {"pid": f"[TP0{n}-DP00] {e['pid']}"} for n in (0, 1) for e in ranks[n]]
+    tables, error = parsed(trace(labelled)[:-1] + ', "distributedInfo": {"rank": 0}}')
+    assert error is None
+    for table in ("kernels", "steps"):
+        found = [(row["pid"], row["rank"]) for row in tables[table]]
+        assert found == [(0, None), (0, None), (1, None), (1, None)]
+    tables, error = parsed(trace([*ranks[0], *ranks[1]]))
+    assert "traces" not in tables and "ingest each rank's own trace" in error
+
+
 def test_python_frames_are_steps_only_where_nothing_else_is():
     name = "sglang/srt/managers/scheduler.py(1742): run_batch"
     frame = {"ph": "X", "cat": "python_function", "name": name, "tid": 1, "ts": 900, "dur": 9000}

@@ -15,6 +15,7 @@ from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output
 from logscope_parsers.reading.document import Document
 from logscope_parsers.traces.events import OPENING, Args, Event, EventReader, arguments
+from logscope_parsers.traces.merged import Processes
 from logscope_parsers.traces.names import MAX_NAME_CHARS, call_kind, call_name, mapped, rank_in
 from logscope_parsers.traces.steps import STEP_FRAMES
 from logscope_parsers.traces.survey import Survey
@@ -57,15 +58,18 @@ def _rows(document: Document, survey: Survey) -> Output:
     rank = _whole(job.get("rank")) if isinstance(job, dict) else None
     survey.rank = rank_in(document.name) if rank is None else rank
     base_ns = ns if (ns := _whole(base)) and ns < _MAX_US * 1000 else 0
-    timeless = 0
+    timeless, processes = 0, Processes()
     for table, batch in _batches(reader):
+        batch.pids = processes.numbered((e.pid for e in batch.events), table == "cuda_calls")
+        if processes.are_labelled:
+            survey.rank = None  # the header is that of the first rank
         frame = _BUILDERS[table](batch)
         if table == "call_targets":
             survey.names_events |= frame.get_column("event").is_not_null().any()
         else:
             frame = frame.hstack(batch.times(base_ns))
             timeless += frame.get_column("start_ns").null_count()
-        yield table, frame.with_columns(pid=pl.lit(0, pl.Int64))
+        yield table, frame
     if timeless:
         raise BadInput(f"it gives no usable time for {timeless:,} of its events")
 
@@ -98,6 +102,7 @@ class _Batch:
         self.events: list[Event] = []
         self.args: list[Args] = []
         self.places: list[int] = []
+        self.pids = pl.Series(dtype=pl.Int64)  # set once the batch is full
 
     def settle(self) -> None:
         """Decode the new events' arguments, and let go of the piece that they point into."""
@@ -107,7 +112,7 @@ class _Batch:
                 del event.args
 
     def frame(self, **columns: pl.Series) -> pl.DataFrame:
-        return pl.DataFrame({"line_no": _integers(self.places), **columns})
+        return pl.DataFrame({"line_no": _integers(self.places), "pid": self.pids, **columns})
 
     def names(self, most: int = MAX_NAME_CHARS) -> pl.Series:
         return _texts([event.name for event in self.events]).str.slice(0, most)
@@ -242,7 +247,8 @@ def _targets(batch: _Batch) -> pl.DataFrame:
         event=pl.when(on.is_between(0, _NO_STREAM - 1) & (event > 0)).then(event),
     )
     records = calls.filter(event.is_not_null()).with_columns(correlation=event, stream=on)
-    return pl.concat([calls, records.unique("correlation", keep="first", maintain_order=True)])
+    once = records.unique(["pid", "correlation"], keep="first", maintain_order=True)
+    return pl.concat([calls, once])
 
 
 def _ranges(batch: _Batch) -> pl.DataFrame:

@@ -42,8 +42,9 @@ def _parse(document: Document) -> Output:
         report, export = Path(folder, "report.nsys-rep"), Path(folder, "report.sqlite")
         report.symlink_to(path.absolute())  # nsys goes by the suffix
         # An older nsys fails and still leaves a valid, empty export.
-        if failure := _run([nsys, *_export_command(report, export)]) or not export.exists():
-            why = failure if isinstance(failure, str) else "it wrote no file"
+        failure = _run([nsys, *_export_command(report, export)])
+        if failure or not export.exists():
+            why = failure or "it wrote no file"
             raise BadInput(f"nsys could not export it ({why}); with a newer nsys, run: {by_hand}")
         yield from read_export(export, document.name)
 

@@ -10,6 +10,7 @@ import polars as pl
 from logscope_parsers.errors import BadInput
 from logscope_parsers.frames import Output, schema
 from logscope_parsers.schemas.traces import STEPS, TRACES, Call
+from logscope_parsers.traces.merged import Inseparable
 from logscope_parsers.traces.names import COLLECTIVE, masked
 from logscope_parsers.traces.steps import StepRanges
 
@@ -50,8 +51,8 @@ class Survey:
         try:
             for table, frame in rows:
                 yield from self._take(table, frame)
-        except BadInput:
-            if self._processes:
+        except BadInput as error:
+            if self._processes and not isinstance(error, Inseparable):
                 yield from self._summaries(whole=False)
             raise
         yield from self._summaries(whole=True)
