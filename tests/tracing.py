@@ -11,6 +11,7 @@ _KIND = "CUPTI_ACTIVITY_KIND_"
 _COPIES = {
     "DtoD": ("Device -> Device", 8, 2, 2),
     "DtoH": ("Device -> Pinned", 2, 2, 1),
+    "DtoH pageable": ("Device -> Pageable", 2, 2, 0),
     "HtoD": ("Pinned -> Device", 1, 1, 2),
 }
 
@@ -103,7 +104,7 @@ class Program:
         found += [event("cuda_runtime", *c[1:5], correlation=c[0]) for c in self.calls + own]
         for correlation, name, device, stream, start, end in self.work:
             cat = "gpu_memcpy" if name in _COPIES else "kernel"
-            name = f"Memcpy {name} ({_COPIES[name][0]})" if name in _COPIES else name
+            name = f"Memcpy {name[:4]} ({_COPIES[name][0]})" if name in _COPIES else name
             ids = {"correlation": correlation, "device": device, "stream": stream}
             found.append(event(cat, name, stream, start, end, **ids))
         for correlation, name, stream, record in self.targets * sync_events:

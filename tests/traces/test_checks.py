@@ -93,6 +93,21 @@ SYNCS = {
         P().steps(3, plain),
         FAIL,
     ),
+    "async-to-pageable": (
+        P().steps(3, lambda p: plain(p.copy(7, "DtoH pageable"))),
+        P().steps(3, plain),
+        FAIL,
+    ),
+    "async-to-pinned": (
+        P().steps(3, lambda p: plain(p.copy(7, "DtoH"))),
+        P().steps(3, plain),
+        PASS,
+    ),
+    "item-is-one-sync": (
+        P().steps(3, lambda p: p.kernel().copy(7, "DtoH pageable").sync()),
+        P().steps(3, plain),
+        PASS,
+    ),
     "one-stream-twice": (P().steps(3, lambda p: plain(p).sync()), P().steps(3, plain), FAIL),
     "each-stream-once": (
         P().steps(3, lambda p: plain(p.kernel(13)).sync(13)),
@@ -139,6 +154,18 @@ def first_call_only(program, path):
     path.write_text(json.dumps(trace | {"traceEvents": kept}))
 
 
+def merged(path):
+    """Two ranks, as SGLang merges them. Each replays on the one stream of its own GPU."""
+    events = []
+    for rank in (0, 1):
+        for event in P(10 + rank).copy(7).replay(7, 7).kernel().sync().events():
+            device = {"device": rank} if "device" in event["args"] else {}
+            pid = f"[TP{rank:02}] {event['pid']}"
+            events.append(event | {"pid": pid, "args": event["args"] | device})
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps({"traceEvents": events, "distributedInfo": {"rank": 0}}))
+
+
 def write_losses(root):
     def host_read():
         return P().copy(7, "DtoH").kernel().kernel().sync()
@@ -151,6 +178,7 @@ def write_losses(root):
         program.calls = []
         program.nsight(root / f"{name}-no-calls/t.sqlite")
     first_call_only(P().steps(3, twice), root / "few-calls/t.json")
+    first_call_only(P().replay(7).replay(7, 30).replay(7, 30), root / "few-launches/t.json")
     capturing = P().kernel()
     for call in ("cudaStreamBeginCapture", *["cudaLaunchKernel"] * 5, "cudaStreamEndCapture"):
         capturing.call(call)
@@ -159,6 +187,7 @@ def write_losses(root):
 
 def write_runs(root):
     write_losses(root)
+    merged(root / "merged/t.json")
     for name, (program, *_) in ORDER.items():
         program.nsight(root / f"{name}.nsight/t.sqlite")
         program.kineto(root / f"{name}.kineto-sync/t.json")
@@ -252,6 +281,9 @@ def test_what_a_device_sync_orders(store, effect):
         ("replay-serial", "replay-no-kernels", OPEN),
         ("no-new-syncs", "few-calls one-more.before", OPEN),
         ("no-new-syncs", "one-more few-calls", OPEN),
+        ("replay-serial", "few-launches", OPEN),
+        ("replay-serial", "merged", PASS),
+        ("streams-ordered", "merged", PASS),
         ("replay-serial", "stages", PASS),
         ("replay-serial", "hidden", OPEN),
         ("replay-serial", "trailing", PASS),
@@ -263,6 +295,15 @@ def test_what_a_device_sync_orders(store, effect):
 )
 def test_what_a_run_of_traces_can_show(store, check, runs, verdict):
     assert judged(store, check, *runs.split()).verdict == verdict
+
+
+def test_a_copy_that_blocks_is_named_and_its_time_is_that_of_the_stall(store):
+    [place, *_] = judged(store, "no-new-syncs", "async-to-pageable", "one-more.before").details
+    assert place.startswith("1 more a step: cudaMemcpyAsync in `step=N`")
+    [one] = [one for one in store.cached(streams) if one.run == "item-is-one-sync"]
+    copy, sync = SYNCS["item-is-one-sync"][0].calls[1:3]
+    took_us = sum(end - start for *_, start, end, _ in (copy, sync))
+    assert one.processes[0].syncs.calls[0].blocked_ns == took_us * 1000
 
 
 def test_a_device_sync_of_an_unnamed_gpu_proves_no_order(store):

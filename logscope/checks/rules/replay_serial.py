@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from logscope.analyses.streams.losses import lost_work
+from logscope.analyses.streams.losses import lost_calls, lost_work
 from logscope.analyses.streams.replays import replays
 from logscope.analyses.streams.traces import Trace
 from logscope.checks.check import Case, Check
@@ -51,7 +51,7 @@ def _judge(case: Case, trace: Trace) -> Answer:
             ),
             Gap.RECORDING,
         )
-    if lost := lost_work(store, trace):
+    if lost := lost_work(store, trace) or lost_calls(store, trace):
         return incomplete(case, lost)
     late = f"The trace ends before the kernels of {count(found.hidden, 'more launch', 'more launches')}."
     return Answer(
