@@ -8,18 +8,18 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from logscope.analyses.hangs.endings import is_fatal_header
 from logscope.analyses.hangs.pauses import Pauses
+from logscope.analyses.hangs.rows import by_run
 from logscope.diagnosis import excerpts
 from logscope.diagnosis.progress import Extent, Progress
 from logscope.diagnosis.signatures import Signature, built_in
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Boot, catalog
 from logscope.store.snapshot import Snapshot
-from logscope_parsers.event_kinds import Kind
+from logscope_parsers.event_kinds import DEATHS, TIMEOUTS, WAITS
 
 LINE = "line"  # the kind of a clue that was found in the raw lines
-WAITS = (Kind.HEALTH_FAILED, Kind.WORKER_WAIT)  # any later work shows that these were passing
-TIMEOUTS = (Kind.WATCHDOG, Kind.COLLECTIVE_TIMEOUT, Kind.WATCHDOG_STUCK)
 # Other ranks, and the window of a stats line, show work for a moment after a fatal error.
 _GRACE_S, _GRACE_LINES = 15, 50
 _SOON_LINES = 500
@@ -72,6 +72,17 @@ class Clue:
     @property
     def writer(self) -> str | None:
         return self.rank or self.process
+
+    @property
+    def header(self) -> str:
+        """The logger's words that introduce a traceback."""
+        return str(self.fields.get("header", ""))
+
+    @property
+    def fatal(self) -> bool:
+        """Whether its server cannot have gone on without a restart."""
+        timed_out = self.kind in TIMEOUTS and self.fields.get("soft") != "True"
+        return timed_out or self.kind in DEATHS or is_fatal_header(self.header)
 
     def cite(self, note: str = "") -> Evidence:
         return Evidence(self.path, self.line_no, note or self.writer or "")
@@ -142,8 +153,7 @@ class Reader:
     def read(self, clue: Clue) -> Clue:
         if not clue.signature:
             signature, specific = self._signature(clue)
-            fatal = built_in()["X1"].matches(clue.kind, clue.fields.get("header", ""))
-            if fatal and signature and signature.role == "cause":
+            if is_fatal_header(clue.header) and signature and signature.role == "cause":
                 signature = replace(signature, when="always")
             clue = replace(clue, signature=signature, specific=specific)
         return replace(clue, outlived=self._outlived(clue))
@@ -151,7 +161,9 @@ class Reader:
     def _signature(self, clue: Clue) -> tuple[Signature | None, bool]:
         """By its own words, else by those that introduce it, else by its kind alone."""
         own_words = "\n".join(filter(None, (clue.message, clue.fields.get("first"))))
-        for words, specific in ((own_words, True), (clue.fields.get("header", ""), False)):
+        for words, specific in ((own_words, True), (clue.header, False)):
+            if not specific and is_fatal_header(words):
+                return built_in()["X1"], False
             for signature in self._worded if words else ():
                 if signature.matches(clue.kind, words):
                     return signature, specific
@@ -175,7 +187,5 @@ class Reader:
 
 def stored_clues(store: Snapshot) -> dict[str, list[Clue]]:
     """By run, and as yet without signatures."""
-    by_run: dict[str, list[Clue]] = {}
-    for row in store.query("diagnose_clues") if store.holds("events") else ():
-        by_run.setdefault(row.run, []).append(Clue(**row._asdict()))
-    return by_run
+    rows = store.query("diagnose_clues") if store.holds("events") else []
+    return by_run(Clue(**row._asdict()) for row in rows)

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from logscope.analyses.hangs.endings import is_caught
-from logscope.diagnosis.clues import TIMEOUTS, WAITS, Clue, Reader, seconds_between
+from logscope.diagnosis.clues import Clue, Reader, seconds_between
 from logscope.evidence import Evidence
-from logscope_parsers.event_kinds import Kind
+from logscope_parsers.event_kinds import TIMEOUTS, WAITS, Kind
 
 SKEW_S = 30  # victims can report this long before the cause does, on another clock or by luck
 REACH_S = 1800  # the longest wait between a fault and the timeouts that it causes
@@ -114,7 +114,9 @@ def _anchors(clue: Clue, reader: Reader) -> bool:
         return not starting or clue.events >= _STARTING_WAITS
     if clue.kind != Kind.EXCEPTION or clue.specific or clue.role != "cause":
         return True
-    if _handled(clue, reader) or (extent.work and (_caught(clue) or extent.work > clue.last)):
+    if _handled(clue, reader) or (
+        extent.work and (is_caught(clue.header) or extent.work > clue.last)
+    ):
         return False
     # Of an exception that nothing is known about, all that can be told is whether it ends the log.
     went_on = seconds_between(clue.last_ts, boot.last_ts if boot else None) or 0
@@ -123,18 +125,14 @@ def _anchors(clue: Clue, reader: Reader) -> bool:
     return ends and not reader.followed_by(clue, _ANSWER)
 
 
-def _caught(clue: Clue) -> bool:
-    return is_caught(clue.fields.get("header", ""))
-
-
 def _handled(clue: Clue, reader: Reader) -> bool:
     """Whether it was caught, and either its own words make light of it or work follows."""
-    if clue.kind != Kind.EXCEPTION or clue.specific or not _caught(clue):
+    if clue.kind != Kind.EXCEPTION or clue.specific or not is_caught(clue.header):
         return False
     if (reader.extent(clue).work or 0) > clue.last:
         return True
     # A warning may also stand above a fatal traceback by chance, but then the log ends.
-    return bool(_SHRUGGED.search(clue.fields["header"])) and reader.followed_by(clue, _LOGGED)
+    return bool(_SHRUGGED.search(clue.header)) and reader.followed_by(clue, _LOGGED)
 
 
 def incidents(clues: Sequence[Clue], reader: Reader, noise: set[str]) -> Iterator[Incident]:

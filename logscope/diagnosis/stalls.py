@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from logscope.analyses.hangs import Cluster, State
-from logscope.diagnosis.clues import TIMEOUTS, WAITS, seconds_between
+from logscope.analyses.hangs.values import distinct
+from logscope.diagnosis.clues import seconds_between
 from logscope.diagnosis.finding import Finding
 from logscope.diagnosis.incidents import REACH_S, Incident
 from logscope.diagnosis.signatures import built_in
 from logscope.diagnosis.telling import as_echo, shortened
-from logscope.evidence import Evidence
 from logscope.render import hangs as words
 from logscope.runs.catalog import Arm
-from logscope_parsers.event_kinds import Kind
+from logscope_parsers.event_kinds import TIMEOUTS, WAITS, Kind
 
 _SIGNALS = (*TIMEOUTS, *WAITS, Kind.RAS)
 _RETOLD = ("watchdog", "H5", "ras")  # echoes that a cluster tells better
@@ -68,13 +68,13 @@ def with_hang(finding: Finding, incident: Incident, cluster: Cluster, arm: Arm) 
     ]
     if begins and root.kind == Kind.WATCHDOG:
         first = min(begins)._replace(note="the first report")
-    return replace(hang, evidence=_distinct(first, *hang.evidence), echoes=tuple(echoes))
+    return replace(hang, evidence=tuple(distinct(first, *hang.evidence)), echoes=tuple(echoes))
 
 
 def told(cluster: Cluster, arm: Arm) -> Finding:
-    signature = built_in()[_reading(cluster, arm)]
+    signature = built_in()[next(_readings(cluster, arm))]
     blamed = (blame.place for blame in cluster.blame if blame.place)
-    evidence = _distinct(cluster.place, *blamed, *cluster.evidence)[:5]
+    evidence = distinct(cluster.place, *blamed, *cluster.evidence)[:5]
     details = [one for one in words.findings(cluster) if not one.startswith("Seen in")]
     details = details[:_MOST_DETAILS]
     finding = signature.finding(
@@ -94,17 +94,6 @@ def told(cluster: Cluster, arm: Arm) -> Finding:
     return replace(
         finding, title=f"{finding.title}: suspect {words.named(cluster.suspects)}{named}"
     )
-
-
-def _distinct(*places: Evidence) -> tuple[Evidence, ...]:
-    firsts: dict[tuple[str, int], Evidence] = {}
-    for place in places:
-        firsts.setdefault((place.path, place.line_no), place)
-    return tuple(firsts.values())
-
-
-def _reading(cluster: Cluster, arm: Arm) -> str:
-    return next(_readings(cluster, arm))
 
 
 def _readings(cluster: Cluster, arm: Arm) -> Iterator[str]:

@@ -18,7 +18,7 @@ WITH said AS (
     FROM busy_rollup
     WHERE kind <> 'stuck' AND boot_id IN (SELECT boot_id FROM said)
 ), placed AS (
-    SELECT s.*, p.reached, coalesce(s.boot_id, -s.source_id) AS writer,
+    SELECT s.*, p.reached, s.last_ts > p.reached AS after_work, coalesce(s.boot_id, -s.source_id) AS writer,
         s.kind IN ('watchdog', 'collective_timeout', 'watchdog_stuck')
             AND (s.extra ->> 'soft') IS DISTINCT FROM 'True' AS fatal,
         coalesce(
@@ -29,6 +29,7 @@ WITH said AS (
 ), bordered AS (
     SELECT *,
         reached IS DISTINCT FROM lag(reached) OVER w
+            OR after_work IS DISTINCT FROM lag(after_work) OVER w
             OR lag(fatal) OVER w AND epoch(ts - lag(ts) OVER w) > greatest(120, lag(timeout_s) OVER w)
             AS begins
     FROM placed
@@ -38,7 +39,8 @@ WITH said AS (
         PARTITION BY run, writer ORDER BY ts, source_id, pos
     ) AS session,
     -- A rank with no label is told apart by what its message says, and a finding by its line.
-    CASE WHEN kind IN ('ras', 'watchdog_stuck') THEN pos::VARCHAR
+    -- So are stalls of one engine, which the work of the others does not part.
+    CASE WHEN kind IN ('ras', 'watchdog_stuck', 'stuck', 'worker_wait') THEN pos::VARCHAR
         WHEN rank IS NULL THEN coalesce(extra ->> 'rank', extra ->> 'group_rank') END AS part
     FROM bordered
 )

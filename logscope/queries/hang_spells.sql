@@ -1,29 +1,32 @@
 -- When did each server make progress? One row per boot, epoch and spell: work with no silence of
 -- a minute in it. load_s is its time under load, less start-up, health probes and every gap
--- longer than $gap_s.
+-- longer than $gap_s. With $by_engine, each data-parallel engine has spells of its own.
 WITH work AS (
-    SELECT *, (kind = 'prefill' AND prefill_tokens <= samples AND max_size = 0) IS TRUE AS probe
+    SELECT *, (kind = 'prefill' AND prefill_tokens <= samples AND max_size = 0) IS TRUE AS probe,
+        CASE WHEN $by_engine
+            THEN coalesce(try_cast(regexp_extract(rank, 'DP([0-9]+)', 1) AS INTEGER), 0)
+        END AS engine
     FROM busy_rollup
     WHERE kind <> 'stuck' AND boot_id IS NOT NULL
-), stretches AS (
+), gapped AS (
     SELECT *, epoch(ts - max(last_ts) OVER earlier) AS gap_s,
         max(last_ts) FILTER (NOT probe) OVER earlier AS loaded
     FROM work
     WINDOW earlier AS (
-        PARTITION BY boot_id, epoch ORDER BY ts, source_id, pos
+        PARTITION BY boot_id, engine, epoch ORDER BY ts, source_id, pos
         ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     )
 ), numbered AS (
     SELECT *,
         count(*) FILTER (gap_s >= 60) OVER (
-            PARTITION BY boot_id, epoch ORDER BY ts, source_id, pos
+            PARTITION BY boot_id, engine, epoch ORDER BY ts, source_id, pos
         ) AS spell,
         greatest(0, epoch(last_ts - if(epoch(ts - loaded) <= $gap_s, loaded, ts))) AS added_s,
         {'ts': last_ts, 'source': source_id, 'line': pos + abs(last_line - line_no)} AS ending
-    FROM stretches
+    FROM gapped
 )
 SELECT
-    run, epoch, boot_id, min(ts) AS first_ts, max(last_ts) AS last_ts,
+    run, epoch, boot_id, engine, min(ts) AS first_ts, max(last_ts) AS last_ts,
     coalesce(sum(added_s) FILTER (phase <> 'warm-up' AND NOT probe), 0) AS load_s,
     arg_max(path, ending) AS path, arg_max(last_line, ending) AS line_no,
     arg_min_null(if(kind = 'prefill', NULL, first_size), (ts, pos)) AS first_size,
@@ -31,5 +34,5 @@ SELECT
     arg_max(last_queued, ending) AS last_queued,
     arg_max(last_graph, ending) AS last_graph
 FROM numbered
-GROUP BY run, epoch, boot_id, spell
+GROUP BY run, epoch, boot_id, engine, spell
 ORDER BY boot_id, first_ts

@@ -20,6 +20,7 @@ _SIGNS = {
     "stuck": "stats lines with requests and no tokens",
     "health_failed": "failed health checks",
     "worker_wait": "waits for the workers",
+    "watchdog_batch": "a watchdog's dump, without its last line",
     "silence": "batch lines that stop while requests wait",
     "dump": "Flight Recorder dumps",
     "stack": "stack dumps",
@@ -40,7 +41,10 @@ def answer(one: Cluster) -> str:
     """What happened, and who is to blame."""
     stuck = len(one.ranks) + one.hidden
     what = _STATES[one.state]
-    if stuck and stuck == one.world_size:
+    if one.engines:
+        engines = f"engine{'s' * (len(one.engines) > 1)} {ranges(one.engines)}"
+        what += f" on {engines}, while the others worked"
+    elif stuck and stuck == one.world_size:
         what += f" on all {stuck} ranks" if stuck > 1 else ""
     elif stuck:
         of = f"{stuck} of {one.world_size} ranks" if one.world_size else count(stuck, "rank")

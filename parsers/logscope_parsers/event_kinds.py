@@ -100,5 +100,17 @@ EXTRA_KEYS: dict[Kind, tuple[str, ...]] = {
     Kind.TRANSFER_STATS: ("transfers",),
 }
 
+# A watchdog gave up on something.
+TIMEOUTS = (Kind.WATCHDOG, Kind.COLLECTIVE_TIMEOUT, Kind.WATCHDOG_STUCK)
+# Any later work shows that these were passing.
+WAITS = (Kind.HEALTH_FAILED, Kind.WORKER_WAIT)
+# No server survives these.
+DEATHS = (
+    Kind.NATIVE_CRASH,
+    Kind.GPU_FAULT,
+    Kind.COLLECTIVE_ERROR,
+    Kind.PROCESS_DIED,
+    Kind.ENGINE_DEAD,
+)
 # Healthy servers write these all day, so only their number and times matter.
 ROUTINE = (Kind.RETRACTION, Kind.PAUSE, Kind.RESUME, Kind.FLUSH, Kind.TRANSFER_STATS)

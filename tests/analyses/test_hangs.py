@@ -258,6 +258,85 @@ def vllm_idle(folder):
     stats(folder, (0, 90, 4), *((s, 0, 0) for s in range(10, 600, 10)))
 
 
+@scenario({"state": State.POSSIBLE})
+def vllm_two_windows_without_tokens_far_apart(folder):
+    stats(folder, *((s, 0 if s in (20, 590) else 90, 4) for s in range(0, 600, 10)))
+
+
+@scenario({"state": State.POSSIBLE})
+def vllm_alternates_until_its_log_ends(folder):
+    stats(folder, *((s, 0 if s % 20 else 90, 4) for s in range(0, 600, 10)))
+
+
+def engines(folder, second, tp_size=1, waits=()):
+    """Engine 0 works for ten minutes. `second` gives engine 1's rate by the second, or None."""
+    config = f"model='m', tensor_parallel_size={tp_size}, data_parallel_size=2"
+    lines = [f"INFO 01-05 09:59:00 [a.py:7] Initializing an LLM engine (v1) with config: {config}"]
+    for s in range(0, 600, 10):
+        head = f"INFO 01-05 10:{s // 60:02}:{s % 60:02} [a.py:7]"
+        lines += [
+            f"{head} Engine 00{engine}: Avg prompt throughput: 0.0 tokens/s, Avg generation "
+            f"throughput: {rate:.1f} tokens/s, Running: 4 reqs, Waiting: 0 reqs"
+            for engine, rate in enumerate((90, second(s)))
+            if rate is not None
+        ]
+        wait = "No available shared memory broadcast block found in 60 seconds."
+        lines += [f"(EngineCore_DP1 pid=9) {head} {wait}"] * (s in waits)
+    (folder / "vllm.log").write_text("\n".join(lines) + "\n")
+
+
+@scenario({"state": State.HUNG, "engines": [1], "ranks": [1], "suspects": [1], "load_s": 90})
+def one_engine_stuck(folder):
+    engines(folder, lambda s: 90 if s < 100 else 0)
+
+
+@scenario({"state": State.HUNG, "engines": [1], "ranks": [2, 3], "suspects": []})
+def one_engine_waits_for_its_workers(folder):
+    engines(folder, lambda s: 90 if s < 100 else 0 if s == 100 else None, 2, waits=(160, 220))
+
+
+@scenario({"state": State.POSSIBLE, "engines": [1]})
+def one_engine_goes_quiet_with_requests(folder):
+    engines(folder, lambda s: 90 if s < 100 else 0 if s == 100 else None)
+
+
+@scenario({"state": State.RECOVERED, "engines": [1], "suspects": []})
+def one_engine_stalls_and_goes_on(folder):
+    engines(folder, lambda s: 0 if 100 <= s < 300 else 90)
+
+
+@scenario()
+def one_engine_hiccups(folder):
+    engines(folder, lambda s: 0 if s in (100, 110, 400, 580) else 90)
+
+
+@scenario()
+def one_engine_idles(folder):
+    engines(folder, lambda s: 90 if s < 100 else None)
+
+
+@scenario()
+def one_failed_health_check_under_load_and_one_at_the_end(folder):
+    fail_health(serve(fail_health(server(), 1, 20).wait(-19), 5), 1).write(folder / "s.log")
+
+
+@scenario({"state": State.POSSIBLE, "ranks": [0, 1], "suspects": []})
+def killed_while_the_watchdog_dumps(folder):
+    log = time_out(server().wait(400), range(2), stack=())
+    log.lines = [line for line in log.lines if "watchdog timeout" not in line]
+    log.write(folder / "s.log")
+
+
+@scenario({"ranks": [3]})
+def an_unlabelled_timeout_is_not_rank_0s(folder):
+    stats(folder, (0, 90, 4))
+    with (folder / "vllm.log").open("a") as log:
+        log.write(
+            "[E ProcessGroupNCCL.cpp:1] [Rank 3] Watchdog caught collective operation timeout: "
+            "WorkNCCL(SeqNum=5, OpType=ALLREDUCE, Timeout(ms)=600000) ran for 600001 milliseconds\n"
+        )
+
+
 @scenario({"ranks": [0, 1, 2], "suspects": [2]})
 def torch_sizes_differ(folder):
     torch_timeouts(folder, {0: 8, 1: 8, 2: 9})
@@ -322,6 +401,22 @@ def a_dump_missing(folder):
     job(folder, dict.fromkeys(range(3), STUCK))
 
 
+WAITING = [entry("0", 4), entry("0", 5, False)]
+
+
+@scenario({"ranks": [0, 1, 2, 3], "suspects": [], "absent": [3]})
+def the_rank_with_no_dump_timed_out_too(folder):
+    job(folder, dict.fromkeys(range(3), WAITING))
+    torch_timeouts(folder, dict.fromkeys(range(4), 8))
+
+
+@scenario({"suspects": [1], "absent": [3]})
+def the_logs_outrank_a_missing_dump(folder):
+    job(folder, dict.fromkeys(range(3), WAITING))
+    line = "[rank1]:[E105 10:10:09.1 ProcessGroupNCCL.cpp:1] Could not acquire GIL within 300 ms\n"
+    torch_timeouts(folder, {0: 8, 2: 8}, line)
+
+
 @scenario({"suspects": [2], "absent": [3]})
 def a_victims_dump_missing(folder):
     job(folder, {0: STUCK, 1: STUCK, 2: STUCK[:1]})
@@ -330,6 +425,11 @@ def a_victims_dump_missing(folder):
 @scenario({"suspects": [], "absent": [2, 3]})
 def half_the_dumps_missing(folder):
     job(folder, dict.fromkeys(range(2), STUCK))
+
+
+@scenario({"suspects": [], "absent": [2, 5]})
+def one_of_two_missing_may_wait_for_the_other(folder):
+    job(folder, dict.fromkeys((0, 1, 3, 4, 6, 7), STUCK), {"0": range(8)})
 
 
 @scenario({"suspects": [], "absent": [3]})

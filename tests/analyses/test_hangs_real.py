@@ -90,6 +90,7 @@ def test_server_logs_and_cases(shared, tmp_path):
     [
         ("corpus/nccl/fr_gil_lock_16rank", 10, [9, 14]),
         ("corpus/nccl/fr_gpu_error_16rank", 8, [12, 14]),
+        ("corpus/nccl/fr_gpu_error_16rank", 11, [12, 14]),
         ("recordings/hangs/cascade/fr", 2, [3]),
         ("recordings/hangs/cascade/fr", 3, [3]),
     ],

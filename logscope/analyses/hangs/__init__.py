@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from logscope.analyses.hangs.describing import Description
+from logscope.analyses.hangs.describing import describe
 from logscope.analyses.hangs.incidents import Finder
+from logscope.analyses.hangs.scene import Scene
 from logscope.analyses.hangs.values import Cluster, State
 from logscope.runs.catalog import Arm, catalog
 from logscope.store.snapshot import Snapshot
@@ -69,5 +70,4 @@ def records(found: Iterable[Cluster]) -> list[dict[str, Any]]:
 
 
 def _of_run(store: Snapshot, run: str) -> list[Cluster]:
-    finder = Finder(store, run)
-    return [Description(finder, incident).cluster() for incident in finder.find()]
+    return [describe(Scene(store, run, incident)) for incident in Finder(store, run).find()]

@@ -1,4 +1,4 @@
-"""Servers that died without hanging."""
+"""Errors that end a server, and servers that died without hanging."""
 
 import re
 from datetime import timedelta
@@ -7,18 +7,23 @@ from logscope.analyses.hangs import rows
 from logscope.analyses.hangs.rows import Event
 from logscope.runs.catalog import Arm
 from logscope.store.snapshot import Snapshot
-from logscope_parsers.event_kinds import Kind
+from logscope_parsers.event_kinds import DEATHS, Kind
 
+# The driver's codes for a fault of the GPU or of a kernel. The others record a repair or advice.
+FAULT_XIDS = (8, 13, 31, 32, 43, 48, 62, 64, 69, 74, 79, 94, 95, 109, 119, 120, 140, 143, 149)
 _LAST_LINES = timedelta(seconds=30)  # other ranks may log this long after one has died
-_FATAL = (
-    Kind.NATIVE_CRASH,
-    Kind.GPU_FAULT,
-    Kind.COLLECTIVE_ERROR,
-    Kind.PROCESS_DIED,
-    Kind.ENGINE_DEAD,
-)
+_CAUSES = (Kind.EXCEPTION, Kind.GPU_FAULT, Kind.NATIVE_CRASH, Kind.COLLECTIVE_ERROR)
 _UNCAUGHT = re.compile(r"(?i)^$|^Process |in thread|fatal|crash|unhandled|uncaught")
-_FATAL_HEADERS = ("hit an exception", "fatal error", "failed to start")
+_FATAL_HEADER = re.compile(
+    r"hit an exception|fatal error|failed to start\b|might cause deadlock"
+    r"|Exception in worker \S+ while processing|Engine background task failed"
+)
+# Errors that only say that someone else stopped.
+_ECHO = re.compile(
+    r"(?i)timed out|timeout|by peer|remote (?:process|peer|worker)|Read error|Broken pipe"
+    r"|CancelledError|KeyboardInterrupt|DeadError|DistBackendError|SystemExit"
+    r"|DistStoreError|Worker failed with|Executor failed"
+)
 
 
 def crash(store: Snapshot, arm: Arm) -> Event | None:
@@ -38,10 +43,21 @@ def crash(store: Snapshot, arm: Arm) -> Event | None:
 
 
 def is_fatal(event: Event) -> bool:
-    header = str(event.get("header")) if event.kind == Kind.EXCEPTION else ""
-    return event.kind in _FATAL or any(words in header for words in _FATAL_HEADERS)
+    return event.kind in DEATHS or is_fatal_header(event.get("header") or "")
+
+
+def is_fatal_header(header: str) -> bool:
+    """Whether the words that introduce a traceback say that a rank or an engine is lost."""
+    return bool(_FATAL_HEADER.search(header))
 
 
 def is_caught(header: str) -> bool:
-    """Whether the words that introduce a traceback are those of code that caught it."""
-    return not _UNCAUGHT.search(header)
+    """Whether the words that introduce a traceback are those of code that caught it, and went on."""
+    return not (_UNCAUGHT.search(header) or is_fatal_header(header))
+
+
+def is_cause(fault: Event) -> bool:
+    """Whether it can be why a rank stopped, and is not just how it learned that another had."""
+    if fault.kind == Kind.XID:
+        return fault.number("code") in FAULT_XIDS
+    return fault.kind in _CAUSES and not _ECHO.search(fault.message or "")

@@ -1,26 +1,29 @@
 """Finds a run's incidents: sessions of signals, sets of dumps and silences, joined by time."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import zip_longest
 from math import inf
 
 from logscope.analyses.hangs import rows
+from logscope.analyses.hangs.endings import is_fatal
 from logscope.analyses.hangs.joining import Incident, dump_sets, join
 from logscope.analyses.hangs.pauses import Pauses
+from logscope.analyses.hangs.ranks import engine_of
 from logscope.analyses.hangs.rows import Event, Spell
 from logscope.analyses.hangs.stacks import in_collective
-from logscope.analyses.hangs.values import State
+from logscope.analyses.hangs.values import STUCK, State
 from logscope.analyses.hangs.waits import Job
 from logscope.runs.catalog import Boot, catalog
 from logscope.store.snapshot import Snapshot
-from logscope_parsers.event_kinds import Kind
+from logscope_parsers.event_kinds import TIMEOUTS, Kind
 
-STALL_S = 120  # a shorter halt that no watchdog reports is not shown
-STUCK = "stuck"  # the signal of stats lines that show requests and no tokens
-_SURE_STUCK_S = 30  # of such lines
+_STALL_S = 120  # a shorter halt that no watchdog reports is not shown
+_SURE_STUCK_S = 30  # of stats lines with requests and no tokens
 _SURE_DRAIN_S = 20
-_JUST_BEFORE = timedelta(seconds=60)
+_WINDING_DOWN = timedelta(seconds=120)  # work may be logged this long after it was to end
 
 
 class Finder:
@@ -34,13 +37,11 @@ class Finder:
             self.spells.setdefault(spell.boot_id, []).append(spell)
 
     def find(self) -> list[Incident]:
-        sessions: dict[str, list[Event]] = {}
-        for signal in _without_moving_counts(rows.signals(self.store, self.run)):
-            sessions.setdefault(signal.session, []).append(signal)
-        reported = [found for signals in sessions.values() if (found := self._judged(signals))]
+        reported = list(self._signalled())
         hung = any(part.state == State.HUNG for part in reported)
         dumped = (Incident(job=job) for job in self._jobs())
         reported += [part for part in dumped if hung or not self._outlived(part)]
+        reported += list(self._cut_short(reported))
         reported += list(self._silences(reported))
         incidents: list[Incident] = []
         for part in sorted(reported, key=_firmness):
@@ -48,36 +49,80 @@ class Finder:
         self._share_stacks(incidents)
         return sorted(incidents, key=lambda incident: incident.times[:1] or [datetime.max])
 
-    def _judged(self, signals: list[Event]) -> Incident | None:
+    def _signalled(self) -> Iterator[Incident]:
+        """An engine that stalls while others work is judged by its own work alone."""
+        sessions: dict[tuple[int | None, object], list[Event]] = {}
+        for signal in _without_moving_counts(rows.signals(self.store, self.run)):
+            if self._is_alone(signal):
+                engine = engine_of(signal.rank)
+                own = self._engine_spells[signal.boot_id].get(engine, [])
+                ended = sum(spell.last_ts < (signal.last_ts or datetime.max) for spell in own)
+                sessions.setdefault((engine, (signal.boot_id, ended)), []).append(signal)
+            else:
+                sessions.setdefault((None, signal.session), []).append(signal)
+        judged = (self._judged(signals, engine) for (engine, _), signals in sessions.items())
+        return filter(None, judged)
+
+    @cached_property
+    def _engine_spells(self) -> dict[int | None, dict[int | None, list[Spell]]]:
+        by_boot: dict[int | None, dict[int | None, list[Spell]]] = {}
+        for spell in rows.spells(self.store, self.run, by_engine=True):
+            by_boot.setdefault(spell.boot_id, {}).setdefault(spell.engine, []).append(spell)
+        return by_boot
+
+    def _is_alone(self, signal: Event) -> bool:
+        """Whether it is one data-parallel engine's, and another engine worked after it."""
+        if signal.kind not in (STUCK, Kind.WORKER_WAIT) or not signal.ts:
+            return False
+        engines, mine = self._engine_spells.get(signal.boot_id, {}), engine_of(signal.rank)
+        # Where the engines' stats are summed, none of them has work of its own to go by.
+        return (signal.kind == STUCK or mine in engines) and any(
+            engine != mine and spells[-1].last_ts > signal.ts for engine, spells in engines.items()
+        )
+
+    def _placed(self, signals: list[Event], engine: int | None = None) -> Incident:
+        """Between the work before it and, if there is any, the work after it."""
+        boot_id = signals[0].boot_id
+        found = Incident(self.boots.get(boot_id or -1), signals=signals)
+        spells = self.spells.get(boot_id, [])
+        if engine is not None:
+            found.engines, spells = {engine}, self._engine_spells[boot_id].get(engine, [])
+        if times := found.times:
+            earlier = [spell for spell in spells if spell.first_ts <= times[0]]
+            found.before = earlier[-1] if earlier else None
+            found.after = next((spell for spell in spells if spell.last_ts > times[-1]), None)
+            found.load_s = sum(spell.load_s for spell in earlier)
+        return found
+
+    def _judged(self, signals: list[Event], engine: int | None) -> Incident | None:
         """What a session amounts to; None if it is start-up, a pause or a hiccup."""
-        boot = self.boots.get(signals[0].boot_id or -1)
-        found = Incident(boot, signals=signals)
-        times = found.times
-        spells = self.spells.get(signals[0].boot_id, []) if times else []
-        found.before = next((s for s in reversed(spells) if s.first_ts <= times[0]), None)
+        found = self._placed(signals, engine)
+        boot, times = found.boot, found.times
         if any(signal.fatal or signal.kind == Kind.RAS for signal in signals):
+            found.after = None  # any later work is that of a restart
             return None if self._stopping(found) else found
-        found.after = next((spell for spell in spells if spell.last_ts > times[-1]), None)
         if boot and times and boot.ready_ts and boot.ready_ts >= times[-1]:
             return None
         if self._asked_for(found):
             return None
         found.state = self._state(found)
         halt_s = self._halt_s(found)
-        brief = found.state != State.HUNG and halt_s < STALL_S
+        brief = found.state != State.HUNG and halt_s < _STALL_S
         return None if brief else found
 
     def _state(self, found: Incident) -> State:
         if found.after:
             return State.RECOVERED
-        records = {kind: 0 for kind in (Kind.WATCHDOG, Kind.HEALTH_FAILED, Kind.WORKER_WAIT, STUCK)}
+        records: Counter[str] = Counter()
         for signal in found.signals:
             records[signal.kind] += signal.records
         stuck = Incident(signals=[s for s in found.signals if s.kind == STUCK]).times
+        # Such lines can alternate with work, and then only those since the last of it count.
+        since = max(stuck[:1] + ([found.before.last_ts] if found.before else []), default=None)
         sure = (
             records[Kind.WATCHDOG]
             or records[Kind.HEALTH_FAILED] > 1
-            or (stuck and (stuck[-1] - stuck[0]).total_seconds() >= _SURE_STUCK_S)
+            or (stuck and since and (stuck[-1] - since).total_seconds() >= _SURE_STUCK_S)
             or (stuck and (records[Kind.WORKER_WAIT] or records[Kind.HEALTH_FAILED]))
         )
         return State.HUNG if sure else State.POSSIBLE
@@ -116,27 +161,44 @@ class Finder:
         return bool(
             waits
             and (waits[-1] - waits[0]).total_seconds() >= _SURE_DRAIN_S
-            and (waits[-1] - last.last_ts).total_seconds() >= STALL_S
+            and (waits[-1] - last.last_ts).total_seconds() >= _STALL_S
         )
+
+    def _cut_short(self, known: list[Incident]) -> Iterator[Incident]:
+        """A watchdog dumps its batch first, so a kill or an excerpt can leave only that."""
+        told = {incident.boot.boot_id for incident in known if incident.boot}
+        told |= {s.boot_id or 0 for s in rows.signals(self.store, self.run) if s.kind in TIMEOUTS}
+        dumped: dict[int | None, list[Event]] = {}
+        for event in rows.context(self.store, self.run):
+            if event.kind == Kind.WATCHDOG_BATCH and event.boot_id not in (None, *told):
+                dumped.setdefault(event.boot_id, []).append(event)
+        for boot_id, batches in dumped.items():
+            found = self._placed(batches)
+            faults = rows.around(self.store, rows.faults, self.run, boot_id)
+            if not (found.after or any(map(is_fatal, faults))):
+                found.state = State.POSSIBLE
+                yield found
 
     def _silences(self, known: list[Incident]) -> Iterator[Incident]:
         """Batch lines that stop while requests wait. An idle server has no queue."""
         told = {incident.before for incident in known}
         for boot_id, spells in self.spells.items():
             boot = self.boots[boot_id or -1]
+            load_s = 0.0
             for before, after in zip_longest(spells, spells[1:]):
+                load_s += before.load_s
                 end = after.first_ts if after else boot.last_ts
                 if not after and before not in told and self._never_drained(boot, before):
-                    yield Incident(boot, State.POSSIBLE, before=before)
+                    yield Incident(boot, State.POSSIBLE, before=before, load_s=load_s)
                     continue
                 if not (before.last_queued and before.last_size and end) or before in told:
                     continue
-                long = (end - before.last_ts).total_seconds() >= STALL_S
+                long = (end - before.last_ts).total_seconds() >= _STALL_S
                 # After a stall the same requests go on, so no prefill comes first.
                 same = not after or 2 * (after.first_size or 0) >= before.last_size
                 if long and same and not self._pauses(boot).fill(before.last_ts, end):
                     state = State.RECOVERED if after else State.POSSIBLE
-                    yield Incident(boot, state, before=before, after=after)
+                    yield Incident(boot, state, before=before, after=after, load_s=load_s)
 
     def _jobs(self) -> Iterator[Job]:
         """The sets of dumps that hold something unfinished."""
@@ -147,7 +209,7 @@ class Finder:
     def _outlived(self, dumped: Incident) -> bool:
         """Whether the one server went on working: a dump of a live one has unfinished entries."""
         return len(self.boots) == 1 and any(
-            spell.first_ts <= ts < spell.last_ts - 2 * _JUST_BEFORE
+            spell.first_ts <= ts < spell.last_ts - _WINDING_DOWN
             for ts in dumped.times[-1:]
             for spells in self.spells.values()
             for spell in spells
@@ -162,7 +224,7 @@ class Finder:
             and event.ts
             and first.ts
             and (first.ts - event.ts).total_seconds() >= 1.5 * (first.timeout_s or inf)
-            and (not last_work or last_work <= event.ts + 2 * _JUST_BEFORE)
+            and (not last_work or last_work <= event.ts + _WINDING_DOWN)
             for event in rows.around(self.store, rows.faults, self.run, first.boot_id)
         )
 

@@ -27,6 +27,8 @@ class Incident:
     stacks: list[Any] = field(default_factory=list)
     before: Spell | None = None  # the last work
     after: Spell | None = None  # the next, if it recovered
+    load_s: float = 0  # the time under load before it
+    engines: set[int] = field(default_factory=set)  # those that stalled while others worked
 
     @property
     def times(self) -> list[datetime]:
@@ -63,7 +65,9 @@ def join(incidents: list[Incident], part: Incident) -> None:
         return
     one.signals += part.signals
     one.job, one.boot = one.job or part.job, one.boot or part.boot
-    one.before = one.before or part.before
+    one.before, one.load_s = one.before or part.before, one.load_s or part.load_s
+    # If the server as a whole stalled too, an engine was only the first to show it.
+    one.engines = one.engines | part.engines if one.engines and part.engines else set()
     one.state = State.HUNG if part.state == State.HUNG else one.state
 
 
@@ -97,7 +101,9 @@ def _same_calls(one: Incident, part: Incident) -> bool:
 
 def _can_join(one: Incident, part: Incident) -> bool:
     if State.RECOVERED in (one.state, part.state):
-        return one.state == part.state and one.after == part.after and one.boot == part.boot
+        together = one.engines and part.engines and one.distance_s(part.times) == 0
+        same = one.state == part.state and one.boot == part.boot
+        return same and bool(one.after == part.after or together)
     if one.boot and part.boot and one.boot.boot_id != part.boot.boot_id:
         roles = {one.boot.role, part.boot.role} - {None}
         if len(roles) > 1 or (one.boot.started and part.boot.started):

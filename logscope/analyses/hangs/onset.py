@@ -4,9 +4,8 @@ from datetime import datetime, time, timedelta
 
 from logscope.analyses.hangs.joining import Incident
 from logscope.analyses.hangs.rows import Event
-from logscope_parsers.event_kinds import Kind
+from logscope_parsers.event_kinds import TIMEOUTS, Kind
 
-REPORTS = (Kind.WATCHDOG, Kind.COLLECTIVE_TIMEOUT, Kind.WATCHDOG_STUCK)
 _LONGEST_TIMEOUT_S = 1e7
 
 
@@ -16,7 +15,7 @@ def onset(incident: Incident, lead: Event | None) -> tuple[datetime, datetime] |
     dumped = incident.job and not (lead and lead.ts) and not before
     if dumped and (times := incident.times):
         return times[0], times[-1]
-    if lead and lead.ts and lead.kind in REPORTS and lead.timeout_s:
+    if lead and lead.ts and lead.kind in TIMEOUTS and lead.timeout_s:
         timeout = timedelta(seconds=min(lead.timeout_s, _LONGEST_TIMEOUT_S))
         # An engine's watchdog wakes every half timeout. PyTorch's is prompt.
         late = timeout / 2 if lead.kind == Kind.WATCHDOG else timedelta(seconds=1)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from logscope.runs.catalog import Boot
 
+MOST_RANKS = 1 << 16
 _PART = re.compile(r"(?<![A-Za-z_])(rank|DP|PP|TP)(\d{1,6})\b")
 _MOST_ON_A_NODE = 1024
 _IN_NAME = re.compile(r"rank[-_]?(\d{1,6})(?!\d)[^/]*$", re.IGNORECASE)
@@ -17,6 +18,11 @@ def in_name(path: str) -> int | None:
     return int(found[1]) if found else None
 
 
+def engine_of(label: str | None) -> int:
+    """The data-parallel engine. The first one's lines have no label."""
+    return _parts(label).get("DP", 0)
+
+
 def _parts(label: str | None) -> dict[str, int]:
     return {axis: int(number) for axis, number in _PART.findall(label or "")}
 
@@ -24,8 +30,9 @@ def _parts(label: str | None) -> dict[str, int]:
 class Layout:
     """How one server numbers its ranks. What its config does not say is read from the labels."""
 
-    def __init__(self, boot: Boot | None, labels: Iterable[str | None]) -> None:
-        self._boot = boot
+    def __init__(self, boot: Boot | None, labels: Iterable[str | None], several: bool) -> None:
+        """`several`: something shows that there is more than one rank."""
+        self._boot, self._several = boot, several
         self._labels = [*(boot.ranks if boot else []), *filter(None, labels)]
         parts = [_parts(label) for label in self._labels]
         self._tp = (boot and boot.tp_size) or 1 + max((p.get("TP", 0) for p in parts), default=0)
@@ -44,7 +51,8 @@ class Layout:
         if not parts:
             if self._boot is None:
                 return in_name(path)
-            return 0 if (self._boot.world_size or 1) == 1 and not self.seen - {0} else None
+            several = self._several or (self._boot.world_size or 1) > 1 or self.seen - {0}
+            return None if several else 0
         replica = parts.get("DP", 0) if self._replicated else 0
         return (replica * self._pp + parts.get("PP", 0)) * self._tp + parts.get("TP", 0)
 
@@ -53,6 +61,11 @@ class Layout:
         """The ranks that wrote anything."""
         labelled = (self.rank(label) for label in self._labels if _parts(label))
         return {rank for rank in labelled if rank is not None}
+
+    def of_engine(self, engine: int) -> range:
+        """The ranks of a data-parallel engine; none unless the config gives its size."""
+        size = min(self._tp * self._pp, MOST_RANKS) if self._boot and self._boot.tp_size else 0
+        return range(engine * size, (engine + 1) * size)
 
     def peers(self, ranks: Iterable[int], world_size: int) -> set[int]:
         """Those that must stop when these do: plain data-parallel replicas go on alone."""

@@ -1,15 +1,26 @@
 """The rows that the analysis of hangs reads. Each query runs once, for all runs."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
+from logscope.analyses.hangs.values import SIGNS
 from logscope.evidence import Evidence
 from logscope.rollups.rollup import GAP_S
 from logscope.store.snapshot import Selection, Snapshot
+from logscope_parsers.event_kinds import TIMEOUTS, WAITS, Kind
 
 T = TypeVar("T")
+_SIGNALS = (*TIMEOUTS, *WAITS, Kind.RAS)
+_CONTEXT = (
+    Kind.PAUSE,
+    Kind.RESUME,
+    Kind.SHUTDOWN,
+    Kind.WATCHDOG_BATCH,
+    Kind.COLLECTIVE_STATUS,
+    Kind.DUMP_SIGNAL,
+)
 
 
 class Spell(NamedTuple):
@@ -18,6 +29,7 @@ class Spell(NamedTuple):
     run: str
     epoch: int
     boot_id: int
+    engine: int | None
     first_ts: datetime
     last_ts: datetime
     load_s: float
@@ -59,16 +71,23 @@ class Event(NamedTuple):
     def place(self, note: str) -> Evidence:
         return Evidence(self.path, self.line_no, note)
 
+    @property
+    def sign(self) -> Evidence:
+        """A signal's place."""
+        return self.place(SIGNS[self.kind])
+
 
 Reader = Callable[[Snapshot, str], list[Event]]
 
 
-def spells(store: Snapshot, run: str) -> list[Spell]:
-    return store.whole.cached(_spells).get(run, [])
+def spells(store: Snapshot, run: str, by_engine: bool = False) -> list[Spell]:
+    """Of each server as a whole, or of each of its data-parallel engines."""
+    return store.whole.cached(_spells, by_engine).get(run, [])
 
 
 def signals(store: Snapshot, run: str) -> list[Event]:
-    return store.whole.cached(_events, "hang_signals").get(run, [])
+    held = store.holds("engine_stats") or _any_of(store, _SIGNALS)
+    return store.whole.cached(_events, "hang_signals").get(run, []) if held else []
 
 
 def faults(store: Snapshot, run: str) -> list[Event]:
@@ -76,7 +95,17 @@ def faults(store: Snapshot, run: str) -> list[Event]:
 
 
 def context(store: Snapshot, run: str) -> list[Event]:
-    return store.whole.cached(_events, "hang_context").get(run, []) if store.holds("events") else []
+    held = _any_of(store, _CONTEXT)
+    return store.whole.cached(_events, "hang_context").get(run, []) if held else []
+
+
+def _any_of(store: Snapshot, kinds: tuple[Kind, ...]) -> bool:
+    """The sums tell this, which spares a store with no stall from reading all of its events."""
+    return store.holds("events") and not store.whole.cached(_kinds).isdisjoint(kinds)
+
+
+def _kinds(store: Snapshot) -> set[str]:
+    return {row.kind for row in store.rows("SELECT DISTINCT kind FROM event_rollup")}
 
 
 def around(store: Snapshot, read: Reader, run: str, boot_id: int | None) -> list[Event]:
@@ -117,20 +146,21 @@ def communicators(store: Snapshot, run: str) -> list[Any]:
     return store.whole.cached(_plain, "hang_communicators").get(run, []) if held else []
 
 
-def _by_run(rows: list[Any], make: Callable[[Any], T]) -> dict[str, list[T]]:
-    by_run: dict[str, list[T]] = {}
+def by_run(rows: Iterable[T]) -> dict[str, list[T]]:
+    """Rows that have a `run`."""
+    grouped: dict[str, list[T]] = {}
     for row in rows:
-        by_run.setdefault(row.run, []).append(make(row))
-    return by_run
+        grouped.setdefault(cast(Any, row).run, []).append(row)
+    return grouped
 
 
-def _spells(store: Snapshot) -> dict[str, list[Spell]]:
-    return _by_run(store.query("hang_spells", gap_s=GAP_S), Spell._make)
+def _spells(store: Snapshot, by_engine: bool) -> dict[str, list[Spell]]:
+    return by_run(map(Spell._make, store.query("hang_spells", gap_s=GAP_S, by_engine=by_engine)))
 
 
 def _events(store: Snapshot, query: str) -> dict[str, list[Event]]:
-    return _by_run(store.query(query), lambda row: Event(**row._asdict()))
+    return by_run(Event(**row._asdict()) for row in store.query(query))
 
 
 def _plain(store: Snapshot, query: str) -> dict[str, list[Any]]:
-    return _by_run(store.query(query), lambda row: row)
+    return by_run(store.query(query))

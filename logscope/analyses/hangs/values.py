@@ -5,6 +5,28 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from logscope.evidence import Evidence
+from logscope_parsers.event_kinds import Kind
+
+STUCK = "stuck"  # the signal of stats lines that show requests and no tokens
+# The kinds of signal, the most telling first, and the note that cites each.
+SIGNS = {
+    Kind.WATCHDOG: "watchdog",
+    Kind.COLLECTIVE_TIMEOUT: "collective timeout",
+    Kind.WATCHDOG_STUCK: "blocked watchdog",
+    Kind.RAS: "RAS report",
+    STUCK: "no tokens, with requests running",
+    Kind.HEALTH_FAILED: "failed health check",
+    Kind.WORKER_WAIT: "waiting for workers",
+    Kind.WATCHDOG_BATCH: "dumped batch",
+}
+
+
+def distinct(*places: Evidence | None) -> list[Evidence]:
+    """The first of those that cite the same line."""
+    firsts: dict[tuple[str, int], Evidence] = {}
+    for place in filter(None, places):
+        firsts.setdefault((place.path, place.line_no), place)
+    return list(firsts.values())
 
 
 class State(StrEnum):
@@ -83,6 +105,7 @@ class Cluster(NamedTuple):
     until: datetime | None  # when it recovered, or was last seen stuck
     timeout_s: float | None
     world_size: int | None
+    engines: list[int]  # the data-parallel engines that stalled while others worked
     ranks: list[int]  # seen stuck or timing out
     firings: list[Firing]
     files: int  # that hold those

@@ -101,10 +101,32 @@ class Job:
             )
 
     def blame(self) -> list[Blame]:
-        found = list(self._mismatched())
+        """The ranks that the dumps themselves convict."""
         # A mismatch throws all later numbers out of step, so nothing else can be read from them.
-        found = found or [*self._never_entered(), *self._left_behind()]
-        return [*found, *self._without_dump(found)] or list(self._out_of_order())
+        found = list(self._mismatched()) or [*self._never_entered(), *self._left_behind()]
+        return found or ([] if self._waits_for_absent() else list(self._out_of_order()))
+
+    def without_dump(self) -> list[Blame]:
+        """A rank that others wait for, and that left no dump, if it is the only one.
+
+        It is a lead only where the dumps convict no one. Of several, any may wait for another.
+        """
+        waits = self._waits_for_absent()
+        # A cut dump's rank lived to write it.
+        if not waits or len(self.absent) > 1 or self.absent[0] in self.dumps:
+            return []
+        reason = f"left no dump (dead, or not collected); others wait in {_named(waits[0])}"
+        return [Blame(self.absent, reason, waits[0].place)]
+
+    def _waits_for_absent(self) -> list[Wait]:
+        """Where members are not listed, a rank that waits for no one known waits for the unknown."""
+        absent = set(self.absent)
+        listed = {name for d in self.dumps.values() for name, _, members, *_ in d.groups if members}
+        return [
+            wait
+            for wait in (self.waits if absent else [])
+            if absent.intersection(wait.awaited) or not (wait.awaited or wait.group in listed)
+        ]
 
     def _mismatched(self) -> Iterator[Blame]:
         for group, seq in dict.fromkeys((w.group, w.seq) for w in self.waits):
@@ -137,31 +159,6 @@ class Job:
                     f"never finished {_named(wait)}, which the peers did: a stuck GPU or stream"
                 )
                 yield Blame(wait.ranks, reason, wait.place)
-
-    def _without_dump(self, found: list[Blame]) -> Iterator[Blame]:
-        """Missing ranks are blamed for the waits that nothing else explains, unless many are."""
-        absent = set(self.absent) - self.dumps.keys()  # a cut dump's rank lived to write it
-        if len(absent) > 1 and 2 * len(absent) >= len(self.world):
-            return
-        explained, rest = {rank for blame in found for rank in blame.ranks}, self.waits
-        # Whoever shares a group in which a culprit has left work unfinished may be held there.
-        for rank in explained & self.dumps.keys():
-            stalled = (name for name, *_, seq in self.dumps[rank].groups if seq is not None)
-            explained |= absent.intersection(r for name in stalled for r in self.members[name])
-        while held := [wait for wait in rest if explained.intersection(wait.awaited)]:
-            explained.update(rank for wait in held for rank in wait.ranks)
-            # A missing member of a group that is held up would be waiting there too.
-            explained.update(absent.intersection(r for wait in held for r in wait.awaited))
-            rest = [wait for wait in rest if not explained.issuperset(wait.ranks)]
-        rest = [wait for wait in rest if not explained.issuperset(wait.ranks)]
-        # Where members are not listed, a rank that waits for no one known waits for the unknown.
-        listed = {name for d in self.dumps.values() for name, _, members, *_ in d.groups if members}
-        for wait in rest:
-            unlisted = wait.group not in listed and not wait.awaited and not found
-            if ranks := sorted(absent if unlisted else absent.intersection(wait.awaited)):
-                absent.difference_update(ranks)
-                reason = f"left no dump (dead, or not collected); others wait in {_named(wait)}"
-                yield Blame(ranks, reason, wait.place)
 
     def _out_of_order(self) -> Iterator[Blame]:
         """A few ranks stand in another group, and wait there for those who wait for them."""

@@ -148,10 +148,7 @@ def _replays_prefill(case: Case, boot: Boot) -> bool:
 
 
 def _statements(store: Snapshot) -> dict[str, list[Any]]:
-    by_run: dict[str, list[Any]] = {}
-    for row in store.query("graph_register"):
-        by_run.setdefault(row.run, []).append(row)
-    return by_run
+    return rows.by_run(store.query("graph_register"))
 
 
 CHECK = Check(
