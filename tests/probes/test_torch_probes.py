@@ -3,11 +3,16 @@
 import sys
 import threading
 from operator import attrgetter
+from pathlib import Path
 
 import pytest
 
+import logscope
 from logscope import LogscopeError
+from logscope.analyses.probes import probes
 from logscope.probes import PageCanary, RaceRecorder, StreamRecorder
+from logscope.probes.races import running
+from logscope.store.snapshot import open_snapshot
 
 
 @pytest.fixture
@@ -127,6 +132,19 @@ def test_no_gpu_is_named(torch, cli, monkeypatch, tmp_path):
     with pytest.raises(LogscopeError, match="needs a CUDA GPU"), RaceRecorder():
         pass
     assert not list(tmp_path.iterdir())
+
+
+def test_json_holds_the_races_and_none_of_the_script_s_output(cli, monkeypatch, tmp_path):
+    """The recorder needs a GPU, so a real recording stands in for it."""
+    logscope.ingest(
+        Path(__file__).with_name("recordings") / "no_wait-aten-eager.jsonl.gz", tmp_path / "s"
+    )
+    [recorded] = probes(open_snapshot(tmp_path / "s"))
+    monkeypatch.setattr(running, "record_script", lambda *_: print("loss 0.3") or recorded)
+    result = cli("probe", "graph", "--format", "json", "-o", "run", "train.py")
+    assert (result.code, result.err, result.json["folder"]) == (0, "loss 0.3\n", "run")
+    assert len(result.json["findings"]) == 1 + len(recorded.races)
+    assert "with no wait between them" in result.json["findings"][1]
 
 
 def test_a_missing_private_hook_names_the_supported_version(torch, monkeypatch):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -126,11 +126,12 @@ def graph(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SCRIPT [ARGS]...]",
-            help="A PyTorch script and its arguments. If it has a -o of its own, give ours first.",
+            metavar="SCRIPT ARGS",
+            help="A PyTorch script and its arguments. Give our options ahead of it.",
         ),
     ] = None,
     output: OutputOption = None,
+    format: FormatOption = Format.TABLE,
 ) -> None:
     """Run a script unmodified, and find its cross-stream races by address. Needs a GPU.
 
@@ -140,15 +141,19 @@ def graph(
     """
     from logscope.probes.folder import choose
     from logscope.probes.races.running import record_miniature, record_script
-    from logscope.render.probes import as_text, unfinished
+    from logscope.render.probes import as_text, findings, pair, remedy, unfinished
 
     if output is None and words and "-o" in words[1:-1]:
         at = words.index("-o", 1)
         output, words = Path(words[at + 1]), [*words[:at], *words[at + 2 :]]
     run = choose(output, "graph")
-    found = [record_script(Path(words[0]), words[1:], run)] if words else record_miniature(run)
+    with redirect_stdout(sys.stderr if format == Format.JSON else sys.stdout):
+        found = [record_script(Path(words[0]), words[1:], run)] if words else record_miniature(run)
+    said = []
+    for one in found:
+        said += [*findings(one), *(f"{pair(race)} {remedy(race)}" for race in one.races)]
     name = run.resolve().name + ("" if words else "-broken")
-    _report(Format.TABLE, run, [], list(map(as_text, found)), ("no-races", "--run", name))
+    _report(format, run, said, list(map(as_text, found)), ("no-races", "--run", name))
     if any(map(unfinished, found)):
         raise typer.Exit(UNFINISHED)
 
