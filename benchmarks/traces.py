@@ -1,6 +1,6 @@
 """Trace ingest against json.load and sqlite3, and each trace check against the ingest.
 
-python -m benchmarks.traces [--quick] [--large]
+python -m benchmarks.traces [--quick | --long | --large]
 
 The inputs repeat the sample recordings of incident C, with shifted times and correlation ids.
 """
@@ -121,6 +121,7 @@ def _large(folder: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a tenth of the size")
+    parser.add_argument("--long", action="store_true", help="only Nsight, at four times the size")
     parser.add_argument("--large", action="store_true", help="only memory, at 2 GB")
     options = parser.parse_args()
     scale = 10 if options.quick else 1
@@ -128,6 +129,8 @@ def main() -> int:
         folder = Path(name)
         if options.large:
             return not _large(folder)
+        if options.long:
+            return not _compare(folder, write_nsight, 8 * 10**6, _FETCH, 1.5)
         kineto = _compare(folder, write_kineto, 200 * 10**6 // scale, _JSON_LOAD, 0.6)
         return not (_compare(folder, write_nsight, 2 * 10**6 // scale, _FETCH, 1.5) and kineto)
 

@@ -1,4 +1,4 @@
-"""Large traces are judged within a memory bound."""
+"""Large traces are judged in order, and within a memory bound."""
 
 import gc
 import tempfile
@@ -30,3 +30,19 @@ def test_the_bound_changes_no_answer_and_leaves_nothing(tmp_path, monkeypatch, m
     del store
     gc.collect()
     assert not list(spill.iterdir())
+
+
+def test_ops_come_in_the_order_of_issue_with_only_the_ends_of_each_row_of_kernels(tmp_path):
+    """The query sorts ahead of its window, so this rests on DuckDB keeping the order of rows."""
+    programs = [Program(pid) for pid in (1, 2, 3)]
+    for program in programs:
+        for _ in range(1500):
+            program.kernel().kernel().kernel().copy().kernel(13)
+        program.kernel().kernel().kernel().work.reverse()
+    logscope.ingest(programs[0].nsight(tmp_path / "t.sqlite", *programs[1:]), tmp_path / "store")
+    store = open_snapshot(tmp_path / "store")
+    [source] = {row.source_id for row in store.query("traces")}
+    rows = querying.streamed(store, "trace_order", sources=[source])
+    found = [(pid, [row[2] for row in own]) for (_, pid), own in rows]
+    kept = [first + at for first in range(1, 7500, 5) for at in (0, 3, 4)] + [7501, 7503]
+    assert found == [(pid, kept) for pid in (1, 2, 3)]

@@ -13,7 +13,7 @@ from logscope_parsers.reading.document import Document
 from tests.probes.answers import ANSWERS, POSSIBLE, WORKLOADS
 from tests.probes.schedules import MAIN, SIDE, Program, read, write
 
-RECORDINGS = Path(__file__).with_name("recordings")
+RECORDINGS = Path(__file__).parents[1] / "probes" / "recordings"
 EXPECTED = ANSWERS | {name: remedy for name, (_, remedy) in WORKLOADS.items()}
 
 
