@@ -215,6 +215,15 @@ def test_a_result_s_own_date_says_which_run_is_the_newer(cli, logs):
     assert (verdict["verdict"], verdict["run"], verdict["baseline"]) == ("FAIL", "a", "b")
 
 
+@pytest.mark.parametrize(("rates", "code"), [((558, 561, 561), 0), ((500, 503, 499), 1)])
+def test_a_table_of_results(cli, tmp_path, rates, code):
+    rows = [f"old,32,{rate}" for rate in (560, 566, 555)] + [f"new,32,{rate}" for rate in rates]
+    (tmp_path / "speeds.csv").write_text("\n".join(["run,concurrency,tok/s", *rows]))
+    cli("ingest", "speeds.csv")
+    result = cli("verify", "--format", "json")
+    assert (result.code, result.json[0]["run"], result.json[0]["baseline"]) == (code, "new", "old")
+
+
 def test_console_blocks(cli, tmp_path):
     block = "=== Serving Benchmark Result ===\nOutput token throughput (tok/s):  {}\n=======\n"
     for name, rates in (("old", (560, 566, 555)), ("new", (558, 563, 561))):

@@ -27,8 +27,8 @@ def document(content, name):
 def tables(content, name="saved"):
     source = document(content, name)
     known = registry.recognise(source)
-    assert known.kind == "responses"
-    stored = ("responses", "problems", "marks", "settings")
+    assert known.kind in ("responses", "benchmark")
+    stored = ("responses", "benchmarks", "problems", "marks", "settings")
     frames = {table: [pl.DataFrame(schema=schema(FACTS[table]))] for table in stored}
     for table, frame in known.parse(source):
         frames[table].append(conform(FACTS[table], frame))
@@ -242,6 +242,14 @@ def test_a_doubtful_row_is_named_and_not_judged(row):
         ("responses.jsonl", lines({"reply": "Hello"}), "line 1: it has none of `text`"),
         ("r.csv", "id,text\n1,café\n".encode("cp1252"), "save it as UTF-8"),
         ("r.csv", "run,trials,corrupt\na,10,12\n", "line 2: corrupt is '12' and trials is '10'"),
+        ("r.csv", "run,tok/s\na,998\nb,1.002\n", "'1.002' can be read in two ways"),
+        ("r.csv", "run,throughput\na,4 req/s\n", "line 2: the throughput is '4 req/s'"),
+        ("r.csv", "tok/s,tp\n" + "500,1\n" * 31, "they seem to be samples"),
+        (
+            "r.md",
+            "|corrupt|\n|-|\n|9/80|\n\nAfter\n\n|corrupt|\n|-|\n|0/80|\n",
+            "line 7 starts a second",
+        ),
     ],
 )
 def test_an_unusable_file_is_told_why(name, content, message):
@@ -282,6 +290,51 @@ def test_rows_of_different_experiments_are_never_pooled(table, runs):
     assert tables(table, "r.csv")["marks"]["value"].to_list() == runs
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "| run | graph | trials | corrupt |\n|---|---|--:|:-:|\n| a | on | 80 | 12 |\n| b | off | 80 | 0 |",
+        (
+            "# Monday, so far\n\nRun | Graph | Corrupted\n-|-|-\n**a** | `on` | 12/80 (15%)\n"
+            "b | off | 0 of 80\n\nNext: overlap | pdl.\n"
+        ),
+        "+---+\n| Config | graph | corrupt |\n+---+\n| a | on | 12/80 |\n+---+\n| b | off | 0/80 |\n+---+\n",
+        "run,graph,corrupt\na,on,12/80\nb,off,0/80\n",
+    ],
+)
+def test_counts_as_people_paste_them(table):
+    found = tables(table, "notes.md")
+    assert found["responses"].select("tag", "corrupt", "trials").rows() == [
+        ("a", 12, 80),
+        ("b", 0, 80),
+    ]
+    assert found["settings"].select("key", "value").rows() == [("graph", "on"), ("graph", "off")]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "run,concurrency,input_len,tp,throughput,median_ttft_ms\na,32,1024,2,2060.5,88\n",
+        "Run;Batch size;Input len;TP;Throughput (tok/s)\na;32;1024;2;2.060,5\n",
+        (
+            "| run | bs | input len | tp | input throughput (tok/s) | output throughput (tok/s) |\n"
+            "|-|-|-|-|-|-|\n| a | 32 | 1024 | 2 | 9,000 | 2,060.5 tok/s |\n"
+        ),
+    ],
+)
+def test_throughput_as_people_paste_it(table):
+    found = tables(table)
+    measured = found["benchmarks"].select("tag", "max_concurrency", "dataset", "throughput")
+    assert measured.rows() == [("a", 32, "input_len 1024", 2060.5)]
+    assert found["settings"].select("key", "value").rows() == [("tp", "2")]
+
+
+@given(st.lists(st.text("ab|\\-:* \n,1/", max_size=20), max_size=4))
+def test_no_later_row_of_a_markdown_table_costs_the_first(odd):
+    table = "| run | corrupt |\n|-|-|\n| first | 1/9 |\n" + "\n".join(odd)
+    assert rows(table, "corrupt", "trials")[0] == (1, 9)
+
+
 LINE = "[2026-01-05 10:00:00 TP0] Decode batch, #running-req: 1, #token: 5"
 
 
@@ -304,13 +357,16 @@ LINE = "[2026-01-05 10:00:00 TP0] Decode batch, #running-req: 1, #token: 5"
         ("load.jsonl", lines({"text": "Tell me a story.", "sampling_params": {}})),
         ("in.jsonl", lines({"custom_id": "1", "method": "POST", "body": {"messages": []}})),
         ("server.log", f"{LINE}\n{json.dumps(GOOD)}\n{LINE}\n"),
+        ("server.log", f"ready\n{LINE}\n| bs | tok/s |\n|-|-|\n| 1 | 90 |\n"),
+        ("README.md", "| field | text |\n|-|-|\n| a | The first. |\n"),
+        ("notes.txt", "We measured latency, throughput, and cost\nat noon, twice, by hand\n"),
         ("server.log", "loading image, text, audio\nready\n" + LINE),
         ("server.log", "INFO: started\nWARNING: slow\nINFO: ready\n" + json.dumps(GOOD)),
     ],
 )
 def test_other_files_are_not_claimed(name, content):
     known = registry.recognise(document(content, name))
-    assert known is None or known.kind != "responses"
+    assert known is None or known.kind not in ("responses", "benchmark")
 
 
 @given(st.text(max_size=40), st.text(min_size=1, max_size=40))

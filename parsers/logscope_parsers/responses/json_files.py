@@ -11,11 +11,12 @@ from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output
 from logscope_parsers.reading.document import Document
-from logscope_parsers.responses import reading, values
-from logscope_parsers.responses.records import LOOKED_FOR, Record, in_lower_case
+from logscope_parsers.responses import recognising, values
+from logscope_parsers.responses.lines import lines
+from logscope_parsers.responses.records import LOOKED_FOR, Entry, Record, in_lower_case
 from logscope_parsers.responses.requests import with_requests
 from logscope_parsers.responses.response import Unreadable
-from logscope_parsers.responses.storing import Numbered, tabulate
+from logscope_parsers.responses.storing import tabulate
 from logscope_parsers.responses.streams import Streams, is_chunk
 
 MAX_WHOLE_CHARS = 64 << 20
@@ -37,7 +38,7 @@ def _recognise(document: Document) -> bool:
     if not (_WHOLE.match(head) or _is_lines(head)):
         return False
     if sample := _sample(head):
-        return reading.are_responses(sample, document) or _is_misshapen(sample, document)
+        return recognising.are_responses(sample, document) or _is_misshapen(sample, document)
     # The first record is longer than the head, or torn.
     own = document.name.lower().endswith((".jsonl", ".ndjson")) and _TEXT.search(head, 0, 4096)
     return bool(own or _CHOICES.search(head))
@@ -62,7 +63,7 @@ def _sample(head: str) -> list[Record]:
 
 def _is_misshapen(sample: list[Record], document: Document) -> bool:
     """A file that is named for responses and holds none is told what was looked for."""
-    return reading.is_named_for_responses(document) and not any(map(reading.is_log, sample))
+    return recognising.is_named_for_responses(document) and not any(map(recognising.is_log, sample))
 
 
 def _parse(document: Document) -> Output:
@@ -72,14 +73,14 @@ def _parse(document: Document) -> Output:
         except BadInput as error:
             raise BadInput(f"{error}; JSON lines may be of any size") from None
     else:
-        found = _joined(reading.lines(document))
+        found = _joined(lines(document))
     return tabulate(with_requests(found, document), document.name)
 
 
-def _joined(lines: Iterable[str]) -> Iterator[Numbered | Unreadable]:
+def _joined(texts: Iterable[str]) -> Iterator[Entry]:
     streams = Streams()
     try:
-        for line_no, line in enumerate(lines, 1):
+        for line_no, line in enumerate(texts, 1):
             is_event = line.startswith("data:")
             if is_event and (line := line[5:].strip()) in ("[DONE]", ""):
                 yield from streams.done() if line else ()
@@ -92,16 +93,14 @@ def _joined(lines: Iterable[str]) -> Iterator[Numbered | Unreadable]:
     yield from streams.rest()
 
 
-def _with_streams(found: Iterable[Numbered | Unreadable]) -> Iterator[Numbered | Unreadable]:
+def _with_streams(found: Iterable[Entry]) -> Iterator[Entry]:
     streams = Streams()
     for one in found:
         yield from _route(one, streams, False)
     yield from streams.rest()
 
 
-def _route(
-    one: Numbered | Unreadable, streams: Streams, is_event: bool
-) -> Iterable[Numbered | Unreadable]:
+def _route(one: Entry, streams: Streams, is_event: bool) -> Iterable[Entry]:
     if isinstance(one, Unreadable):
         streams.lose_chunk()
         return (one,)
@@ -111,7 +110,7 @@ def _route(
     return streams.add(record, line_no) if is_event or is_chunk(record) else (one,)
 
 
-def _line(line: str, line_no: int) -> Iterable[Numbered | Unreadable]:
+def _line(line: str, line_no: int) -> Iterable[Entry]:
     try:
         if type(record := msgspec.json.decode(line)) is dict:
             return ((line_no, in_lower_case(record)),)
@@ -120,7 +119,7 @@ def _line(line: str, line_no: int) -> Iterable[Numbered | Unreadable]:
     return _whole(line, line_no)
 
 
-def _whole(text: str, line_no: int = 1) -> Iterator[Numbered | Unreadable]:
+def _whole(text: str, line_no: int = 1) -> Iterator[Entry]:
     """The objects of a text, at its top or in a list. After a fault, go on at the next one."""
     position = counted = faults = 0
     while (start := _skip(text, position)) < len(text):

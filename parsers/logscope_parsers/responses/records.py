@@ -4,10 +4,11 @@ import re
 from typing import Any
 
 from logscope_parsers.responses import values
-from logscope_parsers.responses.response import Response, ToolCall
-from logscope_parsers.responses.values import mapping, text, whole
+from logscope_parsers.responses.response import Response, ToolCall, Unreadable
+from logscope_parsers.responses.values import first, mapping, text, whole
 
 Record = dict[str, Any]
+Entry = tuple[int, Record] | Unreadable  # a record comes after the number of its first line
 
 TEXT_KEYS = ("text", "response", "completion", "generated_text", "output_text")
 _SESSION_KEYS = ("session", "session_id", "conversation_id")
@@ -37,7 +38,7 @@ def read(record: Record, line_no: int) -> list[Response]:
     for response in found:
         response.response_id = text(body.get("id") or usage.get("id"))
         response.model = text(body.get("model"))
-        response.created = values.seconds(body.get("created") or _first(record, _TIME_KEYS))
+        response.created = values.seconds(body.get("created") or first(record, _TIME_KEYS))
         if response.finish_reason in _FAILED:
             response.error = f"it ended with {response.finish_reason}"
     if len(found) == 1:  # usage is the sum over the choices
@@ -57,7 +58,7 @@ def in_lower_case(record: Record) -> Record:
 
 def written_date(record: Record) -> str | None:
     """Its time as written, if that is neither a number nor a mere time of day."""
-    written = _first(record, _TIME_KEYS)
+    written = first(record, _TIME_KEYS)
     return written if type(written) is str and _DATE.search(written) else None
 
 
@@ -75,7 +76,7 @@ def _choice(choice: Record, line_no: int) -> Response:
 def _own(record: Record, line_no: int, error: str | None) -> Response:
     finish = record.get("finish_reason") or mapping(record.get("meta_info")).get("finish_reason")
     response = Response(line_no, finish_reason=_finish(finish), error=error)
-    _read_message(response, record, written := _first(record, TEXT_KEYS))
+    _read_message(response, record, written := first(record, TEXT_KEYS))
     if written is None and not (error or response.calls or response.reasoning):
         if values.label(record.get("corrupt")) is not None:
             return response
@@ -137,16 +138,9 @@ def _add(response: Response, record: Record) -> None:
     response.response_id = text(record.get("custom_id")) or response.response_id
     response.expected = text(record.get("expected")) or None
     response.label = values.label(record.get("corrupt"))
-    response.session = (text(_first(record, _SESSION_KEYS)) or "").strip() or None
+    response.session = (text(first(record, _SESSION_KEYS)) or "").strip() or None
     response.concurrency = whole(record.get("concurrency"))
     response.error = response.error or _error(record) or _error(mapping(record.get("response")))
     response.raw = (request or record).get("skip_special_tokens") is False
     if type(run := record.get("run")) is str and whole(run) is None:  # a number counts repeats
         response.tag = run.strip()
-
-
-def _first(record: Record, keys: tuple[str, ...]) -> Any:
-    for key in keys:
-        if (value := record.get(key)) is not None:
-            return value
-    return None

@@ -6,19 +6,16 @@ from pathlib import Path
 
 from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
-from logscope_parsers.responses import reading
-from logscope_parsers.responses.records import Record
+from logscope_parsers.responses.lines import lines
+from logscope_parsers.responses.records import Entry, Record
 from logscope_parsers.responses.response import Unreadable
-from logscope_parsers.responses.storing import Numbered
 from logscope_parsers.responses.values import mapping, parsed, text
 
 _CARRIED = ("tools", "expected", "session", "concurrency", "skip_special_tokens")
 _MOST_NEIGHBOURS = 100  # past this, the folder is no one experiment's
 
 
-def with_requests(
-    found: Iterable[Numbered | Unreadable], document: Document
-) -> Iterator[Numbered | Unreadable]:
+def with_requests(found: Iterable[Entry], document: Document) -> Iterator[Entry]:
     """What a response's own record says outranks its request."""
     asked: dict[str, Record] | None = None
     for one in found:
@@ -57,7 +54,7 @@ def _requests(document: Document) -> Iterator[Record]:
     with suppress(BadInput):
         if '"custom_id"' not in document.head_text:
             return
-        for record in (mapping(parsed(line)) for line in reading.lines(document)):
+        for record in (mapping(parsed(line)) for line in lines(document)):
             if "response" in record or "choices" in record:
                 return
             if "custom_id" in record and type(record.get("body")) is dict:

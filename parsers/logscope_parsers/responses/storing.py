@@ -11,12 +11,11 @@ from logscope_parsers.errors import BadInput
 from logscope_parsers.frames import Output, Row, from_rows, schema
 from logscope_parsers.marks import Mark
 from logscope_parsers.reading import masking
-from logscope_parsers.responses import counts, records
+from logscope_parsers.responses import experiments, records
 from logscope_parsers.responses.detectors import judge
+from logscope_parsers.responses.records import Entry
 from logscope_parsers.responses.response import Response, Unreadable
 from logscope_parsers.schemas.responses import RESPONSES
-
-Numbered = tuple[int, records.Record]  # a record, after the number of its first line
 
 _BATCH_CHARS, _BATCH_ROWS = 4 << 20, 10_000
 _TYPES = schema(RESPONSES) | {"created": pl.Float64(), "label": pl.Boolean()}
@@ -30,7 +29,7 @@ _MASKED = (
 )
 
 
-def tabulate(found: Iterable[Numbered | Unreadable], name: str) -> Output:
+def tabulate(found: Iterable[Entry], name: str) -> Output:
     """The rows for the records of the file called `name`."""
     sheet = _Sheet(name)
     try:
@@ -49,7 +48,7 @@ class _Sheet:
         self._batch: list[Response] = []
         self._chars = 0
         self._problems: list[Row] = []
-        self._counts = counts.Counts(PurePosixPath(name).stem)
+        self._experiments = experiments.Experiments(PurePosixPath(name).stem)
         self._runs: dict[str, int] = {}  # that responses name, and the first line of each
         self._place = (0, 0)
         self._date_named = False
@@ -59,7 +58,7 @@ class _Sheet:
     def is_full(self) -> bool:
         return self._chars > _BATCH_CHARS or len(self._batch) + len(self._problems) > _BATCH_ROWS
 
-    def add(self, one: Numbered | Unreadable) -> None:
+    def add(self, one: Entry) -> None:
         if isinstance(one, Unreadable):
             self._first_problem = self._first_problem or one
             problem = one._replace(message=masking.mask(one.message))
@@ -67,8 +66,8 @@ class _Sheet:
             return
         line_no, record = one
         try:
-            if counts.is_count(record):
-                self._add_count(record, line_no)
+            if experiments.is_count(record) or experiments.is_speed(record):
+                self._experiments.add(record, line_no)
             else:
                 self._add_responses(responses := records.read(record, line_no), line_no)
                 if responses[0].created is None and not self._date_named:
@@ -82,11 +81,6 @@ class _Sheet:
             self._date_named = True
             why = f"the time {written[:40]!r} is ambiguous or unknown: write 2026-01-31 10:00:00"
             self.add(Unreadable(line_no, why, "time"))
-
-    def _add_count(self, record: records.Record, line_no: int) -> None:
-        if len(self._counts) >= counts.MAX_ROWS:
-            raise BadInput(f"a table of counts may have {counts.MAX_ROWS:,} rows")
-        self._counts.add(record, line_no)
 
     def _add_responses(self, responses: list[Response], line_no: int) -> None:
         for response in responses:
@@ -106,12 +100,12 @@ class _Sheet:
         self._batch, self._problems, self._chars = [], [], 0
 
     def finish(self) -> Output:
-        if (first := self._first_problem) and not self._place[0] and not self._counts:
+        if (first := self._first_problem) and not self._place[0] and not self._experiments:
             raise BadInput(
                 f"none of its records can be read; line {first.line_no}: {first.message}"
             )
         yield from self.flush()
-        yield from from_rows(self._counts.rows())
+        yield from from_rows(self._experiments.rows())
         if len(self._runs) > 1:  # a file of one run stays with its folder
             yield from from_rows(
                 (table, row | {"tag": run, "line_no": line_no})

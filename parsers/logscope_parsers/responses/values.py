@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,6 +13,9 @@ _LABELS |= dict.fromkeys(("false", "0", "0.0", "no", "n", "f", "clean", "ok", "g
 _BLANKS = frozenset(("", "-", "na", "n/a", "nan", "none", "null"))
 _WHOLE = re.compile(r"(\d{1,15}|\d{1,3}(?:[, '_\u00a0\u202f]\d{3}){1,4})(?:[.,]00?)?")
 _EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?\d\d?")
+_AMOUNT = re.compile(r"\+?(\d{1,15}(\.\d*)?|\.\d+)([eE][+-]?\d\d?)?")
+_GROUPING = re.compile(r"(?<=\d)[ '_\u00a0\u202f](?=\d{3}\b)")
+_UNIT = re.compile(r"(tok(en)?s?/s(ec)?|tps)$", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.]")
 _DOTTED = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4})")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -42,6 +46,16 @@ def whole(value: object) -> int | None:
     return int(re.sub(r"\D", "", found[1])) if found else None
 
 
+def amount(value: object) -> float | None:
+    """A rate, such as `561.2`, `2,060.5`, `2 060,5` or `561 tok/s`; None if it is not one."""
+    written = _GROUPING.sub("", _UNIT.sub("", str(value).strip()).rstrip())
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", written):
+        written = written.replace(",", "")
+    elif re.fullmatch(r"(\d+|\d{1,3}(\.\d{3})+),\d+", written):
+        written = written.replace(".", "").replace(",", ".")
+    return float(written) if _AMOUNT.fullmatch(written) else None
+
+
 def label(value: object) -> bool | None:
     """Raises ValueError for a word that is neither yes nor no."""
     if is_blank(value):
@@ -70,6 +84,13 @@ def _iso_seconds(value: str) -> float | None:
         return seconds((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
     except (ValueError, OverflowError):
         return None
+
+
+def first(record: Mapping[str, Any], keys: Iterable[str]) -> Any:
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
 
 
 def mapping(value: object) -> dict[str, Any]:

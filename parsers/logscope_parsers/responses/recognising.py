@@ -1,16 +1,12 @@
-"""What the readers of response files share: lines, and telling responses from look-alikes."""
+"""Tells responses from look-alikes: exported logs, prompts and quizzes."""
 
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
-from logscope_parsers.responses import counts
+from logscope_parsers.responses.experiments import is_count
 from logscope_parsers.responses.records import TEXT_KEYS, Record
 from logscope_parsers.responses.values import mapping
-
-MAX_LINE_CHARS = 64 << 20
 
 _LOG_KEYS = frozenset(
     {"log", "msg", "message", "line", "line_no", "record", "logger", "levelname", "severity"}
@@ -25,26 +21,6 @@ _CLIENT_KEYS = frozenset({"expected", "corrupt", "finish_reason", "meta_info", "
 _REQUEST_KEYS = frozenset({"sampling_params", "max_new_tokens"})
 _OF_RESPONSES = re.compile("respons|completion|answer|repl[iy]|generation|corrupt", re.IGNORECASE)
 _OF_PROMPTS = re.compile("prompt|request|input|question|dataset|train", re.IGNORECASE)
-
-
-def lines(document: Document) -> Iterator[str]:
-    """The lines, without their ends."""
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    pending: list[str] = []
-    size = 0
-    for block in document.text_blocks():
-        first, *rest = newlines.decode(block).split("\n")
-        pending.append(first)
-        size += len(first)
-        if size > MAX_LINE_CHARS:
-            raise BadInput(f"a line is longer than {MAX_LINE_CHARS:,} characters")
-        if rest:
-            last = rest.pop()
-            yield "".join(pending)
-            yield from rest
-            pending, size = [last], len(last)
-    if size:
-        yield "".join(pending)
 
 
 def is_named_for_responses(document: Document) -> bool:
@@ -92,7 +68,7 @@ def _is_certain(record: Record) -> bool:
         or "delta" in first
         or record.get("object") in ("chat.completion", "text_completion", "chat.completion.chunk")
         or ("custom_id" in record and ("response" in record or "error" in record))
-        or counts.is_count(record)
+        or is_count(record)
     )
 
 

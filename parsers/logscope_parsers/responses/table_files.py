@@ -1,0 +1,156 @@
+"""Tables of responses, of counts of them, or of throughput: as CSV, or pasted as Markdown."""
+
+import codecs
+import re
+from itertools import islice
+
+from logscope_parsers.errors import BadInput
+from logscope_parsers.formats import DocumentFormat
+from logscope_parsers.frames import Output
+from logscope_parsers.reading.document import HEAD_BYTES, Document
+from logscope_parsers.responses import recognising, tables, values
+from logscope_parsers.responses.experiments import is_count, is_speed, throughput_key
+from logscope_parsers.responses.lines import lines
+from logscope_parsers.responses.records import Record
+from logscope_parsers.responses.response import Unreadable
+from logscope_parsers.responses.storing import tabulate
+from logscope_parsers.responses.tables import BAR, JUDGED, Header
+from logscope_parsers.wrappers.exports import csv_header
+
+_HEAD_LINES, _SAMPLE = 200, 50
+_STAMPED = re.compile(r"\[\d{4}-\d\d-\d\d \d\d:")  # a log line, which no table starts with
+_TELLING_WORD = re.compile("text|response|completion|corrupt|throughput|tok|tps", re.IGNORECASE)
+_TIME_OUTSIDE_TABLES = re.compile(r"^(?![ \t]*\|).*\d\d:\d\d:\d\d", re.MULTILINE)
+_PLAIN_HEADER = re.compile(r'"?\w*"?(?:[,;\t]"?\w+"?)+[\r\n]')
+
+
+def _is_named_csv(document: Document) -> bool:
+    return document.name.lower().endswith((".csv", ".tsv"))
+
+
+def _head(document: Document) -> list[str]:
+    return re.split(r"\r\n|\r|\n", document.head_text, maxsplit=_HEAD_LINES)[:_HEAD_LINES]
+
+
+def _is_usable(header: Header) -> bool:
+    """Any page may have a Markdown table with a column called `text`."""
+    judged = {"corrupt"} if header.separator == BAR else JUDGED
+    return not judged.isdisjoint(header.keys) or is_speed(header.keys)
+
+
+def _header(document: Document) -> Header | None:
+    usable = list(filter(_is_usable, tables.headers(_head(document))))
+    # A title of one word is no header, if a wider one follows.
+    return next((header for header in usable if header.width > 1), usable[0] if usable else None)
+
+
+def _widest(document: Document) -> Header:
+    return max(tables.headers(_head(document)), key=lambda header: header.width)
+
+
+def _sample(document: Document, header: Header) -> list[Record]:
+    found = islice(tables.entries(_head(document), header), _SAMPLE)
+    return [one[1] for one in found if not isinstance(one, Unreadable)]
+
+
+def _sure_header(document: Document) -> Header | None:
+    """That of a file which is named as a table, or can be nothing else."""
+    if _is_named_csv(document):
+        return _header(document)
+    text = document.head_text
+    if _STAMPED.match(text) or not _TELLING_WORD.search(text, 0, 8192):
+        return None
+    # A log may print a table, and a line of it may hold the word "text" between two commas.
+    is_note = len(document.head) < HEAD_BYTES and not _TIME_OUTSIDE_TABLES.search(text)
+    is_plain = _PLAIN_HEADER.match(text)
+    if not (is_note or is_plain or "corrupt" in text[:2048].lower()):
+        return None
+    if (header := _header(document)) is None:
+        return None
+    if header.separator == BAR:
+        return header if is_note else None
+    sample = _sample(document, header)
+    if is_speed(header.keys):
+        key = throughput_key(header.keys) or ""
+        is_numeric = sample and all(values.amount(row[key]) is not None for row in sample)
+        return header if is_note and is_numeric and header.width > 1 else None
+    return header if (is_plain and header.line_no == 1) or any(map(is_count, sample)) else None
+
+
+def _holds_speeds(document: Document) -> bool:
+    header = _sure_header(document)
+    return bool(header and is_speed(header.keys) and not csv_header(document.head_text))
+
+
+def _holds_responses(document: Document) -> bool:
+    if header := _sure_header(document):
+        sample = _sample(document, header)
+        return not sample or recognising.are_responses(sample, document)
+    if not _is_named_csv(document) or csv_header(document.head_text):
+        return False
+    # It is claimed only to be told what was looked for. An exported log is left to be read as one.
+    sample = _sample(document, _widest(document))
+    return bool(sample) and not any(map(recognising.is_log, sample))
+
+
+def _parse(document: Document) -> Output:
+    header = _header(document)
+    if header is None:
+        has = ", ".join(key[:30] for key in _widest(document).keys[:8])
+        raise BadInput(
+            "it has no usable column. Looked for `text`, `corrupt`, `trials` and `corrupt`, or "
+            f"`throughput`; found {has}"
+        )
+    speed = throughput_key(header.keys)
+    if twice := next((k for k in (*JUDGED, "trials", speed) if k and header.keys.count(k) > 1), 0):
+        raise BadInput(f"line {header.line_no} has two columns called `{twice}`")
+    if not JUDGED.isdisjoint(set(header.keys) - {"corrupt"}):
+        _require_unicode(document)
+    found = tables.entries(lines(document), header)
+    if speed and is_speed(header.keys):
+        _require_one_scale([str(row[speed]) for row in _sample(document, header)])
+    yield from tabulate(found, document.name)
+    if header.separator == BAR:
+        _require_no_other_table(document, header)
+
+
+def _require_unicode(document: Document) -> None:
+    """In a legacy encoding, every accent would be read as U+FFFD and blamed on the model."""
+    if document.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return
+    try:
+        for _ in codecs.iterdecode(document.blocks(), "utf-8"):
+            pass
+    except UnicodeDecodeError as error:
+        if error.reason != "unexpected end of data":  # a file may be cut within a character
+            raise BadInput(
+                "it is not UTF-8, so its text would seem garbled; save it as UTF-8"
+            ) from None
+    except BadInput:
+        return  # what precedes the damage is still read
+
+
+def _require_one_scale(written: list[str]) -> None:
+    """Beside `998` or `998,5`, `1.002` is likely a thousand and two."""
+    doubtful = [text for text in written if re.fullmatch(r"\s*[1-9]\d{0,2}[.,]\d{3}\s*", text)]
+    has_comma = any(re.search(r",(\d\d?|\d{4,})\s*$|\d{4},", text) for text in written)
+    is_whole = not any("." in text for text in written if text not in doubtful)
+    for text in doubtful:
+        if has_comma or ("." in text and is_whole and any(map(values.whole, written))):
+            raise BadInput(
+                f"the throughput {text.strip()!r} can be read in two ways; write it with a decimal "
+                "point and no thousands separator"
+            )
+
+
+def _require_no_other_table(document: Document, read: Header) -> None:
+    """Only the headings between them say what each is of, so they cannot be pooled."""
+    for header in filter(_is_usable, tables.headers(_head(document))):
+        if header.separator == BAR and header.line_no > read.line_no:
+            raise BadInput(f"line {header.line_no} starts a second table; give each its own file")
+
+
+FORMATS = (
+    DocumentFormat("benchmark table", "benchmark", _holds_speeds, _parse),
+    DocumentFormat("responses table", "responses", _holds_responses, _parse),
+)
