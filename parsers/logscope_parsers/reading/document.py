@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
@@ -70,6 +70,7 @@ class Document:
         """`opener` gives the stored bytes of an input that is not a local file."""
         self.path = path
         self._opener = opener
+        self.companions: Sequence[Document] = ()  # the other inputs that it is read with
 
     @cached_property
     def name(self) -> str:
