@@ -15,7 +15,7 @@ from logscope.diagnosis import excerpts
 from logscope.diagnosis.progress import Extent, Progress
 from logscope.diagnosis.signatures import Signature, built_in
 from logscope.evidence import Evidence
-from logscope.runs.catalog import Boot, catalog
+from logscope.runs.catalog import Arm, Boot, catalog
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.event_kinds import DEATHS, TIMEOUTS, WAITS
 
@@ -189,3 +189,18 @@ def stored_clues(store: Snapshot) -> dict[str, list[Clue]]:
     """By run, and as yet without signatures."""
     rows = store.query("diagnose_clues") if store.holds("events") else []
     return by_run(Clue(**row._asdict()) for row in rows)
+
+
+def line_clues(store: Snapshot, arm: Arm, own: Sequence[Signature]) -> list[Clue]:
+    """A signature without `kinds` is looked for in every stored line."""
+    return [
+        Clue(**row._asdict(), kind=LINE, signature=signature, specific=True)
+        for signature in own
+        if not signature.kinds
+        for row in store.cached(_matching, signature.pattern)
+        if arm.holds(row.run, row.epoch)
+    ]
+
+
+def _matching(store: Snapshot, pattern: str) -> list[Any]:
+    return store.query("diagnose_lines", pattern=pattern)

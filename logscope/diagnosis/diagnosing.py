@@ -73,6 +73,8 @@ def records(found: Iterable[Diagnosis]) -> list[dict[str, Any]]:
 
 
 def _own(paths: Sequence[str]) -> list[Signature]:
+    if not paths:
+        return []
     from logscope.diagnosis.own import load
 
     return [signature for path in paths for signature in load(path)]

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from logscope.analyses.hangs import Cluster, clusters
 from logscope.diagnosis import stalls, telling
-from logscope.diagnosis.clues import LINE, Clue, Reader, in_order, stored_clues
+from logscope.diagnosis.clues import LINE, Clue, Reader, in_order, line_clues, stored_clues
+from logscope.diagnosis.excerpts import quoting
 from logscope.diagnosis.finding import Finding
 from logscope.diagnosis.incidents import Incident, incidents, merged, without_shutdowns
 from logscope.diagnosis.last_words import add_last_words
-from logscope.diagnosis.own import line_clues
 from logscope.diagnosis.set_up import unfinished_set_up
 from logscope.diagnosis.signatures import Signature
 from logscope.diagnosis.transfers import add_transfers, on_one_clock
@@ -39,16 +40,12 @@ class Faults:
         found = merged(found)
         for incident in found:
             add_last_words(store, incident, every, reader)
-        told = list(self._told(arm, found))
+        told = self._told(arm, found)
         if not any(finding.is_incident for finding in told):
             told += unfinished_set_up(store, arm)
         explained = {id(clue) for top in found for one in (top, *top.repeats) for clue in one.clues}
-        return [
-            *told,
-            *_advice(
-                run, [clue for clue in clues if id(clue) not in explained or clue.role == "note"]
-            ),
-        ]
+        rest = [clue for clue in clues if id(clue) not in explained or clue.role == "note"]
+        return [*told, *_advice(run, rest)]
 
     def _of(self, arm: Arm) -> list[Clue]:
         runs = dict.fromkeys(selection.run for selection in arm.selections)
@@ -61,27 +58,38 @@ class Faults:
         ]
         return [*lines, *(clue for clue in clues if not self._reader.in_a_pause(clue))]
 
-    def _told(self, arm: Arm, found: list[Incident]) -> Iterator[Finding]:
+    def _told(self, arm: Arm, found: list[Incident]) -> list[Finding]:
+        """What ended a server, in order of time; then the rest."""
         every = [one for incident in found for one in (incident, *incident.repeats)]
-        hangs: dict[int, Cluster] = {}
-        apart = []
-        for cluster, owner in stalls.owners(clusters(self._store, arm), every):
-            if owner:
-                hangs.setdefault(id(owner), cluster)
-            else:
-                apart.append(stalls.told(cluster, arm))
+        hangs, apart = stalls.owners(clusters(self._store, arm), every)
+        fatal: list[Finding] = []
+        others: list[Finding] = []
         for top in found:
-            # Watchdogs all use the same words, so two hangs are one finding only if they read alike.
-            alike: dict[object, list[Incident]] = {}
-            for one in (top, *top.repeats):
-                hang = hangs.get(id(one)) if not top.explained else None
-                alike.setdefault(hang and stalls.told(hang, arm).title, []).append(one)
-            for first, *repeats in alike.values():
-                finding = telling.told(str(arm), first, self._reader)
-                if id(first) in hangs:
-                    finding = stalls.with_hang(finding, first, hangs[id(first)], arm)
-                yield telling.with_repeats(finding, replace(first, repeats=repeats))
-        yield from {finding.title: finding for finding in reversed(apart)}.values()
+            (fatal if top.fatal else others).extend(self._with_hangs(arm, top, hangs))
+        unlike: dict[str, Finding] = {}
+        for cluster in apart:
+            finding = stalls.told(cluster, arm)
+            unlike.setdefault(finding.title, finding)
+        for finding in unlike.values():
+            quoted = finding if finding.quote else quoting(self._store, finding)
+            (fatal if finding.is_incident else others).append(quoted)
+        if all(finding.ts for finding in fatal):
+            fatal.sort(key=lambda finding: finding.ts or datetime.min)
+        return fatal + others
+
+    def _with_hangs(
+        self, arm: Arm, top: Incident, hangs: dict[Incident, Cluster]
+    ) -> Iterator[Finding]:
+        """Watchdogs all use the same words, so two hangs are one finding only if they read alike."""
+        alike: dict[object, list[Incident]] = {}
+        for one in (top, *top.repeats):
+            hang = None if top.explained else hangs.get(one)
+            alike.setdefault(hang and stalls.told(hang, arm).title, []).append(one)
+        for first, *repeats in alike.values():
+            finding = telling.told(str(arm), first, self._reader)
+            if first in hangs:
+                finding = stalls.with_hang(finding, first, hangs[first], arm)
+            yield telling.with_repeats(finding, first, repeats)
 
 
 def _sighting(clue: Clue) -> object:
@@ -107,12 +115,11 @@ def _advice(run: str, clues: list[Clue]) -> Iterator[Finding]:
         finding = telling.tell(run, alike)
         outcome = "The server outlived" if alike[-1].outlived else "No stop is traced to"
         what = alike[0].fields.get("type") or finding.title[0].lower() + finding.title[1:]
+        meaning = alike[0].signature and alike[0].signature.meaning
         yield replace(
             finding,
             title=f"{outcome} this: {what}",
             role="note",
-            details=tuple(
-                d for d in finding.details if d != getattr(alike[0].signature, "meaning", "")
-            ),
+            details=tuple(detail for detail in finding.details if detail != meaning),
             next_step="If requests failed or were slow at that time, start here.",
         )

@@ -27,7 +27,7 @@ _STARTING_WAITS = 3  # fewer are usual while a server loads and compiles
 _LASTING = (Kind.GPU_FAULT, Kind.NATIVE_CRASH, Kind.XID, Kind.EXCEPTION, Kind.NCCL_WARNING)
 
 
-@dataclass
+@dataclass(eq=False)
 class Incident:
     root: Clue
     clues: list[Clue]  # in order, the root among them
@@ -47,6 +47,11 @@ class Incident:
     def dumps(self) -> list[Evidence]:
         """Where watchdogs dumped their batches."""
         return [clue.cite() for clue in self.clues if clue.kind == Kind.WATCHDOG_BATCH]
+
+    @property
+    def fatal(self) -> bool:
+        """Whether it ended a server, though a log with no start-up lines may go on."""
+        return self.stopped or self.root.fatal
 
     @property
     def explained(self) -> bool:
@@ -141,14 +146,29 @@ def incidents(clues: Sequence[Clue], reader: Reader, noise: set[str]) -> Iterato
     for clue in clues:
         by_boot.setdefault(clue.boot_id, []).append(clue)
     for mine in by_boot.values():
-        survived: dict[object, list[Clue]] = {}
-        for clue in mine:
-            if clue.outlived and clue.signature and _anchors(clue, reader):
-                survived.setdefault(clue.signature.id, []).append(clue)
-        yield from (Incident(alike[0], alike, stopped=False) for alike in survived.values())
+        yield from _outlived([clue for clue in mine if clue.outlived and _anchors(clue, reader)])
         last = [clue for clue in mine if not clue.outlived and not is_transfer(clue)]
         if stop := _stop(last, reader, noise):
             yield stop
+
+
+def _outlived(clues: list[Clue]) -> Iterator[Incident]:
+    """One for each signature. Fatal ones, each of which took a restart, go by their time."""
+    alike: dict[object, list[Clue]] = {}
+    deaths: list[list[Clue]] = []
+    for clue in clues:
+        if not clue.fatal:
+            alike.setdefault(clue.signature and clue.signature.id, []).append(clue)
+        elif deaths and _same_death(deaths[-1], clue):
+            deaths[-1].append(clue)
+        else:
+            deaths.append([clue])
+    return (Incident(own[0], own, stopped=False) for own in (*deaths, *alike.values()))
+
+
+def _same_death(earlier: list[Clue], clue: Clue) -> bool:
+    """Timeouts come long after what caused them; the other echoes come at once."""
+    return earlier[-1].precedes(clue, REACH_S / 2 if clue.kind in TIMEOUTS else _CLOSE_S)
 
 
 def _stop(clues: list[Clue], reader: Reader, noise: set[str]) -> Incident | None:
@@ -178,11 +198,23 @@ def _cause_behind(clues: list[Clue], reader: Reader) -> Clue | None:
             clue.first - first.first <= _LAST_WORDS_LINES if after is None else after <= _AT_ONCE_S
         )
         # Of two crashes in one log the earlier stands, and any exception can come of a kill.
-        sure = clue.specific or clue.when == "always"
+        sure = clue.specific or (clue.when == "always" and not _sees_death(first, clue))
         fits = sure if apart else sure and soon and first.role == "symptom"
         if fits and clue.role == "cause" and _anchors(clue, reader):
             return clue
     return None
+
+
+def _sees_death(first: Clue, clue: Clue) -> bool:
+    """Whether it is the exception of a parent that has just seen its worker die."""
+    return (
+        first.kind == Kind.PROCESS_DIED
+        and clue.kind == Kind.EXCEPTION
+        and (
+            (clue.source_id, clue.writer) == (first.source_id, first.writer)
+            and "Worker" in first.message
+        )
+    )
 
 
 def _leads_to(clue: Clue, root: Clue, reader: Reader) -> bool:
@@ -226,10 +258,10 @@ def merged(found: Iterable[Incident]) -> list[Incident]:
             recent += [] if incident.explained else [incident]
     firsts: dict[object, Incident] = {}
     for incident in kept:
-        first = firsts.setdefault((incident.root.wording, incident.stopped), incident)
+        first = firsts.setdefault((incident.root.wording, incident.fatal), incident)
         if first is not incident:
             first.repeats.append(incident)
-    return sorted(firsts.values(), key=lambda one: not one.stopped)
+    return sorted(firsts.values(), key=lambda one: not one.fatal)
 
 
 def _explains(host: Incident, other: Incident) -> bool:

@@ -16,7 +16,7 @@ _ALARM = re.compile(
 )
 _HARMLESS = re.compile(
     r"(?i:warn|ignor)|\bINFO\b|\bDEBUG\b|HTTP/[0-9]|Receive: |Finish: |File \"|^\s|Traceback"
-    r"|\w(?:Error|Exception)\b|\[W[0-9]|Error in |ASGI |[Aa]bort(?:ed)? (?:by|request)"
+    r"|\w(?:Error|Exception)\b|\[W[0-9]|Error in |ASGI |NoneType: None|[Aa]bort(?:ed)? (?:by|request)"
 )
 
 

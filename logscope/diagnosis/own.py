@@ -1,16 +1,11 @@
-"""The user's own signatures. Without `kinds`, a pattern is looked for in every stored line."""
+"""Reads and checks the user's own signatures."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
 
 import duckdb
 
-from logscope.diagnosis.clues import LINE, Clue
 from logscope.diagnosis.signatures import Signature, parse
 from logscope.errors import LogscopeError
-from logscope.runs.catalog import Arm
-from logscope.store.snapshot import Snapshot
 from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
 
@@ -43,17 +38,3 @@ def _problem(signature: Signature) -> str | None:
         return "its pattern matches every line"
     missed = [sample for sample in signature.samples if not pattern.search(sample)]
     return f"its pattern does not match the sample {missed[0]!r}" if missed else None
-
-
-def line_clues(store: Snapshot, arm: Arm, own: Sequence[Signature]) -> list[Clue]:
-    return [
-        Clue(**row._asdict(), kind=LINE, signature=signature, specific=True)
-        for signature in own
-        if not signature.kinds
-        for row in store.cached(_matching, signature.pattern)
-        if arm.holds(row.run, row.epoch)
-    ]
-
-
-def _matching(store: Snapshot, pattern: str) -> list[Any]:
-    return store.query("diagnose_lines", pattern=pattern)

@@ -1,6 +1,6 @@
 """Folds what `hangs` finds into the findings: how a hang reads, and who is to blame."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from logscope.analyses.hangs import Cluster, State
@@ -20,14 +20,27 @@ _MOST_DETAILS = 7
 
 
 def owners(
-    clusters: Iterable[Cluster], found: Sequence[Incident]
-) -> Iterator[tuple[Cluster, Incident | None]]:
-    """For each, the incident that holds its reports, or else the one that stopped its server."""
+    clusters: Sequence[Cluster], found: Sequence[Incident]
+) -> tuple[dict[Incident, Cluster], list[Cluster]]:
+    """Each incident's hang, and the hangs that belong to none.
+
+    A hang belongs to the incident that holds its reports, or else to the one that stopped its server.
+    """
     holders = {(clue.path, clue.line_no): one for one in found for clue in one.clues}
-    for cluster in clusters:
+
+    def holder(cluster: Cluster) -> Incident | None:
         places = (cluster.place, *(firing.place for firing in cluster.firings))
-        held = (holders[place[:2]] for place in places if place[:2] in holders)
-        yield cluster, next(held, None) or _stop_of(cluster, found)
+        return next((holders[place[:2]] for place in places if place[:2] in holders), None)
+
+    owned: dict[Incident, Cluster] = {}
+    apart = []
+    for cluster in sorted(clusters, key=lambda cluster: not holder(cluster)):
+        owner = holder(cluster) or _stop_of(cluster, found)
+        first = owned.setdefault(owner, cluster) if owner else None
+        # Another server's hang is an echo of the first, but the same server's is one more.
+        if not first or (first is not cluster and cluster.boot_id in {first.boot_id} - {None}):
+            apart.append(cluster)
+    return owned, apart
 
 
 def _stop_of(cluster: Cluster, found: Sequence[Incident]) -> Incident | None:
@@ -54,7 +67,9 @@ def with_hang(finding: Finding, incident: Incident, cluster: Cluster, arm: Arm) 
             as_echo(hang), signature="hang", title=words.answer(cluster).removesuffix(".")
         )
         return replace(finding, echoes=(echo, *echoes))
-    if root.kind in WAITS and not (cluster.firings or cluster.stacks):
+    # The process that waits wrote this, and its signature says more than the cluster can.
+    waiter = root.kind in WAITS or finding.signature == "X3-timeout"
+    if waiter and not (cluster.firings or cluster.stacks or cluster.blame):
         return replace(finding, details=(*hang.details[1:-1], *finding.details))
     first = finding.evidence[0]
     if finding.signature not in _RETOLD:
@@ -123,4 +138,5 @@ def _readings(cluster: Cluster, arm: Arm) -> Iterator[str]:
         yield "H5"
     if Kind.WATCHDOG in cluster.signs and (cluster.silent or cluster.absent):
         yield "H4"
-    yield "hang" if cluster.firings or cluster.waits or Kind.RAS in cluster.signs else "H6"
+    reported = cluster.firings or cluster.waits or {Kind.WATCHDOG, Kind.RAS} & set(cluster.signs)
+    yield "hang" if reported else "H6"

@@ -15,7 +15,7 @@ _MOST_CITED = 4
 
 def told(run: str, incident: Incident, reader: Reader) -> Finding:
     root = incident.root
-    groups = grouped(incident.clues)
+    groups = _grouped(incident.clues)
     own = groups.pop(_key(root), [])
     finding = tell(run, [root, *(clue for clue in own if clue is not root)])
     details = [*incident.details, *finding.details, *_circumstances(incident, reader)]
@@ -24,19 +24,17 @@ def told(run: str, incident: Incident, reader: Reader) -> Finding:
     return replace(finding, details=tuple(details), echoes=tuple(echoes))
 
 
-def with_repeats(finding: Finding, incident: Incident) -> Finding:
-    if not incident.repeats:
+def with_repeats(finding: Finding, first: Incident, repeats: Sequence[Incident]) -> Finding:
+    if not repeats:
         return finding
-    boots = {one.root.boot_id for one in (incident, *incident.repeats)}
-    times = (
-        count(len(boots), "boot") if len(boots) > 1 else count(len(incident.repeats) + 1, "time")
-    )
-    again = (one.root.cite("again") for one in incident.repeats[:_MOST_CITED])
+    boots = {one.root.boot_id for one in (first, *repeats)}
+    times = count(len(boots), "boot") if len(boots) > 1 else count(len(repeats) + 1, "time")
+    again = (one.root.cite("again") for one in repeats[:_MOST_CITED])
     title = f"{finding.title}: {times}, the same error"
     return replace(finding, title=title, evidence=(*finding.evidence, *again))
 
 
-def grouped(clues: Iterable[Clue]) -> dict[object, list[Clue]]:
+def _grouped(clues: Iterable[Clue]) -> dict[object, list[Clue]]:
     """Clues that one finding can stand for."""
     groups: dict[object, list[Clue]] = {}
     for clue in clues:
@@ -95,7 +93,9 @@ def as_echo(finding: Finding) -> Finding:
 
 def _circumstances(incident: Incident, reader: Reader) -> Iterator[str]:
     root, boot, work = incident.root, reader.boot(incident.root), reader.last_work(incident.root)
-    if not incident.stopped:
+    if not incident.stopped and root.outlived and root.fatal:
+        yield "Work was logged later: the server was restarted, or only a part of it had failed."
+    elif not incident.stopped:
         yield "The server went on." if root.outlived else "Nothing shows that a server stopped."
     elif boot and boot.started and not boot.ready_ts and not work:
         yield "The server never became ready."

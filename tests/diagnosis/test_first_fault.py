@@ -265,6 +265,70 @@ def test_hangs_with_different_suspects_are_told_apart(found):
     assert [one.title.partition("suspect ")[2] for one in found.all] == ["rank 1", "rank 0"]
 
 
+def test_hangs_with_no_boot_between_them_come_in_order(found):
+    lines = []
+    for hour, silent in enumerate((2, 1, 0)):
+        fired = [timed_out(3600 * hour + 400, f"TP{rank}") for rank in range(4) if rank != silent]
+        lines += [*work(3600 * hour, 3600 * hour + 30), *fired]
+    found([at(0, "server_args=ServerArgs(model_path='m', tp_size=4, nnodes=1)"), *lines])
+    assert [one.title[-1] for one in found.all] == ["2", "1", "0"]
+
+
+def test_crashes_with_no_boot_between_them_come_in_order(found):
+    errors = ("KeyError: 1", "OSError: full", "TypeError: x")
+    crashes = [raised(300 * n + 31, error) for n, error in enumerate(errors)]
+    lines = [line for n in range(3) for line in (*work(300 * n, 300 * n + 30), *crashes[n])]
+    assert found(lines) == [("X1", crash[0]) for crash in crashes]
+
+
+def vllm(second, *messages, process="EngineCore pid=7"):
+    head = f"({process}) ERROR 01-02 03:{second // 60:02}:{second % 60:02} [a.py:7]"
+    return [f"{head} {message}" for message in messages]
+
+
+def stats(second, rate=90):
+    words = f"Avg generation throughput: {rate}.0 tokens/s, Running: 2 reqs, Waiting: 0 reqs"
+    return vllm(second, f"Avg prompt throughput: 0.0 tokens/s, {words}", process="APIServer pid=1")
+
+
+FATAL = "EngineCore encountered a fatal error."
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Error executing method 'step'. This might cause deadlock in distributed execution.",
+        "Exception in worker VllmWorkerProcess while processing method step.",
+        "Engine background task failed",
+    ],
+)
+def test_a_workers_exception_is_a_cause(found, header):
+    lines = vllm(5, header, *BARE)
+    assert found([*stats(0), *lines]) == [("X1", lines[0])]
+
+
+@pytest.mark.parametrize("error", ["RuntimeError: Executor failed.", "OSError: closed"])
+def test_what_a_parent_raises_on_its_workers_death_is_no_cause(found, error):
+    died = vllm(5, "Worker proc VllmWorker-1 died unexpectedly, shutting down executor.")
+    assert found([*stats(0), *died, *vllm(6, FATAL, *BARE[:2], error)]) == [("X3-child", died[0])]
+
+
+def test_the_engines_own_timeout_is_not_called_unreported(found):
+    timeout = vllm(305, FATAL, *BARE[:2], "TimeoutError: RPC call to step timed out.")
+    assert len(found([*stats(0), *timeout])) == 1
+    assert "no watchdog" not in found.all[0].title
+
+
+def test_a_stall_quotes_its_stats_line(found):
+    stuck = [line for second in range(10, 60, 10) for line in stats(second, 0)]
+    assert found([*stats(0), *stuck]) == [("H6", stuck[0])]
+    assert found.all[0].quote == stuck[0]
+
+
+def test_a_paste_that_begins_inside_its_traceback(found):
+    assert found([BARE[1], "    step()", BARE[2]]) == [("exception", BARE[2])]
+
+
 def test_a_dead_ray_worker_is_no_cause_unless_ray_says_why(found):
     died = "(raylet) A worker died or was killed while executing a task. Maybe the OOM killer."
     lost = raised(31, "ray.exceptions.ActorDiedError: The actor died unexpectedly.")

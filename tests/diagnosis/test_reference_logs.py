@@ -80,7 +80,7 @@ def test_the_decode_side_only_echoes_its_prefill_servers_fault(shared):
     ("case", "signature", "line_no", "words"),
     [
         ("pd-blame-loop", "P2", 4, ["6 requests failed, in 24 lines", "3 s behind", "Restart"]),
-        ("eager-cliff", "G1", 27, ["never came back", "10 ms", "76", "at 32"]),
+        ("eager-cliff", "G1", 27, ["never came back", "43 ms", "10 ms", "76", "at 32"]),
         ("k8s-odd-rank", "H2", 6, ["suspect rank 2 (TP2)", "check_prefetch_progress", "HiCache"]),
         ("ray-dedup-hang", "H1", 17, ["16 ranks", "NCCL_GRAPH_REGISTER=0", "RAY_DEDUP_LOGS=0"]),
         ("vllm-oom-cascade", "out-of-memory", 3, ["TP2", "--gpu-memory-utilization"]),

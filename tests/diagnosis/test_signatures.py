@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from logscope.analyses.hangs.endings import FAULT_XIDS
 from logscope.diagnosis.clues import Reader, stored_clues
 from logscope.diagnosis.diagnosing import diagnose
 from logscope.diagnosis.signatures import built_in
@@ -110,3 +111,9 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, cli, text, 
     result = cli("diagnose", "s.log", "--signatures", "own.toml")
     assert result.code == 2
     assert "own.toml" in result.err and words in result.err
+
+
+def test_hangs_blames_the_xids_that_are_causes_here():
+    causes = [one for one in built_in().values() if "xid" in one.kinds and one.role == "cause"]
+    known = [code for code in range(200) if any(s.matches("xid", f"): {code},") for s in causes)]
+    assert known == list(FAULT_XIDS)

@@ -76,6 +76,12 @@ def _within(
         yield replace(finding, role="note")
 
 
+def _step_times(*sides: list[Samples]) -> list[float | None]:
+    """Steady lines measure best, but a growing batch has too few. Then all timed lines count."""
+    few = any(sum(row.steady for row in rows) < _ENOUGH for rows in sides)
+    return [step_time(row._replace(steady=0) if few else row for row in rows) for rows in sides]
+
+
 def _above(
     run: str, boot: Boot, ceiling: int, above: list[Samples], rows: list[Samples]
 ) -> Iterator[Finding]:
@@ -87,8 +93,10 @@ def _above(
     stayed = total(captured) >= _ENOUGH and (total(since) >= _ENOUGH or lasted >= _LASTING_S)
 
     # A larger batch is slower in any mode, so only sizes near the ceiling show what eagerness costs.
-    fast = step_time(row for row in captured if 2 * _size(row) >= ceiling)
-    slow = step_time(row for row in above if _size(row) <= 2.5 * ceiling)
+    fast, slow = _step_times(
+        [row for row in captured if 2 * _size(row) >= ceiling],
+        [row for row in above if _size(row) <= 2.5 * ceiling],
+    )
     peak, share = largest(above), total(above) / total(rows)
     details = [f"{count(total(above), 'sample')} ({share:.0%}) lie above it, up to {peak}."]
     if fast and slow:

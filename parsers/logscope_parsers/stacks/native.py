@@ -13,6 +13,7 @@ from logscope_parsers.frames import Row
 
 # A library's own prefix or a progress bar; never an open string, where a prompt could be quoted.
 _LEAD = r"""[^'"]*?"""
+_CRASHES = "(?:4|6|7|8|11)"  # the signals of a fault
 _GLOG = r"[0-9]{4}(?:[0-9]{4})? [0-9:.]{8,} +\w+ \S+:[0-9]+\] "
 
 
@@ -57,12 +58,15 @@ FORMATS = (
         "fatal_signal",
         Kind.NATIVE_CRASH,
         "Fatal Python error|Segmentation fault|Segfault encountered|Bus error|Caught signal "
-        r"|\*\*\* SIG|core dumped",
+        r"|\*\*\* SIG|core dumped|\] Signal: |Signal \([0-9]+\) received",
         _LEAD + r"(?:Fatal Python error: (?P<signal>[A-Za-z ]+)|! Segfault encountered"
-        r"|Caught signal [0-9]+ \(|\*\*\* SIG(?:SEGV|ABRT|BUS|FPE|ILL)|\(core dumped\))"
+        r"|Caught signal [0-9]+ \(|\*\*\* SIG(?:SEGV|ABRT|BUS|FPE|ILL)|\(core dumped\)"
+        rf"|:[0-9]+\] Signal: [A-Za-z ]+ \({_CRASHES}\)|Signal \({_CRASHES}\) received)"
         r"|(?:Segmentation fault|Bus error)\b",
         "Fatal Python error: Segmentation fault",
         "[node1:41 :0:41] Caught signal 11 (Segmentation fault: address not mapped to object)",
+        "[node1:00041] Signal: Bus error (7)",
+        "Signal (6) received.",
         "run.sh: line 3: 41 Aborted (core dumped) python3 -m sglang.launch_server",
     ),
     _event(
@@ -122,11 +126,17 @@ FORMATS = (
     _event(
         "launcher_saw_exit",
         Kind.PROCESS_DIED,
-        r"failed \(exitcode: |died from signal|A worker died or was killed",
+        r"failed \(exitcode: |died from signal|A worker died or was killed"
+        "|noticed that process rank|MPI_ABORT was invoked|: error: [^ ]+: task",
         _LEAD
         + r"(?:A worker died or was killed while|failed \(exitcode: (?P<exit_code>-?[0-9]+)\) local_rank"
-        r"|rank (?P<rank>[0-9]+) died from signal)",
+        r"|rank (?P<rank>[0-9]+) died from signal|MPI_ABORT was invoked on rank"
+        rf"|noticed that process rank .* on signal (?:{_CRASHES}|9)\b"
+        r"|srun: error: \S+: tasks? [0-9,-]+: (?:Killed|Segmentation fault|Aborted|Bus error))",
         "failed (exitcode: -6) local_rank: 1 (pid: 41) of binary: /usr/bin/python3",
+        "mpirun noticed that process rank 2 with PID 41 on node node1 exited on signal 9 (Killed).",
+        "MPI_ABORT was invoked on rank 2 in communicator MPI_COMM_WORLD",
+        "srun: error: node1: task 3: Killed",
         "node1: rank 3 died from signal 9",
         "A worker died or was killed while executing a task by an unexpected system error.",
     ),

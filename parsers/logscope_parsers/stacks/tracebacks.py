@@ -26,6 +26,7 @@ _LINK = (
 )
 _GROUP_MARGIN = r"^\s+[|+](?: |$)"
 _ALARM = r"(?i)error|exception|fail|fatal|^Process \S+:$"
+_FRAME_LINES = 3  # below a frame: its code, the carets, and the exception
 _MOST_STRAYS = 20  # other lines that may fall between the lines of a traceback
 _PLACE = ("row", "source_id", "line_no", "item", "ts", "tag", "rank", "process")
 
@@ -213,13 +214,17 @@ def _events(chains: pl.DataFrame) -> pl.DataFrame:
 
 
 def _alone(lines: pl.DataFrame) -> pl.DataFrame:
-    alone = lines.filter(~pl.col("inside"), "surely").filter(_text.str.contains(_ALONE))
+    """A log or a paste can also begin inside a traceback, whose last frame is then just above."""
+    frame = pl.when("frame").then(_text.str.strip_chars().str.slice(0, 300))
+    where = frame.forward_fill(limit=_FRAME_LINES).over("lane")
+    outside = lines.filter(~pl.col("inside")).with_columns(where=where)
+    alone = outside.filter("surely").filter(_text.str.contains(_ALONE))
     return alone.select(
         *_PLACE,
         "copies",
         kind=pl.lit(Kind.EXCEPTION.value),
         message=_text.str.slice(0, MAX_MESSAGE_CHARS),
-        extra=pl.struct(type=_text.str.extract("^[^:]+", 0)).struct.json_encode(),
+        extra=pl.struct("where", type=_text.str.extract("^[^:]+", 0)).struct.json_encode(),
     )
 
 

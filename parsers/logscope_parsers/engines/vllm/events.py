@@ -66,8 +66,10 @@ FORMATS = (
     _event(
         "vllm_engine_dead",
         Kind.ENGINE_DEAD,
-        "terminating server process",
-        LEAD + r"\w*LLMEngine (?:is already dead|has failed), terminating server process",
+        "terminating server process|No heartbeat received",
+        LEAD + r"(?:\w*LLMEngine (?:is already dead|has failed), terminating server process"
+        r"|TimeoutError\('No heartbeat received)",
+        "TimeoutError('No heartbeat received from MQLLMEngine')",
         "MQLLMEngine is already dead, terminating server process",
     ),
     _event(
