@@ -5,6 +5,7 @@ from datetime import datetime
 from math import exp
 from typing import Any, NamedTuple
 
+from logscope.analyses.by_run import of_arm
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Arm, Boot, catalog
 from logscope.store.snapshot import Snapshot
@@ -25,8 +26,6 @@ COLUMNS = {
     "unknown": int,
     "step_ms": float,
 }
-_LOAD_PERCENTILE = 0.95
-LIGHTER = 0.8  # of the baseline's load
 
 
 class Samples(NamedTuple):
@@ -123,19 +122,6 @@ class Capture(NamedTuple):
         ceiling = self.ceiling
         return [r for r in self.rows if ceiling and r.batch_size and r.batch_size > ceiling]
 
-    @property
-    def load(self) -> int | None:
-        """The 95th-percentile batch size, warm-up aside."""
-        served = sorted(
-            (r.batch_size, r.samples) for r in self.rows if r.batch_size and not r.warm_up
-        )
-        remaining = _LOAD_PERCENTILE * sum(samples for _, samples in served)
-        for size, samples in served:
-            remaining -= samples
-            if remaining <= 0:
-                return size
-        return None
-
 
 def total(rows: Iterable[Samples]) -> int:
     return sum(row.samples for row in rows)
@@ -159,9 +145,7 @@ def capture(store: Snapshot, arm: Arm) -> Capture:
     flagless = []
     for table, query, unit in _ORIGINS:
         if store.holds(table):
-            by_run = store.whole.cached(_by_run, query)
-            runs = dict.fromkeys(selection.run for selection in arm.selections)
-            rows = [row for run in runs for row in by_run.get(run, []) if arm.holds(run, row.epoch)]
+            rows = of_arm(store, query, arm, Samples)
             if any(row.cuda_graph is not None for row in rows):
                 return Capture(arm, rows, unit)
             flagless += [Capture(arm, rows, unit)] if rows else []
@@ -193,18 +177,5 @@ def records(found: Iterable[Capture]) -> list[dict[str, Any]]:
 
 def eager_pairs(store: Snapshot, arm: Arm, most: int) -> int:
     """How often an eager line followed another, both at sizes up to `most`."""
-    rows = store.whole.cached(_pairs)
-    return sum(
-        r.pairs for r in rows if r.batch_size and r.batch_size <= most and arm.holds(r.run, r.epoch)
-    )
-
-
-def _by_run(store: Snapshot, query: str) -> dict[str, list[Samples]]:
-    by_run: dict[str, list[Samples]] = {}
-    for row in store.query(query):
-        by_run.setdefault(row.run, []).append(Samples(*row))
-    return by_run
-
-
-def _pairs(store: Snapshot) -> list[Any]:
-    return store.query("eager_pairs")
+    rows = of_arm(store, "eager_pairs", arm)
+    return sum(row.pairs for row in rows if row.batch_size and row.batch_size <= most)

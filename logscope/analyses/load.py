@@ -2,32 +2,23 @@
 
 from bisect import bisect_left
 from itertools import accumulate
-from typing import Any
 
+from logscope.analyses.by_run import of_arm
 from logscope.analyses.capture import capture
 from logscope.runs.catalog import Arm
 from logscope.store.snapshot import Snapshot
 
+LIGHTER = 0.8  # a load below this share of the baseline's is a lighter one
 _PERCENTILE = 0.95
 
 
 def batch_load(store: Snapshot, arm: Arm) -> int | None:
-    """The 95th percentile of batch size; else of the requests running, in periodic stats lines."""
-    if (size := capture(store, arm).load) or not store.holds("engine_stats"):
-        return size
-    bands = store.whole.cached(_bands)
-    seen = sorted(
-        (round(row.size_sum / row.samples), row.samples)
-        for run in arm.runs
-        for row in bands.get(run.run, ())
-        if arm.holds(row.run, row.epoch)
-    )
+    """The 95th percentile of batch size, warm-up aside; else of the requests running in stats lines."""
+    rows = capture(store, arm).rows
+    seen = [(row.batch_size, row.samples) for row in rows if row.batch_size and not row.warm_up]
+    if not seen and store.holds("engine_stats"):
+        bands = of_arm(store, "speed_bands", arm)
+        seen = [(round(row.size_sum / row.samples), row.samples) for row in bands]
+    seen.sort()
     totals = list(accumulate(samples for _, samples in seen))
-    return int(seen[bisect_left(totals, _PERCENTILE * totals[-1])][0]) if seen else None
-
-
-def _bands(store: Snapshot) -> dict[str, list[Any]]:
-    by_run: dict[str, list[Any]] = {}
-    for row in store.query("speed_bands"):
-        by_run.setdefault(row.run, []).append(row)
-    return by_run
+    return seen[bisect_left(totals, _PERCENTILE * totals[-1])][0] if seen else None

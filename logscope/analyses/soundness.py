@@ -2,29 +2,17 @@
 
 from typing import Any
 
+from logscope.analyses.by_run import of_arm, of_run
 from logscope.runs.catalog import Arm
 from logscope.store.snapshot import Snapshot
 
 
 def sources(store: Snapshot, arm: Arm) -> list[Any]:
     """The arm's rows of `queries/source_states.sql`."""
-    by_run = store.whole.cached(_sources)
-    return [
-        row for run in dict.fromkeys(s.run for s in arm.selections) for row in by_run.get(run, [])
-    ]
+    runs = dict.fromkeys(selection.run for selection in arm.selections)
+    return [row for run in runs for row in of_run(store, "source_states", run)]
 
 
 def problems(store: Snapshot, arm: Arm) -> list[Any]:
     """The arm's rows of `queries/problems.sql`."""
-    return [row for row in store.whole.cached(_problems) if arm.holds(row.run, row.epoch)]
-
-
-def _sources(store: Snapshot) -> dict[str, list[Any]]:
-    by_run: dict[str, list[Any]] = {}
-    for row in store.query("source_states"):
-        by_run.setdefault(row.run, []).append(row)
-    return by_run
-
-
-def _problems(store: Snapshot) -> list[Any]:
-    return store.query("problems") if store.holds("problems") else []
+    return of_arm(store, "problems", arm) if store.holds("problems") else []

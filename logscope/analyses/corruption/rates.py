@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from logscope.analyses import soundness
-from logscope.analyses.capture import LIGHTER
+from logscope.analyses.load import LIGHTER
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Arm
 from logscope.statistics.bounds import ALPHA, lower, upper

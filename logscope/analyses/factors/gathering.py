@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from logscope.analyses.capture import LIGHTER, Capture, capture
+from logscope.analyses.capture import Capture, capture
 from logscope.analyses.factors.values import PRESUMED_UNSET, Design, Tally
-from logscope.analyses.load import batch_load
+from logscope.analyses.load import LIGHTER, batch_load
 from logscope.runs.catalog import Arm, catalog
 from logscope.runs.settings import PREFILL, Config, align, is_identity, model_name
 from logscope.store.snapshot import Snapshot

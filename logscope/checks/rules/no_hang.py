@@ -6,10 +6,10 @@ Hangs are taken to come at a constant rate in time under load. docs/hangs.md giv
 from math import ceil, log
 from typing import Any
 
-from logscope.analyses.capture import LIGHTER
 from logscope.analyses.hangs import State, clusters, hung
 from logscope.analyses.hangs.endings import crash
 from logscope.analyses.hangs.exposure import Soak, load, soak
+from logscope.analyses.load import LIGHTER
 from logscope.checks.check import Case, Check
 from logscope.checks.more_load import more_load
 from logscope.checks.verdict import Outcome, Verdict

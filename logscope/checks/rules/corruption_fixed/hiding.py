@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from logscope.analyses.capture import LIGHTER, Capture, capture, largest
+from logscope.analyses.capture import Capture, capture, largest
 from logscope.analyses.corruption.rates import Rate
 from logscope.analyses.hangs.endings import crash
-from logscope.analyses.load import batch_load
+from logscope.analyses.load import LIGHTER, batch_load
 from logscope.checks.check import Case
 from logscope.checks.more_load import more_load
 from logscope.checks.rules import capture_preserved
@@ -37,7 +37,9 @@ class Reason(NamedTuple):
 def reasons(case: Case, now: Rate, before: Rate) -> Iterator[Reason]:
     graphs, earlier = capture(case.store, now.arm), capture(case.store, before.arm)
     found = (
-        _lost_capture(case, graphs, earlier, earlier.load or _concurrency(case, before)),
+        _lost_capture(
+            case, graphs, earlier, batch_load(case.store, before.arm) or _concurrency(case, before)
+        ),
         _lighter(case, now, before),
         _no_tool_calls(now, before),
         _no_known_answers(case, now, before),
