@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from logscope.diagnosis.diagnosing import Diagnosis
     from logscope.ingestion.summary import IngestSummary
     from logscope.store.snapshot import Snapshot
-    from logscope.store.window import Window
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -53,21 +52,32 @@ def open(
     until: str | datetime | None = None,
 ) -> Store:
     """Open a store: the one named, else `$LOGSCOPE_STORE`, else `./.logscope`."""
-    from logscope.store.snapshot import open_snapshot
-    from logscope.store.window import window
-
-    return Store(str(open_snapshot(store).folder), window(since, until))
+    return Store(store, since=since, until=until)
 
 
 class Store:
-    """A store to ask. Each call sees its latest commit. Get one from `logscope.open`.
+    """A store to ask. Each call sees its latest commit. `logscope.open` gives one.
 
     Wherever a method takes `run`, that is a name, `NAME@2`, or several of them.
     """
 
-    def __init__(self, path: str, _window: Window | None = None) -> None:
-        self.path = path
-        self._window = _window
+    def __init__(
+        self,
+        store: PathLike | None = None,
+        *,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
+    ) -> None:
+        from logscope.store.snapshot import open_snapshot
+        from logscope.store.window import window
+
+        self._window = window(since, until)
+        self._path = str(open_snapshot(store).folder)
+
+    @property
+    def path(self) -> str:
+        """The store's folder, or its `s3://` address."""
+        return self._path
 
     def __repr__(self) -> str:
         return f"logscope.open({self.path!r})"
@@ -110,11 +120,11 @@ class Store:
         document = records(self._ask(lambda store: corruption(store, _names(run))))
         return {key: value for key, value in document.items() if key != "runs"}
 
-    def throughput(self, run: Names = None, baseline: Names = None) -> pl.DataFrame:
+    def throughput(self, run: Names = None) -> pl.DataFrame:
         """Tokens per second, by run and batch size."""
         from logscope.analyses.throughput import COLUMNS, records, throughputs
 
-        found = self._ask(lambda store: throughputs(store, _names(run), _names(baseline)))
+        found = self._ask(lambda store: throughputs(store, _names(run)))
         return _frame(records(found), COLUMNS)
 
     def streams(self, run: Names = None) -> pl.DataFrame:
@@ -123,7 +133,7 @@ class Store:
 
         return _frame(records(self._ask(lambda store: streams(store, _names(run)))), COLUMNS)
 
-    def diagnose(self, run: Names = None, signatures: Paths = ()) -> pl.DataFrame:
+    def diagnose(self, run: Names = None, *, signatures: Paths = ()) -> pl.DataFrame:
         """One row per finding, the first fault first. `signatures` are files of your own."""
         from logscope.diagnosis.diagnosing import diagnose
 
@@ -132,18 +142,20 @@ class Store:
     def report(
         self,
         path: PathLike,
+        *,
         run: str | None = None,
         baseline: str | None = None,
-        *,
         redact: bool = False,
     ) -> None:
         """Write the report: Markdown if `path` ends in `.md`, else HTML."""
         from logscope.review.focus import choose
-        from logscope.review.report import written
+        from logscope.review.report import names_html, save, written
 
-        html = not os.fspath(path).lower().endswith((".md", ".markdown"))
-        text = self._ask(lambda s: written(s, choose(s, run, baseline), html, redact))
-        Path(path).write_text(text, encoding="utf-8")
+        file = Path(path)
+        save(
+            self._ask(lambda s: written(s, choose(s, run, baseline), names_html(file), redact)),
+            file,
+        )
 
     def verify(
         self, *checks: Names, run: Names = None, baseline: Names = None, **thresholds: float | None
@@ -189,13 +201,15 @@ def _findings(found: Iterable[Diagnosis]) -> pl.DataFrame:
 
     from logscope.diagnosis.diagnosing import records
 
-    if rows := records(found):
-        return pl.DataFrame(rows, infer_schema_length=None)
-    evidence = pl.List(pl.Struct({"path": pl.String, "line_no": pl.Int64}))
-    return _frame(
-        [],
-        dict.fromkeys(("run", "title", "role", "quote", "next_step"), str) | {"evidence": evidence},
-    )
+    place = pl.Struct({"path": pl.String, "line_no": pl.Int64, "note": pl.String})
+    columns = {
+        **dict.fromkeys(("run", "title", "role", "quote"), str),
+        "evidence": pl.List(place),
+        **dict.fromkeys(("next_step", "certainty", "signature"), str),
+        "details": list[str],
+        "echo_of": str,
+    }
+    return _frame(records(found), columns)
 
 
 def _frame(rows: list[dict[str, Any]], columns: Mapping[str, Any]) -> pl.DataFrame:

@@ -36,3 +36,29 @@ def test_a_report_is_written(samples, tmp_path):
 def test_a_missing_store_is_an_error(tmp_path):
     with pytest.raises(logscope.LogscopeError, match="no store"):
         logscope.open(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("verb", ["capture", "hangs", "corruption", "streams", "diagnose"])
+def test_a_frame_with_no_rows_has_the_same_columns_and_types(samples, ingested, tmp_path, verb):
+    idle = getattr(ingested(ServerLog().boot().write(tmp_path / "s.log")), verb)()
+    assert idle.schema == getattr(samples, verb)().schema
+
+
+def test_a_report_that_cannot_be_written_names_its_file(samples, tmp_path):
+    (tmp_path / "taken.md").mkdir()
+    with pytest.raises(logscope.LogscopeError, match="taken.md cannot be written"):
+        samples.report(tmp_path / "taken.md", run="b-speed-on")
+
+
+def test_verdicts_hold_only_plain_values_and_exported_types(samples):
+    runs = ("a-fix", "b-register-off", "c-device-sync", "a-probe-race")
+    verdicts = [verdict for run in runs for verdict in samples.verify(run=run)]
+    verdicts += samples.verify("streams-ordered", "replay-serial", run="c-cross-stream")
+
+    def types(value):
+        inner = [*value, *value.values()] if isinstance(value, dict) else value
+        nested = isinstance(value, dict | list | tuple)
+        return {type(value)}.union(*map(types, inner if nested else ()))
+
+    plain = {dict, list, tuple, str, int, float, bool, type(None)}
+    assert types([vars(one) for one in verdicts]) - plain == {logscope.Outcome, logscope.Evidence}

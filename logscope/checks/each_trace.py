@@ -12,7 +12,7 @@ from typing import NamedTuple
 from logscope.analyses.streams.querying import bounded
 from logscope.analyses.streams.traces import Trace, traces
 from logscope.checks.check import Case
-from logscope.checks.verdict import Outcome, Verdict
+from logscope.checks.verdict import Outcome, Verdict, severity
 from logscope.wording import count, listing
 
 RECORD = (
@@ -51,9 +51,7 @@ def judge_traces(case: Case, judge: Callable[[Trace], Answer]) -> Verdict:
         for trace, answer in answers
         if not _is_excused(trace, answer, found, passed)
     ]
-    trace, worst = max(
-        standing, key=lambda pair: (pair[1].verdict.verdict.severity, not pair[1].gap)
-    )
+    trace, worst = max(standing, key=lambda pair: (severity(pair[1].verdict), not pair[1].gap))
     verdict = worst.verdict
     if verdict.verdict == Outcome.PASS and (bare := _bare_run(case, passed)):
         return case.verdict(Outcome.INCONCLUSIVE, f"{bare} has no GPU trace.", next_step=RECORD)

@@ -15,10 +15,6 @@ class Outcome(StrEnum):
     INCONCLUSIVE = "INCONCLUSIVE"
     FAIL = "FAIL"
 
-    @property
-    def severity(self) -> int:
-        return list(Outcome).index(self)
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -34,6 +30,7 @@ class Verdict:
     scope: str = ""  # such as `bs <= 32`
     details: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
+    # For a reader or a chart. Its keys differ between checks, and may change between releases.
     numbers: Mapping[str, Any] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
@@ -60,9 +57,12 @@ class Skip(NamedTuple):
     reason: str
 
 
+def severity(verdict: Verdict) -> int:
+    """FAIL outranks INCONCLUSIVE, which outranks PASS."""
+    return list(Outcome).index(verdict.verdict)
+
+
 def exit_code(verdicts: Iterable[Verdict]) -> int:
     """0 for PASS, 1 for any FAIL, else 3; also 3 when nothing was judged."""
-    worst = max(
-        (v.verdict for v in verdicts), key=lambda o: o.severity, default=Outcome.INCONCLUSIVE
-    )
-    return {Outcome.PASS: 0, Outcome.FAIL: 1, Outcome.INCONCLUSIVE: 3}[worst]
+    outcomes = {verdict.verdict for verdict in verdicts}
+    return 1 if Outcome.FAIL in outcomes else 0 if outcomes == {Outcome.PASS} else 3

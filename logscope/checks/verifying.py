@@ -9,7 +9,7 @@ from logscope.checks import rules
 from logscope.checks.caveats import with_caveats
 from logscope.checks.check import Case, Check
 from logscope.checks.thresholds import Thresholds
-from logscope.checks.verdict import Outcome, Skip, Verdict
+from logscope.checks.verdict import Outcome, Skip, Verdict, severity
 from logscope.runs import defaults
 from logscope.runs.catalog import Arm, catalog
 from logscope.store.snapshot import Selection, Snapshot
@@ -58,11 +58,11 @@ def verify(
             if not cases:
                 result.skipped.append(Skip(name, str(reasons[0])))
                 continue
-        result.verdicts.append(_worst([judge(case) for case in cases]) if cases else _no_run(name))
+        result.verdicts.append(_worst([_judge(case) for case in cases]) if cases else _no_run(name))
     return result
 
 
-def judge(case: Case) -> Verdict:
+def _judge(case: Case) -> Verdict:
     """Judge one case, with the caveats that any verdict needs."""
     check = rules.load(case.check)
     verdict = with_caveats(check.judge(case), case, check)
@@ -133,7 +133,7 @@ def _no_run(name: str) -> Verdict:
 
 
 def _worst(verdicts: list[Verdict]) -> Verdict:
-    worst = max(verdicts, key=lambda verdict: verdict.verdict.severity)
+    worst = max(verdicts, key=severity)
     if len(verdicts) == 1:
         return worst
     tally = listing(

@@ -37,7 +37,7 @@ def findings(one: Capture) -> list[str]:
         )
     if above := one.above_ceiling:
         share = total(above) / total(one.rows)
-        text = f"{count(total(above), one.unit)} ({share:.0%}) lie above it"
+        text = f"Above the ceiling: {count(total(above), one.unit)} ({share:.0%})"
         slow, fast = step_time(row for row in above if not row.cuda_graph), step_time(captured)
         if slow and fast:
             text += f", where a step takes {duration(slow)} against {duration(fast)} in a graph"

@@ -6,6 +6,7 @@ from logscope.checks.verdict import Outcome, Skip, Verdict
 from logscope.render.escaping import cite, markdown, printable
 from logscope.render.text import BLANK, Line, Styled, labelled, sentence
 
+_NONE_APPLIES = "No check applies to this run."
 _STYLES = {
     Outcome.PASS: "bold green",
     Outcome.FAIL: "bold red",
@@ -23,7 +24,7 @@ def subject(verdict: Verdict) -> str:
     )
 
 
-def labelled_parts(verdict: Verdict) -> list[tuple[str, str]]:
+def _labelled_parts(verdict: Verdict) -> list[tuple[str, str]]:
     parts = {
         "Assumes": "; ".join(verdict.assumptions),
         "Evidence": ", ".join(map(cite, verdict.evidence)),
@@ -39,9 +40,9 @@ def as_text(verdicts: Sequence[Verdict], skipped: Sequence[Skip] = ()) -> Iterat
         outcome = Styled(verdict.verdict, _STYLES[verdict.verdict])
         yield Line([outcome, "  ", Styled(verdict.check, "bold"), "   ", subject(verdict)], 2)
         yield from map(sentence, (verdict.summary, *verdict.details))
-        yield from (labelled(*part) for part in labelled_parts(verdict))
+        yield from (labelled(*part) for part in _labelled_parts(verdict))
     if skipped:
-        yield BLANK if verdicts else Line(["No check applies to this run."])
+        yield BLANK if verdicts else Line([_NONE_APPLIES])
         yield sentence(f"Skipped: {skip_list(skipped)}", 0, "dim")
 
 
@@ -55,12 +56,12 @@ def skip_list(skipped: Sequence[Skip]) -> str:
 
 
 def as_markdown(verdicts: Sequence[Verdict], skipped: Sequence[Skip] = ()) -> str:
-    blocks = []
+    blocks = [] if verdicts else [_NONE_APPLIES]
     for verdict in verdicts:
         blocks.append(f"### {verdict.verdict}: {verdict.check}")
         blocks += map(markdown, filter(None, (subject(verdict), verdict.summary, *verdict.details)))
         blocks.append(
-            "\n".join(f"- **{k}:** {markdown(text)}" for k, text in labelled_parts(verdict))
+            "\n".join(f"- **{k}:** {markdown(text)}" for k, text in _labelled_parts(verdict))
         )
     if skipped:
         blocks.append(f"Skipped: {markdown(skip_list(skipped))}")
@@ -72,6 +73,8 @@ def as_junit(verdicts: Sequence[Verdict], skipped: Sequence[Skip] = ()) -> str:
     from xml.etree import ElementTree
 
     suites = ElementTree.Element("testsuites")
+    if not verdicts:
+        verdicts = [Verdict("verify", Outcome.INCONCLUSIVE, None, None, _NONE_APPLIES)]
     outcomes = [verdict.verdict for verdict in verdicts]
     totals = {
         "tests": len(verdicts) + len(skipped),

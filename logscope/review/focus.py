@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
-from logscope.checks.verdict import Outcome, Verdict
+from logscope.checks.verdict import Outcome, Verdict, severity
 from logscope.checks.verifying import Verification, verify
 from logscope.diagnosis.diagnosing import Diagnosis, diagnose
 from logscope.errors import LogscopeError
@@ -36,7 +36,7 @@ def choose(store: Snapshot, run: str | None, baseline: str | None) -> Focus:
 def verification(store: Snapshot, focus: Focus, *checks: str) -> Verification:
     """With no checks named, those that apply; the worst verdict comes first."""
     found = store.cached(_verify, focus, checks)
-    return found._replace(verdicts=sorted(found.verdicts, key=lambda v: -v.verdict.severity))
+    return found._replace(verdicts=sorted(found.verdicts, key=severity, reverse=True))
 
 
 def _verify(store: Snapshot, focus: Focus, checks: tuple[str, ...]) -> Verification:

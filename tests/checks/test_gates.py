@@ -50,3 +50,11 @@ def test_a_mistake_names_the_file_and_the_cause(gate, text, words):
     assert result.code == 2
     assert "logscope.toml" in result.err
     assert words in result.err
+
+
+def test_a_run_that_no_check_applies_to_is_not_green_in_ci(cli, tmp_path):
+    (tmp_path / "r.jsonl").write_text('{"text": "Paris", "expected": "Paris"}\n')
+    cli("ingest", "r.jsonl")
+    junit = cli("verify", "--format", "junit")
+    assert (junit.code, junit.out.count("<error "), 'errors="1"' in junit.out) == (3, 1, True)
+    assert cli("verify", "--format", "markdown").out.startswith("No check applies")

@@ -11,7 +11,7 @@ from logscope.analyses.capture import capture
 from logscope.analyses.hangs import hung, rows
 from logscope.checks.check import Case, Check
 from logscope.checks.rules.no_hang import unless_hung
-from logscope.checks.verdict import Outcome, Verdict
+from logscope.checks.verdict import Outcome, Verdict, severity
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Boot, catalog
 from logscope.store.snapshot import Snapshot
@@ -26,7 +26,7 @@ def _judge(case: Case) -> Verdict:
     if not verdicts:
         step = "Ingest the server's log, from its start-up on."
         return case.verdict(Outcome.INCONCLUSIVE, "The run holds no server log.", next_step=step)
-    return max(verdicts, key=lambda verdict: verdict.verdict.severity)
+    return max(verdicts, key=severity)
 
 
 def _of_boot(case: Case, boot: Boot) -> Verdict:

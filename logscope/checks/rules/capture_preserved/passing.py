@@ -92,7 +92,7 @@ def _no_replay(q: Question) -> Verdict | None:
         summary = f"{who} logged no decode samples" + (
             ", and never said that it was ready." if died else "."
         )
-        step = " ".join(filter(None, (step, boot and boot.replay_advice)))
+        step = " ".join(filter(None, (boot and boot.replay_advice, step)))
     return _open(q, summary, step, rows[0].first("first sample") if rows else place, detail=listed)
 
 
@@ -217,7 +217,7 @@ def _pass(q: Question) -> Verdict:
         if reach < limit
         else "",
         f"Not seen, but below a captured size: {spans(unseen)}." if unseen and q.padded else "",
-        f"{q.samples(above)} above {limit} ran eagerly, which is out of scope." if above else "",
+        f"Out of scope, {q.samples(above)} above {limit} ran eagerly." if above else "",
     ]
     return q.verdict(
         Outcome.PASS,
@@ -227,9 +227,9 @@ def _pass(q: Question) -> Verdict:
             listed and Evidence(listed.captured_path, listed.captured_line_no, "captured list"),
             _top(q),
         ],
-        next_step=f"To exercise the rest: {_drive(q, limit)}" if reach < limit else _compare(q),
+        next_step=f"{_drive(q, limit)} That exercises the rest." if reach < limit else _compare(q),
         assumptions=[
-            q.padded and unseen and "a batch is padded up to a captured size" or None,
+            "a batch is padded up to a captured size" if q.padded and unseen else None,
             q.stray and f"stray eager steps are legitimate with {q.stray}",
             "logged steps stand for all steps" if q.now.unit == "sample" else None,
         ],
