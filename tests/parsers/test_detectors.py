@@ -12,6 +12,12 @@ from logscope_parsers.responses.storing import judged
 from tools.samples.responses import TOOLS, completion
 
 PROSE = "The cache keeps each page until the request that owns it has finished. "
+CHORUS = "Row the boat home\nOver the foam\n\n"
+ENGLISH = (
+    "The scheduler gathers waiting requests into batches that share one forward pass, and "
+    "releases their pages whenever they finish. Longer prompts are therefore divided into "
+    "smaller pieces, which alternate with decoding"
+)
 CALL = '{"city": "Graz", "days": 3}'
 STRICT = json.loads(json.dumps(TOOLS))
 STRICT[0]["function"]["parameters"]["additionalProperties"] = False
@@ -56,6 +62,13 @@ DAMAGED = [
     ("stutter", "東京 is big. Use fixturefixturefixturefixturefixture here. " + PROSE),
     ("stutter", PROSE + "I am sorry, " * 10 + "but it works now, as you can see."),
     ("stutter", "It is" + "!" * 120 + " " + PROSE),
+    ("stutter", "```python\nfor and and and and and x in y:\n```\n" + PROSE),
+    ("stutter", "It is\n" + "a fine day\n" * 40 + PROSE),
+    ("loop", cut(CHORUS * 4)),
+    ("loop", CHORUS * 12),
+    ("loop", {"text": CHORUS * 3 + "Row the bo"}),
+    ("loop", "It is " + "the, " * 12),
+    ("silent_tokens", cut(ENGLISH, 96)),
     ("garbled", "The queue \ufffd\ufffd is deep."),
     ("garbled", "The queue\x00 is deep."),
     ("garbled", "The queue is \ufffd"),
@@ -87,6 +100,20 @@ DAMAGED = [
     ("known_answer", completion("It is dry.", expected=CALL, tools=TOOLS)),
 ]
 HEALTHY = [
+    "A song:\n\n" + CHORUS * 4,
+    {"text": "A song:\n\n" + (CHORUS * 3).strip()},
+    "Verse one.\n" + "We sail at dawn\n" * 6 + "We sail at dawn",
+    "And they sang: " + "We shall not be moved! " * 3,
+    "The labels are:\n" + "- positive\n" * 14,
+    "The labels are:\n" + "positive\n" * 14 + "That is all of them.",
+    "Results: " + "pass, " * 14 + "pass",
+    "Results: " + "pass, " * 14 + "fail, and no more.",
+    "Na na na na na na na na, hey hey hey hey hey hey, and good night.",
+    cut(ENGLISH, 60),
+    cut(
+        "Lentokoneen moottorin huoltaminen vaatii tarkkuutta. Mekaanikko tarkistaa jokaisen osan",
+        46,
+    ),
     json.dumps({"mask": [1] * 5 + [0] * 60}),
     {"text": "The vector is " + str([0] * 40)},
     json.dumps({"seen": [False] * 15, "parent": [None] * 12, "n": 1}),
@@ -203,4 +230,4 @@ def test_only_the_really_broken_public_responses_are_flagged(shared):
 def test_recorded_faults_are_found(shared):
     found = {genre: k / n for genre, (k, n) in recall(shared).items()}
     assert found["tool calls"] == found["known answers"] == 1
-    assert found["prose and code"] >= 0.45
+    assert found["prose and code"] >= 0.5

@@ -3,8 +3,15 @@
 import os
 import re
 from collections.abc import Iterator
+from math import ceil
 
-from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector, Passage
+from logscope_parsers.responses.detectors.damage import (
+    FUNCTION_WORDS,
+    Batch,
+    Damage,
+    Detector,
+    Passage,
+)
 from logscope_parsers.responses.response import TEXT, TOOL_CALLS, Response
 from logscope_parsers.responses.values import mapping, parsed
 
@@ -12,6 +19,8 @@ _SLACK_TOKENS = 8
 _CALL_TOKENS = 24  # of the markup around a tool call, which the server removes
 _LETTERS = bytes(range(ord("a"), ord("z") + 1)) + bytes(range(ord("A"), ord("Z") + 1))
 _SPACED_WORD = re.compile(rb" [A-Za-z]")
+_PLAIN_WORD = re.compile(r"(?<=[ *])[A-Za-z][a-z]{1,13}\b")
+_LEAST_ENGLISH = 0.05  # of the words are function words
 
 
 def _passage(at: int, response: Response) -> Passage:
@@ -40,19 +49,26 @@ def _silent_tokens(batch: Batch) -> Iterator[Damage]:
         if response.cut and (counted := response.shown_tokens) and not response.error:
             written = "".join(text for _, text in response.passages())
             spare = _SLACK_TOKENS + sum(_CALL_TOKENS + len(c.name) for c in response.calls or ())
-            if counted > spare + len(written) // 3 and counted > spare + (
-                most := _most_tokens(written)
-            ):
+            if counted <= spare + len(written) // 3:
+                continue
+            if counted > spare + (most := _most_tokens(written)):
                 passage = _passage(at, response)
                 reason = f"{counted:,} tokens were counted, and its text needs at most {most:,}"
                 yield passage.damage(reason, len(passage.text))
 
 
 def _most_tokens(text: str) -> int:
-    """Half a token for a letter, none for a space before one, and one for any other byte."""
+    """Half a token for a letter, none for a space before one, and one for any other byte.
+
+    Every vocabulary is rich in English, so there a letter of a plain word takes only a third.
+    """
     encoded = text.encode()
     others = len(encoded.translate(None, _LETTERS))
-    return (len(encoded) - others + 1) // 2 + others - len(_SPACED_WORD.findall(encoded))
+    plain = _PLAIN_WORD.findall(text)
+    is_english = sum(word in FUNCTION_WORDS for word in plain) >= _LEAST_ENGLISH * len(plain)
+    cheap = sum(map(len, plain)) if is_english else 0
+    letters = ceil((len(encoded) - others - cheap) / 2 + cheap / 3)
+    return letters + others - len(_SPACED_WORD.findall(encoded))
 
 
 def _answer(response: Response) -> str:

@@ -16,6 +16,7 @@ _LEAD, _SHOWN = 30, 60  # the characters quoted ahead of the damage, and of it
 _WORDS = re.compile(r"[^\W\d_]{2,}")
 _TAGS = re.compile(r"</?\w+ ?/?>")
 _LITERALS = frozenset({"true", "false", "null", "none", "nan", "na", "undefined"})
+FUNCTION_WORDS = frozenset({"the", "and", "that", "with", "are", "from", "this", "which", "they"})
 
 
 def words(unit: str) -> set[str]:

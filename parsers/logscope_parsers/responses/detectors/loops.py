@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector, Passage, words
+from logscope_parsers.responses.detectors.damage import (
+    FUNCTION_WORDS,
+    Batch,
+    Damage,
+    Detector,
+    Passage,
+    words,
+)
 
 _PROBE = 16  # the period is the distance back to an earlier copy of this many last characters
 _LONGEST_UNIT = 2000
@@ -17,6 +24,12 @@ _RULE = re.compile(r"[\s\-=_*#~.·+|:/\\&\u2014\u2500-\u25ff]+")
 # So do digits, grids and closing tags, in a text that then ends of its own accord.
 _LEAST_DATA_CHARS = 160
 _CLOSED = re.compile(r"[\]})]\.?\s*$|\d\.$")
+# A text that ends with a whole line or sentence may have meant to repeat it: a chorus, a list.
+_MOST_REFRAINS, _MOST_ECHOES, _MOST_ECHO_CHARS = 8, 4, 200
+LONGEST_LIST = 320  # characters, of lines or of values that are all alike
+_ITEM_CHARS = 24
+_FINISHED = re.compile(r"""[.!?。！？\n]["”)*]{0,2}\s*$""")
+_LISTED = re.compile(r"\w*[,;] \w*| \w+[,;]")  # from wherever in it the run starts
 
 _RAMBLE_WORDS, _RAMBLE_DISTINCT = 40, 12
 _PROSE = re.compile(r"[A-Za-z ,.'!?\n]+")
@@ -44,7 +57,9 @@ def _loop(passage: Passage, end: int, ending: str | None) -> Damage | None:
         period = end - _PROBE - found
         unit = text[end - period : end]
         if text.endswith(unit * _LEAST_COPIES, 0, end):
-            start = start_of_copies(text, unit, end)
+            start = _start_of_copies(text, unit, end)
+            if ending != "length" and _is_refrain(text, start, end, period):
+                break
             closed = ending != "length" and end < len(text) and _CLOSED.search(text, end - 1)
             stopped = ending not in ("length", None)
             if end - start >= _least_chars(passage, start, period, stopped, bool(closed)):
@@ -52,7 +67,25 @@ def _loop(passage: Passage, end: int, ending: str | None) -> Damage | None:
     return None
 
 
-def start_of_copies(text: str, unit: str, end: int) -> int:
+def _is_refrain(text: str, start: int, end: int, period: int) -> bool:
+    """Whether the text ends with a few whole copies. A real loop runs on to the token limit."""
+    unit, size = text[end - period : end], end - start
+    is_whole = unit.strip(" \r")[:1] == "\n" or _FINISHED.search(text, len(text) - 4)
+    if not words(unit):
+        return False
+    if "\n" in unit and is_whole:
+        return size // period <= _MOST_REFRAINS or (period <= _ITEM_CHARS and size < LONGEST_LIST)
+    if is_listed(unit):
+        return size < LONGEST_LIST
+    return bool(is_whole) and size // period <= _MOST_ECHOES and size < _MOST_ECHO_CHARS
+
+
+def is_listed(unit: str) -> bool:
+    """Whether it is one value of a list such as `pass, pass, pass`."""
+    return bool(_LISTED.fullmatch(unit)) and words(unit).isdisjoint(FUNCTION_WORDS)
+
+
+def _start_of_copies(text: str, unit: str, end: int) -> int:
     """Where the run of copies that ends at `end` starts, part of a copy included."""
     start, block = end, unit
     while len(block) >= len(unit):

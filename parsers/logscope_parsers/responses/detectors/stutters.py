@@ -3,8 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector, Passage, words
-from logscope_parsers.responses.detectors.loops import repeats
+from logscope_parsers.responses.detectors.damage import (
+    FUNCTION_WORDS,
+    Batch,
+    Damage,
+    Detector,
+    Passage,
+    words,
+)
+from logscope_parsers.responses.detectors.loops import LONGEST_LIST, is_listed, repeats
 
 _LONGEST_UNIT = 64
 _WORD_COPIES, _PHRASE_COPIES = 5, 10
@@ -13,7 +20,7 @@ _WINDOW = _LONGEST_UNIT * (_PHRASE_COPIES + 1)
 _MOST_LOOKS = 40  # in one passage: a table of like cells gives a hit in every row
 
 _WORD = re.compile(r"[^\W\d_]* ?[^\W\d_]*")  # one word, from wherever in it the run starts
-_SUNG = frozenset({"la", "ha", "da", "oh", "ho", "ba"})
+_SUNG = frozenset({"la", "ha", "da", "oh", "ho", "ba", "na", "doo", "hey", "yeah", "blah", "very"})
 _LAYOUT = re.compile(r"[|&\\<>\[\]{}\"]")
 
 
@@ -62,7 +69,10 @@ def _is_stutter(passage: Passage, start: int, end: int, period: int) -> bool:
         # Bases and hex digits repeat in sequences and ids; "hahaha" is a word.
         data = set(unit.lower()) <= set("acgtun") or set(unit.lower()) <= set("abcdef")
         is_word = " " in unit or (period > 2 and not data and not _is_encoded(passage, start, unit))
-        return is_word and (copies >= _PHRASE_COPIES or not passage.is_code(start))
+        may_be_code = passage.is_code(start) and words(unit).isdisjoint(FUNCTION_WORDS)
+        return is_word and (copies >= _PHRASE_COPIES or not may_be_code)
+    if ("\n" in unit or is_listed(unit)) and end - start < LONGEST_LIST:
+        return False
     return not _LAYOUT.search(unit) and copies >= _PHRASE_COPIES and not passage.is_code(start)
 
 
