@@ -1,8 +1,9 @@
-"""Joins batch output to the requests that lie beside it, which hold the tools and known answers."""
+"""Joins batch output to its requests, which hold the tools and the known answers."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from posixpath import dirname
 
 from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
@@ -12,7 +13,25 @@ from logscope_parsers.responses.response import Unreadable
 from logscope_parsers.responses.values import mapping, parsed, text
 
 _CARRIED = ("tools", "expected", "session", "concurrency", "skip_special_tokens")
-_MOST_NEIGHBOURS = 100  # past this, the folder is no one experiment's
+_MOST_NEIGHBOURS = 100
+
+
+def pair(responses: Iterable[Document], inputs: Iterable[Document]) -> None:
+    """Give each file of batch output the inputs of its folder that hold batch requests."""
+    outputs = list(filter(_is_batch, responses))
+    beside: dict[str, list[Document]] = {dirname(output.path): [] for output in outputs}
+    for one in inputs:
+        is_near = dirname(one.path) in beside and one.name.lower().endswith(".jsonl")
+        if is_near and next(_requests(one), None):
+            beside[dirname(one.path)].append(one)
+    for output in outputs:
+        output.companions = beside[dirname(output.path)]
+
+
+def _is_batch(document: Document) -> bool:
+    with suppress(BadInput):
+        return '"custom_id"' in document.head_text
+    return False
 
 
 def with_requests(found: Iterable[Entry], document: Document) -> Iterator[Entry]:
@@ -30,7 +49,11 @@ def _asked(document: Document) -> dict[str, Record]:
     """By `custom_id`. An id that two requests use differently gets nothing."""
     asked: dict[str, Record] = {}
     tools: dict[str | None, object] = {}  # most requests declare the same ones
-    for request in (request for file in _neighbours(document) for request in _requests(file)):
+    for request in (
+        request
+        for file in document.companions or _neighbours(document)
+        for request in _requests(file)
+    ):
         stated = mapping(request.get("body")) | request
         carried = {key: stated[key] for key in _CARRIED if key in stated}
         if "tools" in carried:
@@ -38,6 +61,16 @@ def _asked(document: Document) -> dict[str, Record]:
         key = text(request["custom_id"]) or ""
         asked[key] = carried if asked.get(key, carried) == carried else {}
     return asked
+
+
+def _requests(document: Document) -> Iterator[Record]:
+    with suppress(BadInput):
+        for line in lines(document) if _is_batch(document) else ():
+            record = mapping(parsed(line))
+            if "response" in record or "choices" in record:
+                return
+            if "custom_id" in record and type(record.get("body")) is dict:
+                yield record
 
 
 def _neighbours(document: Document) -> list[Document]:
@@ -48,14 +81,3 @@ def _neighbours(document: Document) -> list[Document]:
         if len(files) <= _MOST_NEIGHBOURS:
             return [Document(str(file)) for file in files if file != path and file.is_file()]
     return []
-
-
-def _requests(document: Document) -> Iterator[Record]:
-    with suppress(BadInput):
-        if '"custom_id"' not in document.head_text:
-            return
-        for record in (mapping(parsed(line)) for line in lines(document)):
-            if "response" in record or "choices" in record:
-                return
-            if "custom_id" in record and type(record.get("body")) is dict:
-                yield record
