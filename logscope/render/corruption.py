@@ -7,9 +7,10 @@ from logscope.analyses.corruption.onsets import NEAR_S, Onset
 from logscope.analyses.corruption.rates import Example, Rate
 from logscope.render import factors
 from logscope.render.escaping import cite
-from logscope.render.text import BLANK, Line, heading, labelled, sentence, table
+from logscope.render.text import BLANK, Line, heading, labelled_rows, sentence, table
 from logscope.wording import count, listing
 
+HEADER = ("run", "corrupt", "trials", "rate", "95% interval", "errors", "found by")
 _MOST_FIRSTS = 3
 
 
@@ -71,7 +72,7 @@ def answer(found: Corruption) -> str:
 def findings(found: Corruption) -> list[str]:
     """The answer in a few sentences, the main one first."""
     causes = [factors.answer(one) for one in found.attributions]
-    return [answer(found), *causes, *(f"{label}: {text}" for label, text in _notes(found))]
+    return [answer(found), *causes, *(f"{label}: {text}" for label, text in notes(found))]
 
 
 def as_text(found: Corruption) -> Iterator[Line]:
@@ -82,21 +83,20 @@ def as_text(found: Corruption) -> Iterator[Line]:
             yield sentence(f"Model {one.model or 'unknown'}", 0, "dim")
         yield from factors.as_text(one)
     if found.rates:
-        header = ("run", "corrupt", "trials", "rate", "95% interval", "errors", "found by")
         yield BLANK
-        yield from table(header, map(_row, found.rates), indent=2, right=(3, 4))
-    if notes := list(_notes(found)):
+        yield from table(HEADER, map(row, found.rates), indent=2, right=(3, 4))
+    if said := list(notes(found)):
         yield BLANK
-        yield from (labelled(label, text) for label, text in notes)
+        yield from labelled_rows(said)
 
 
-def _row(one: Rate) -> tuple[object, ...]:
+def row(one: Rate) -> tuple[object, ...]:
     share = "unknown" if one.share is None else percent(one.share)
     interval = " to ".join(map(percent, one.interval or ()))
     return str(one.arm), one.corrupt, one.trials, share, interval, one.errors, detectors(one)
 
 
-def _notes(found: Corruption) -> Iterator[tuple[str, str]]:
+def notes(found: Corruption) -> Iterator[tuple[str, str]]:
     for one in found.rates:
         if one.corrupt and len(levels := one.by_concurrency) > 1:
             parts = (f"{p.corrupt:,} of {p.trials:,} at {level:,}" for level, p in levels.items())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from logscope.analyses.factors.values import Attribution, Condition, Strength, Suspect, Tally
-from logscope.render.text import Line, heading, labelled
+from logscope.render.text import Line, capped, heading, labelled_rows
 from logscope.runs.settings import brief
 from logscope.wording import count, listing
 
@@ -12,15 +12,12 @@ _MOST_ROWS = 8
 
 def findings(one: Attribution) -> list[str]:
     """The answer in a few sentences, the main one first."""
-    return [answer(one), *(f"{label}: {text}" for label, text in _rows(one))]
+    return [answer(one), *(f"{label}: {text}" for label, text in rows(one))]
 
 
 def as_text(one: Attribution) -> Iterator[Line]:
     yield heading(answer(one))
-    previous = ""
-    for label, text in _rows(one):
-        yield labelled("" if label == previous else label, text)
-        previous = label
+    yield from labelled_rows(rows(one))
 
 
 def answer(one: Attribution) -> str:
@@ -80,12 +77,13 @@ def next_step(one: Attribution) -> str:
     return ""
 
 
-def _rows(one: Attribution) -> Iterator[tuple[str, str]]:
+def rows(one: Attribution) -> Iterator[tuple[str, str]]:
+    """What supports the answer, each sentence with a label."""
     others = [suspect for suspect in one.suspects if suspect not in one.required]
-    yield from _capped("Needed", [_suspect(one, suspect) for suspect in one.required])
-    yield from _capped("Lead", [_suspect(one, suspect) for suspect in others])
-    yield from _capped("Too short", list(_short(one)))
-    yield from _capped("Unclear", list(_unclear(one)))
+    yield from capped("Needed", [_suspect(one, suspect) for suspect in one.required], _MOST_ROWS)
+    yield from capped("Lead", [_suspect(one, suspect) for suspect in others], _MOST_ROWS)
+    yield from capped("Too short", list(_short(one)), _MOST_ROWS)
+    yield from capped("Unclear", list(_unclear(one)), _MOST_ROWS)
     if one.not_required:
         yield "Ruled out", f"{listing(one.not_required, 12)}: it fails at two values of each."
     if keys := one.presumably_not_required:
@@ -95,7 +93,8 @@ def _rows(one: Attribution) -> Iterator[tuple[str, str]]:
     shown = {condition.key for suspect in one.suspects for condition in suspect.conditions}
     shown.update(one.not_required, one.presumably_not_required)
     groups = [keys for keys in one.confounded if not shown.issuperset(keys)]
-    yield from _capped("Together", [f"{listing(keys)} only varied together." for keys in groups])
+    together = [f"{listing(keys)} only varied together." for keys in groups]
+    yield from capped("Together", together, _MOST_ROWS)
     if keys := one.never_varied:
         yield "Untested", f"Never varied, so not cleared: {listing(_telling_first(keys), 6)}."
     if keys := one.partly_logged:
@@ -146,12 +145,6 @@ def _telling_first(keys: list[str]) -> list[str]:
     """Of hundreds of settings, those that most often matter."""
     words = ("dtype", "graph", "backend", "overlap", "quant", "specul", "_size")
     return sorted(keys, key=lambda key: [word not in key.lower() for word in words])
-
-
-def _capped(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
-    yield from ((label, text) for text in texts[:_MOST_ROWS])
-    if len(texts) > _MOST_ROWS:
-        yield label, f"And {len(texts) - _MOST_ROWS:,} more."
 
 
 def _tally(one: Attribution, tally: Tally) -> str:

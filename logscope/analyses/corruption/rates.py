@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from logscope.analyses import soundness
+from logscope.analyses.by_run import of_run
 from logscope.analyses.load import LIGHTER
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Arm
@@ -159,11 +160,11 @@ def rate(store: Snapshot, arm: Arm) -> Rate:
     rows: list[Trials] = []
     examples: list[Example] = []
     for run in dict.fromkeys(s.run for s in arm.selections) if store.holds("responses") else ():
-        mine = store.whole.cached(_trials).get(run, [])
+        mine = of_run(store, "response_trials", run, Trials)
         logged = all(row.logged for row in mine)
         rows += _once([row for row in mine if row.logged == logged and arm.holds(run, row.epoch)])
         if any(row.corrupt for row in mine):
-            found = store.whole.cached(_examples)[run]
+            found = of_run(store, "corrupt_responses", run, Example)
             examples += (one for one in found if one.logged == logged and arm.holds(run, one.epoch))
     if "responses" not in arm.kinds or not (problems := soundness.problems(store, arm)):
         return Rate(arm, rows, examples)
@@ -181,17 +182,3 @@ def _once(rows: list[Trials]) -> list[Trials]:
     if not counted or sum(row.trials for row in counted) not in sizes:
         return rows
     return max(saved, counted, key=lambda some: sum(row.corrupt for row in some))
-
-
-def _trials(store: Snapshot) -> dict[str, list[Trials]]:
-    by_run: dict[str, list[Trials]] = {}
-    for row in store.query("response_trials"):
-        by_run.setdefault(row.run, []).append(Trials(*row))
-    return by_run
-
-
-def _examples(store: Snapshot) -> dict[str, list[Example]]:
-    by_run: dict[str, list[Example]] = {}
-    for row in store.query("corrupt_responses"):
-        by_run.setdefault(row.run, []).append(Example(*row))
-    return by_run

@@ -5,6 +5,7 @@ from itertools import groupby
 from math import exp
 from typing import Any, NamedTuple
 
+from logscope.analyses.by_run import of_arm
 from logscope.analyses.throughput.comparison import BENCHMARK, DECODE_LINES, STATS_LINES, Comparison
 from logscope.analyses.throughput.lines import compare_lines
 from logscope.analyses.throughput.results import by_workload, compare_results, results
@@ -51,9 +52,7 @@ def speeds(store: Snapshot, arm: Arm) -> list[Speed]:
 def _logged(store: Snapshot, arm: Arm) -> list[Speed]:
     if not (store.holds("decode_batches") or store.holds("engine_stats")):
         return []
-    by_run = store.whole.cached(_bands)
-    runs = dict.fromkeys(selection.run for selection in arm.selections)
-    rows = [row for run in runs for row in by_run.get(run, []) if arm.holds(run, row.epoch)]
+    rows = of_arm(store, "speed_bands", arm)
     rows = sorted([row for row in rows if not row.windowed] or rows, key=lambda row: row.band)
     return [_band(list(band)) for _, band in groupby(rows, lambda row: row.band)]
 
@@ -65,10 +64,6 @@ def _band(rows: list[Any]) -> Speed:
     size = sum(row.size_sum for row in rows) / samples
     rate = size * exp(sum(row.log_rate for row in rows) / samples)
     return Speed(STATS_LINES if rows[0].windowed else DECODE_LINES, round(size), samples, rate)
-
-
-def _bands(store: Snapshot) -> dict[str, list[Any]]:
-    return {run: list(rows) for run, rows in groupby(store.query("speed_bands"), lambda r: r.run)}
 
 
 def compare(

@@ -6,6 +6,7 @@ from functools import partial
 from math import log
 from typing import NamedTuple
 
+from logscope.analyses.by_run import of_arm
 from logscope.analyses.throughput.comparison import (
     BENCHMARK,
     RUNS_TO_MEASURE_NOISE,
@@ -92,17 +93,7 @@ def _near(one: float | None, other: float | None, ratio: float) -> bool:
 def results(store: Snapshot, arm: Arm) -> list[Result]:
     if not store.holds("benchmarks"):
         return []
-    by_run = store.whole.cached(_by_run)
-    runs = dict.fromkeys(selection.run for selection in arm.selections)
-    found = [row for run in runs for row in by_run.get(run, []) if arm.holds(run, row.epoch)]
-    return _distinct(found)
-
-
-def _by_run(store: Snapshot) -> dict[str, list[Result]]:
-    by_run: dict[str, list[Result]] = {}
-    for row in store.query("benchmark_results"):
-        by_run.setdefault(row.run, []).append(Result(*row))
-    return by_run
+    return _distinct(of_arm(store, "benchmark_results", arm, Result))
 
 
 def _distinct(found: list[Result]) -> list[Result]:
