@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from logscope.analyses.by_run import of_arm
 from logscope.analyses.streams.querying import Key, by_trace
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Arm
@@ -67,9 +68,7 @@ class Step(NamedTuple):
 
 
 def traces(store: Snapshot, arm: Arm) -> list[Trace]:
-    by_run = store.whole.cached(_by_run)
-    runs = dict.fromkeys(selection.run for selection in arm.selections)
-    return [one for run in runs for one in by_run.get(run, []) if arm.holds(run, one.epoch)]
+    return of_arm(store, "traces", arm, Trace) if store.holds("traces") else []
 
 
 def counterpart(trace: Trace, others: Iterable[Trace]) -> Trace | None:
@@ -94,10 +93,3 @@ def counterpart(trace: Trace, others: Iterable[Trace]) -> Trace | None:
 def steps_by_trace(store: Snapshot) -> dict[Key, list[Step]]:
     rows = by_trace(store, "trace_steps")
     return {key: [Step(*row[2:]) for row in own] for key, own in rows.items()}
-
-
-def _by_run(store: Snapshot) -> dict[str, list[Trace]]:
-    by_run: dict[str, list[Trace]] = {}
-    for row in store.query("traces") if store.holds("traces") else []:
-        by_run.setdefault(row.run, []).append(Trace(*row))
-    return by_run
