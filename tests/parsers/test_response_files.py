@@ -281,6 +281,8 @@ def test_a_table_of_counts_gives_runs_and_their_config():
         ("trials,corrupt\n80,12\n", []),
         ("tp,trials,corrupt\n1,80,12\n2,80,0\n", ["r-1", "r-2"]),
         ("run,tp,trials,corrupt\na,1,80,12\na,1,80,9\na,2,80,0\n", ["a", "a#2"]),
+        ("run,tok/s\nold,560\nOld ,566\nnew,561\n", ["old", "new"]),
+        ("low_latency,p99_latency_ms,corrupt\n1,5,9/80\n1,6,7/80\n0,7,0/80\n", ["r-1", "r-2"]),
         ("run,text\na,One\nb,Two\n", ["a", "b"]),
         ("run,text\na,One\na,Two\n", []),
         ("run,text\n1,One\n2,Two\n", []),

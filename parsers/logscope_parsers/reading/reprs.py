@@ -11,7 +11,7 @@ _NESTING = regex.compile(rf"{_STRING}|[()\[\]{{}}]")
 _KEY = regex.compile(r"""\s*(?:([A-Za-z_]\w*+)=|['"]([^'"]{1,200})['"]:\s*)""")
 _OPENER = regex.compile(r"[\w.]*+[(\[{]")
 _QUOTED = regex.compile(_STRING)
-MAX_DEPTH = 8
+_MAX_DEPTH = 8
 
 
 def value_end(text: str, start: int) -> int | None:
@@ -43,7 +43,7 @@ def _fields(text: str, prefix: str, depth: int) -> Iterator[tuple[str, str]]:
             continue
         name, value = prefix + (key[1] or key[2]), item[key.end() :].strip()
         opener = _OPENER.match(value)
-        if opener and depth < MAX_DEPTH and _KEY.match(value, opener.end()):
+        if opener and depth < _MAX_DEPTH and _KEY.match(value, opener.end()):
             yield from _fields(value, f"{name}.", depth + 1)
         else:
             yield name, unquote(value)

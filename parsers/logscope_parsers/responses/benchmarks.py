@@ -1,6 +1,5 @@
 """Results of SGLang's `bench_serving` and of `vllm bench serve`: files, and the console block."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,8 +13,10 @@ from logscope_parsers.formats import Context, DocumentFormat, Formats, LineForma
 from logscope_parsers.frames import Output, Row, from_rows
 from logscope_parsers.reading.document import Document
 from logscope_parsers.reading.masking import mask_setting
+from logscope_parsers.responses.json_objects import objects
+from logscope_parsers.responses.response import Unreadable
 
-MAX_FILE_CHARS = 1 << 28
+_MAX_FILE_CHARS = 1 << 28
 _MAX_BLOCK_RECORDS = 400
 _MAX_EXTRA_CHARS = 200
 _MAX_CONFIG_DEPTH = 8
@@ -53,7 +54,6 @@ _STATE_NOT_CONFIG = ("internal_states", "status", "last_gen_throughput", "memory
 
 _OPENING = regex.compile(r'^[ \t]*+(?:\[\s*+)?\{\s*+"', regex.M)
 _KEYS = regex.compile(r'"(\w++)"\s*+:')
-_NEXT_OBJECT = regex.compile(r"[^\s,\[\]`]")
 _ROW = regex.compile(r"\s*+(?P<label>[A-Za-z][^:]{2,60}+):\s++(?P<value>\S.{0,80}?)\s*+$")
 
 
@@ -78,7 +78,8 @@ def _result(stated: Mapping[str, Any]) -> Row:
     if row["throughput"] is None and row["duration_s"] and row["output_tokens"] is not None:
         row["throughput"] = row["output_tokens"] / row["duration_s"]
     if row["throughput"] is None:
-        return _problem("a benchmark result with neither output throughput nor tokens and duration")
+        why = "a benchmark result with neither output throughput nor tokens and duration"
+        return "problems", {"kind": "torn", "message": why}
     if row["failed"] is None and isinstance(errors := stated.get("errors"), list):
         row["failed"] = sum(map(bool, errors))
     # The client's clock names no zone. It is taken to be the server's, as for a log.
@@ -92,10 +93,6 @@ def _result(stated: Mapping[str, Any]) -> Row:
     return "benchmarks", row
 
 
-def _problem(message: str) -> Row:
-    return "problems", {"kind": "torn", "message": message}
-
-
 def _recognise(document: Document) -> bool:
     """The file opens with a result, perhaps under a title. SGLang's may open with its config."""
     head = document.head_text
@@ -106,33 +103,6 @@ def _recognise(document: Document) -> bool:
     keys = {key.lower() for key in _KEYS.findall(first)}
     signs = ({"output_throughput"}, {"total_output_tokens", "duration"}, {"backend", "server_info"})
     return any(sign <= keys for sign in signs)
-
-
-def _objects(text: str) -> Iterator[tuple[int, object]]:
-    """Each value and its line, of JSON lines, indented objects or an array. None if it is torn."""
-    decoder = json.JSONDecoder()
-    line_no, counted = 1, 0
-    opening = _OPENING.search(text)
-    at = opening.start() if opening else 0
-    while found := _NEXT_OBJECT.search(text, at):
-        start = found.start()
-        line_no, counted = line_no + text.count("\n", counted, start), start
-        # An indented object has no other brace in the first column, so this bounds the damage.
-        end = text.find("\n{", start) % (len(text) + 1)
-        try:
-            value, length = _decoded(decoder, text[start:end])
-        except (ValueError, RecursionError):
-            value, length = None, end - start
-        for item in value if isinstance(value, list) else [value]:
-            yield line_no, item
-        at = start + length
-
-
-def _decoded(decoder: json.JSONDecoder, text: str) -> tuple[object, int]:
-    """The objects of an array are read in one go, lest each cost a copy of the rest."""
-    with suppress(ValueError):
-        return decoder.decode(f"[{text.rstrip().removesuffix(']').removesuffix(',')}]"), len(text)
-    return decoder.raw_decode(text)
 
 
 def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -153,12 +123,13 @@ def _server_config(info: object) -> dict[str, str]:
 
 def _file_rows(text: str) -> Iterator[Row]:
     config: dict[str, str] = {}
-    for line_no, value in _objects(text):
-        place = {"line_no": line_no}
-        if not isinstance(value, dict):
-            table, row = _problem("a benchmark result that is not whole JSON")
-            yield table, row | place
+    opening = _OPENING.search(text)
+    for entry in objects(text, position=opening.start() if opening else 0):
+        if isinstance(entry, Unreadable):
+            yield "problems", entry._asdict()
             continue
+        line_no, value = entry
+        place = {"line_no": line_no}
         stated = {key.lower(): item for key, item in value.items()}
         server = _server_config(stated.get("server_info"))
         table, row = _result({"model_id": server.get("model_path"), **stated})
@@ -169,7 +140,7 @@ def _file_rows(text: str) -> Iterator[Row]:
 
 
 def _parse(document: Document) -> Output:
-    return from_rows(_file_rows(document.text(MAX_FILE_CHARS)))
+    return from_rows(_file_rows(document.text(_MAX_FILE_CHARS)))
 
 
 def _block(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Rows that each sum up an experiment: its counts of corruption or its throughput, and its config."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -34,7 +35,8 @@ _WORKLOAD = re.compile(
 _NOT_CONFIG = re.compile(
     r"""trials|corrupt|clean|errors?|failed|passed|ok|status|outcome|result|verdict|completed
       | (corrupt(ion)?_)?(rate|ratio|pct|percent|%)|(%|pct|percent)_corrupt|low|high|unreadable
-      | (.*_)?(throughput|latency|ttft|itl|tpot|e2el?|cost|speedup|change|delta)(_.*|\(.*)?
+      | (.*_)?throughput(_?\(.*)?|(input_|output_)?cost(_?\(.*)?|speedup|change|delta
+      | ((mean|median|avg|std|max|p\d\d)_)?(e2e_)?(latency|ttft|itl|tpot|e2el)(_?\(?m?s\)?)?
       | (duration|elapsed)(_\(?[a-z]+\)?)?|acc(ept)?_len(gth)?|total_\w+_tokens|samples|basis
       | date|time|timestamp|when|(start(ed)?|end(ed)?|finished|created)(_at|_time)?
       | notes?|comments?|remarks?|description|who|owner|author|link|ticket|log(_file)?
@@ -89,7 +91,7 @@ class Experiments:
         if len(self._found) >= _MAX_ROWS:
             raise BadInput(f"a table of counts or throughput may have {_MAX_ROWS:,} rows")
         key = next((k for k in _NAMES if k in record and type(record[k]) is not dict), None)
-        name = mask((key and values.text(record[key]) or "").strip())
+        name = self._spelled("", mask(values.text(record[key]) or "")) if key else ""
         if is_total(name):
             return
         config = self._config({k: v for k, v in record.items() if k != key})
@@ -104,13 +106,18 @@ class Experiments:
         self._found.append(_Experiment(line_no, name, config, results))
 
     def _config(self, record: Record) -> dict[str, str]:
-        stated = {k: v for k, v in record.items() if v is not None and not _is_result(k)}
+        stated = {k: v for k, v in record.items() if not _is_result(k)}
         stated |= stated.pop("config") if type(stated.get("config")) is dict else {}
         return {
-            key: self._spellings.setdefault((key, value.strip().lower()), value.strip())
+            key: self._spelled(key, value)
             for key, value in flatten({k: v for k, v in stated.items() if v is not None})
             if value.strip()
         }
+
+    def _spelled(self, key: str, value: str) -> str:
+        """As its column first spelled it: `BF16` below `bf16` is no other value."""
+        plain = unicodedata.normalize("NFKC", value).strip().lower()
+        return self._spellings.setdefault((key, plain), value.strip())
 
     def _count_repeat(self, name: str, config: dict[str, str]) -> None:
         self._repeats[key := (name, frozenset(config.items()))] += 1

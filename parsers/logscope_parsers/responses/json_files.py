@@ -1,6 +1,5 @@
 """Responses as JSON lines, as server-sent events, or as whole JSON: one object, many, or a list."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -12,19 +11,17 @@ from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output
 from logscope_parsers.reading.document import Document
 from logscope_parsers.responses import recognising, values
+from logscope_parsers.responses.json_objects import objects
 from logscope_parsers.responses.lines import lines
-from logscope_parsers.responses.records import LOOKED_FOR, Entry, Record, in_lower_case
+from logscope_parsers.responses.records import Entry, Record, in_lower_case
 from logscope_parsers.responses.requests import with_requests
 from logscope_parsers.responses.response import Unreadable
 from logscope_parsers.responses.storing import tabulate
 from logscope_parsers.responses.streams import Streams, is_chunk
 
-MAX_WHOLE_CHARS = 64 << 20
-_MOST_WHOLE_FAULTS = 100
+_MAX_WHOLE_CHARS = 64 << 20
 _SAMPLE = 50
 
-_DECODER = json.JSONDecoder(strict=False)  # takes NaN, and control characters in strings
-_BETWEEN = re.compile(r"[\s,\[\]]*")
 _WHOLE = re.compile(r"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
 _EVENT = re.compile(r"data: ?\{")
 # Comments, the other fields of an event, and the headers that `curl -i` saves.
@@ -57,7 +54,7 @@ def _is_lines(head: str) -> bool:
 
 
 def _sample(head: str) -> list[Record]:
-    found = _whole(head) if _WHOLE.match(head) else _joined(head.split("\n", _SAMPLE)[:_SAMPLE])
+    found = objects(head) if _WHOLE.match(head) else _joined(head.split("\n", _SAMPLE)[:_SAMPLE])
     return [one[1] for one in islice(found, _SAMPLE) if not isinstance(one, Unreadable)]
 
 
@@ -69,7 +66,7 @@ def _is_misshapen(sample: list[Record], document: Document) -> bool:
 def _parse(document: Document) -> Output:
     if _WHOLE.match(document.head_text):
         try:
-            found = _with_streams(_whole(document.text(MAX_WHOLE_CHARS)))
+            found = _with_streams(objects(document.text(_MAX_WHOLE_CHARS)))
         except BadInput as error:
             raise BadInput(f"{error}; JSON lines may be of any size") from None
     else:
@@ -116,38 +113,7 @@ def _line(line: str, line_no: int) -> Iterable[Entry]:
             return ((line_no, in_lower_case(record)),)
     except (ValueError, RecursionError, msgspec.DecodeError):
         pass
-    return _whole(line, line_no)
-
-
-def _whole(text: str, line_no: int = 1) -> Iterator[Entry]:
-    """The objects of a text, at its top or in a list. After a fault, go on at the next one."""
-    position = counted = faults = 0
-    while (start := _skip(text, position)) < len(text):
-        line_no += text.count("\n", counted, start)
-        counted = start
-        try:
-            record, position = _DECODER.raw_decode(text, start)
-            if type(record) is not dict:
-                raise ValueError(f"it is not an object with {LOOKED_FOR}")
-            escaped = (
-                text.find("\\ud", start, position) >= 0 or text.find("\\uD", start, position) >= 0
-            )
-            yield line_no, in_lower_case(values.encodable(record) if escaped else record)
-        except (ValueError, RecursionError) as error:
-            why = getattr(error, "msg", str(error)).removesuffix(" at").removesuffix(" starting")
-            yield Unreadable(line_no, f"the JSON is torn or invalid ({why[:80]})")
-            faults += 1
-            before = text[text.rfind("\n", 0, start) + 1 : start]
-            position = text.find("\n" + before + "{", start) if not before.strip() else -1
-            if position < 0:
-                return
-            if faults > _MOST_WHOLE_FAULTS:
-                raise BadInput(f"over {_MOST_WHOLE_FAULTS} of its records are not JSON") from None
-
-
-def _skip(text: str, position: int) -> int:
-    between = _BETWEEN.match(text, position)
-    return between.end() if between else position
+    return objects(line, line_no)
 
 
 JSON_RESPONSES = DocumentFormat("responses", "responses", _recognise, _parse)

@@ -22,7 +22,7 @@ _ADDED = frozenset(
     | {"error", "status", "status_code", "skip_special_tokens"}
 )
 _OWN_KEYS = _ADDED | {"text", "trials", "finish_reason", "completion_tokens", "created"}
-LOOKED_FOR = "`text`, `choices`, `corrupt`, or `trials` and `corrupt`"
+_LOOKED_FOR = "`text`, `choices`, `corrupt`, or `trials` and `corrupt`"
 
 
 def read(record: Record, line_no: int) -> list[Response]:
@@ -81,7 +81,7 @@ def _own(record: Record, line_no: int, error: str | None) -> Response:
         if values.label(record.get("corrupt")) is not None:
             return response
         if not any(key in record for key in TEXT_KEYS):
-            raise ValueError(f"it has none of {LOOKED_FOR}")
+            raise ValueError(f"it has none of {_LOOKED_FOR}")
         response.error = None if finish else "no text was saved"
     return response
 

@@ -11,7 +11,7 @@ from logscope_parsers.reading.document import HEAD_BYTES, Document
 from logscope_parsers.responses import recognising, tables, values
 from logscope_parsers.responses.experiments import is_count, is_speed, throughput_key
 from logscope_parsers.responses.lines import lines
-from logscope_parsers.responses.records import Record
+from logscope_parsers.responses.records import TEXT_KEYS, Record
 from logscope_parsers.responses.response import Unreadable
 from logscope_parsers.responses.storing import tabulate
 from logscope_parsers.responses.tables import BAR, JUDGED, Header
@@ -60,21 +60,29 @@ def _sure_header(document: Document) -> Header | None:
     text = document.head_text
     if _STAMPED.match(text) or not _TELLING_WORD.search(text, 0, 8192):
         return None
-    # A log may print a table, and a line of it may hold the word "text" between two commas.
-    is_note = len(document.head) < HEAD_BYTES and not _TIME_OUTSIDE_TABLES.search(text)
-    is_plain = _PLAIN_HEADER.match(text)
-    if not (is_note or is_plain or "corrupt" in text[:2048].lower()):
-        return None
-    if (header := _header(document)) is None:
-        return None
+    header = _header(document) if _is_note(document) or _TELLING_WORD.search(text, 0, 512) else None
+    return header if header and _is_no_accident(header, document) else None
+
+
+def _is_note(document: Document) -> bool:
+    """Whether it is short, and no log. A log may print a table, and is still to be read as one."""
+    return len(document.head) < HEAD_BYTES and not _TIME_OUTSIDE_TABLES.search(document.head_text)
+
+
+def _is_no_accident(header: Header, document: Document) -> bool:
+    """Any line may hold the word "text" or "throughput" between two commas."""
     if header.separator == BAR:
-        return header if is_note else None
+        return _is_note(document)
     sample = _sample(document, header)
     if is_speed(header.keys):
-        key = throughput_key(header.keys) or ""
-        is_numeric = sample and all(values.amount(row[key]) is not None for row in sample)
-        return header if is_note and is_numeric and header.width > 1 else None
-    return header if (is_plain and header.line_no == 1) or any(map(is_count, sample)) else None
+        rates = [values.amount(text) for text in _throughputs(sample, header)]
+        return _is_note(document) and header.width > 1 and bool(rates) and None not in rates
+    is_plain = header.line_no == 1 and _PLAIN_HEADER.match(document.head_text)
+    return bool(is_plain) or any(map(is_count, sample))
+
+
+def _throughputs(rows: list[Record], header: Header) -> list[str]:
+    return [row[key] for row in rows] if (key := throughput_key(header.keys)) else []
 
 
 def _holds_speeds(document: Document) -> bool:
@@ -101,15 +109,14 @@ def _parse(document: Document) -> Output:
             "it has no usable column. Looked for `text`, `corrupt`, `trials` and `corrupt`, or "
             f"`throughput`; found {has}"
         )
-    speed = throughput_key(header.keys)
-    if twice := next((k for k in (*JUDGED, "trials", speed) if k and header.keys.count(k) > 1), 0):
-        raise BadInput(f"line {header.line_no} has two columns called `{twice}`")
-    if not JUDGED.isdisjoint(set(header.keys) - {"corrupt"}):
+    for key in filter(None, (*JUDGED, "trials", throughput_key(header.keys))):
+        if header.keys.count(key) > 1:
+            raise BadInput(f"line {header.line_no} has two columns called `{key}`")
+    if not set(TEXT_KEYS).isdisjoint(header.keys):
         _require_unicode(document)
-    found = tables.entries(lines(document), header)
-    if speed and is_speed(header.keys):
-        _require_one_scale([str(row[speed]) for row in _sample(document, header)])
-    yield from tabulate(found, document.name)
+    if is_speed(header.keys):
+        _require_one_scale(_throughputs(_sample(document, header), header))
+    yield from tabulate(tables.entries(lines(document), header), document.name)
     if header.separator == BAR:
         _require_no_other_table(document, header)
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from logscope_parsers.reading.colours import uncoloured
 from logscope_parsers.responses.experiments import is_total
 from logscope_parsers.responses.lines import MAX_LINE_CHARS
 from logscope_parsers.responses.records import TEXT_KEYS, Entry
@@ -95,7 +96,8 @@ def _markdown_rows(body: Iterable[str], header: Header) -> Iterator[tuple[int, l
 
 
 def _markdown_cells(line: str) -> list[str]:
-    cells = (cell.strip() for cell in _BARS.split(line.strip().removeprefix(BAR).removesuffix(BAR)))
+    inner = uncoloured(line).strip().removeprefix(BAR).removesuffix(BAR)
+    cells = (cell.strip() for cell in _BARS.split(inner))
     return [
         (found[2] if (found := _EMPHASIS.fullmatch(cell)) else cell).replace("\\|", BAR)
         for cell in cells

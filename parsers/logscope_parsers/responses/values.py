@@ -18,7 +18,6 @@ _GROUPING = re.compile(r"(?<=\d)[ '_\u00a0\u202f](?=\d{3}\b)")
 _UNIT = re.compile(r"(tok(en)?s?/s(ec)?|tps)$", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.]")
 _DOTTED = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4})")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _FIRST_TIME, _LAST_TIME = 1e9, 1e10  # 2001 to 2286; anything else is a duration or a stand-in
 
 
@@ -95,11 +94,6 @@ def first(record: Mapping[str, Any], keys: Iterable[str]) -> Any:
 
 def mapping(value: object) -> dict[str, Any]:
     return value if type(value) is dict else {}
-
-
-def encodable(value: Any) -> Any:
-    """Parsed JSON in which half of a surrogate pair has become U+FFFD, as a bad byte would."""
-    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
 
 
 def parsed(value: str) -> Any:

@@ -8,7 +8,7 @@ from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output, from_rows
 from logscope_parsers.reading.document import Document
 
-MAX_CHARS = 4 << 20
+_MAX_CHARS = 4 << 20
 _ASSIGNMENT = regex.compile(
     r"""[ \t]*+(?i:export[ ]++|declare[ ]-x[ ]|set[ ])?(?P<key>[A-Za-z_]\w*+)[ \t]*+=
         (?:[ \t]++(?!\#))?+
@@ -59,7 +59,7 @@ def _statements(line: str) -> list[str]:
 def _parse(document: Document) -> Output:
     found = [
         (number, match)
-        for number, line in enumerate(_lines(document.text(MAX_CHARS)), 1)
+        for number, line in enumerate(_lines(document.text(_MAX_CHARS)), 1)
         for statement in _statements(line[:4000])
         if (match := _ASSIGNMENT.fullmatch(statement))
     ]

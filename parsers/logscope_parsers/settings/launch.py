@@ -17,8 +17,8 @@ from logscope_parsers.marks import Mark, Stage
 from logscope_parsers.reading.reprs import fields
 from logscope_parsers.settings.environment import is_relevant
 
-MAX_COMMAND_LINES = 200
-MAX_COMMAND_CHARS = 1 << 16
+_MAX_COMMAND_LINES = 200
+_MAX_COMMAND_CHARS = 1 << 16
 _VARIABLE = regex.compile(r"([A-Z][A-Z0-9_]*)=(.*)", regex.S)
 _FLAG = regex.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", regex.S)
 _COMMANDS = "|".join(f"(?P<{name}>{engine.command})" for name, engine in ENGINES.items())
@@ -26,7 +26,7 @@ _COMMANDS = "|".join(f"(?P<{name}>{engine.command})" for name, engine in ENGINES
 
 def _words(text: str) -> list[str]:
     """The words of one command, up to a pipe, a redirection or an unclosed quote."""
-    lexer = shlex.shlex(text[:MAX_COMMAND_CHARS], posix=True)
+    lexer = shlex.shlex(text[:_MAX_COMMAND_CHARS], posix=True)
     lexer.whitespace_split = True
     words: list[str] = []
     with suppress(ValueError):
@@ -72,11 +72,11 @@ def _command(match: "regex.Match[str]", record: Record, context: Context) -> Ite
     if is_quoted(before) or before.lstrip().startswith("#"):
         return
     lines = [record.message[match.end() :].rstrip()]
-    for later in context.following(record, MAX_COMMAND_LINES):
+    for later in context.following(record, _MAX_COMMAND_LINES):
         if not lines[-1].endswith("\\"):
             break
         lines.append(later.message.rstrip())
-    earlier = (other.message.rstrip() for other in context.preceding(record, MAX_COMMAND_LINES))
+    earlier = (other.message.rstrip() for other in context.preceding(record, _MAX_COMMAND_LINES))
     lead = [*reversed(list(takewhile(lambda line: line.endswith("\\"), earlier))), before]
     engine = next(engine for name, engine in ENGINES.items() if match[name])
     arguments = _arguments(engine, _words(" ".join(line.rstrip("\\") for line in lines)))

@@ -16,7 +16,7 @@ from logscope_parsers.frames import Output, Row, from_rows
 from logscope_parsers.marks import Mark
 from logscope_parsers.reading.document import Document
 
-MAX_CHARS = 1 << 20
+_MAX_CHARS = 1 << 20
 _MARKS = {"name": Mark.NAME, "baseline": Mark.BASELINE, "timezone": Mark.TIMEZONE}
 
 
@@ -34,7 +34,7 @@ def zone(name: str) -> tzinfo:
 
 
 def _parse(document: Document) -> Output:
-    text = "\n".join(document.text(MAX_CHARS).splitlines())
+    text = "\n".join(document.text(_MAX_CHARS).splitlines())
     try:
         content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
