@@ -74,7 +74,7 @@ def cut(task: Task, cutter: Cutter) -> Iterator[Piece]:
         task.tape.recording = False
     digests = task.digests or PrefixDigests([source.text_bytes])
     pieces = cutter.pieces(digests.watch(text.blocks))
-    yield from (piece for piece in pieces if piece.first_line >= source.resume_line)
+    yield from (new for piece in pieces if (new := piece.since(source.resume_line)).lines)
     if source.text_bytes and not digests.starts_with(source):
         raise Overtaken  # it was rotated since the plan was made
     source.digest, source.text_bytes = cutter.digest, cutter.text_bytes

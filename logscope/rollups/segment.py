@@ -32,6 +32,7 @@ READS = {
     "events": (*_PLACE, "kind", "message", "process", "copies", "extra"),
 }
 _STEADY_SIZE = 0.1
+_ORDER = (pl.col("lane").cast(pl.Int128) * (1 << 40) + pl.col("line_no")).alias("order")
 
 
 class Segment:
@@ -52,10 +53,8 @@ class Segment:
         """
         size, flag = pl.col("batch_size"), pl.col("cuda_graph")
         lines = self._rows["decode_batches"]
-        prefills = self._rows["prefill_batches"].select("lane", prefill_line="line_no")
-        lines = lines.join_asof(
-            prefills, left_on="line_no", right_on="prefill_line", by="lane", check_sortedness=False
-        )
+        prefills = self._rows["prefill_batches"].select(_ORDER, prefill=pl.int_range(pl.len()))
+        lines = lines.with_columns(_ORDER).join_asof(prefills, on="order", check_sortedness=False)
         follows = pl.col("lane") == pl.col("lane").shift()
         gap = (pl.col("ts") - pl.col("ts").shift()).dt.total_milliseconds()
         lines = lines.with_columns(
@@ -70,7 +69,7 @@ class Segment:
             pl.col("timed")
             & flag.eq_missing(pl.col("previous_flag"))
             & ((size - pl.col("previous_size")).abs() <= _STEADY_SIZE * size)
-            & (pl.col("prefill_line").fill_null(0) < pl.col("line_no").shift())
+            & pl.col("prefill").eq_missing(pl.col("prefill").shift())
         )
         return lines.with_columns(steady=steady.fill_null(False)).filter(self._own)
 
@@ -88,11 +87,11 @@ class Segment:
 
 
 def _in_lanes(frame: pl.DataFrame) -> pl.DataFrame:
-    writer = (pl.col("tag").hash(1) ^ pl.col("rank").hash(2)) % (1 << 40)
+    writer = (pl.col("tag").hash(1) ^ pl.col("rank").hash(2)) & ((1 << 40) - 1)
     frame = frame.with_columns(lane=pl.col("span").cast(pl.UInt64) * (1 << 40) + writer)
-    return (
-        frame if frame.get_column("lane").is_sorted() else frame.sort("lane", maintain_order=True)
-    )
+    if frame.get_column("lane").is_sorted():
+        return frame.set_sorted("lane")  # which makes each window over lanes a slice
+    return frame.sort("lane", maintain_order=True)
 
 
 def summed(frame: pl.DataFrame, *keys: str | pl.Expr, **values: pl.Expr) -> pl.DataFrame:

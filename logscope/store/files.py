@@ -3,21 +3,22 @@
 import io
 import uuid
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from logscope.store.folder import Folder
 from logscope.store.manifest import Manifest, read_checked
-from logscope_parsers.frames import conform, schema
-from logscope_parsers.schemas.table import Table
+from logscope_parsers.frames import schema
+from logscope_parsers.schemas.table import Column, Table
 
 # Columns that seldom repeat: a dictionary or statistics on them cost time and save nothing.
-_RISING = {"start_ns", "end_ns", "correlation"}
 _FREE_TEXT = {"text", "message", "extra", "reasoning", "tool_calls", "response_id"}
 
 _PRUNED_BY = ("source_id", "line_no", "ts", "kind")
+_ALWAYS_GIVEN = ("source_id", "line_no", "tag", "item")
+_VALUES_AT_ONCE = 1 << 13
 OWN_FILE_ROWS = 4096  # fewer rows than this make a small file
 _RANGES = (
     pl.len().alias("rows"),
@@ -44,24 +45,32 @@ def _plain(frame: pl.DataFrame) -> memoryview:
 
 
 def _compact(table: Table, frame: pl.DataFrame) -> memoryview:
-    """pyarrow can store rising numbers as differences, which makes a store a fifth smaller."""
+    """pyarrow can store integers as differences: a fifth smaller, and faster than a dictionary."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    rising = [c.name for c in table.columns if c.type in ("line", "time") or c.name in _RISING]
-    repeating = [c.name for c in table.columns if c.type not in ("float", "int64")]
+    rows = frame.to_arrow(compat_level=pl.CompatLevel.newest())
+    # A column that may hold nulls has a level for each row, which doubles the cost of a number.
+    given = [name for name in _ALWAYS_GIVEN if name in frame and not rows[name].null_count]
+    fields = (field.with_nullable(field.name not in given) for field in rows.schema)
+    integers = [c.name for c in table.columns if c.type in ("int32", "int64", "line", "time")]
     sink = pa.BufferOutputStream()
     pq.write_table(
-        frame.to_arrow(compat_level=pl.CompatLevel.newest()),
+        pa.table(rows.columns, pa.schema(fields)),
         sink,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[name for name in repeating if name not in {*rising, *_FREE_TEXT}],
-        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        use_dictionary=[c.name for c in table.columns if _repeats(c)],
+        column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
         write_statistics=[name for name in _PRUNED_BY if name in table.names],
+        write_batch_size=_VALUES_AT_ONCE,
         store_schema=False,
     )
     return memoryview(sink.getvalue())
+
+
+def _repeats(column: Column) -> bool:
+    return column.type in ("text", "texts") and column.name not in _FREE_TEXT
 
 
 def write_part(folder: Folder, table: Table, frame: pl.DataFrame) -> list[dict[str, Any]]:
@@ -80,25 +89,24 @@ def read_file(
     folder: Folder, table: Table, file: dict[str, Any], columns: Sequence[str] | None = None
 ) -> pl.DataFrame:
     """A checked file, with today's columns: all, or those named."""
-    return conform(_narrowed(table, columns), _decoded(folder, file, columns))
+    return _read_files(folder, table, [file], columns)
 
 
-def _decoded(folder: Folder, file: dict[str, Any], columns: Sequence[str] | None) -> pl.DataFrame:
-    scan = pl.scan_parquet(read_checked(folder, file["path"], file["crc32"]))
-    wanted = pl.selectors.by_name(columns, require_all=False) if columns else pl.all()
-    return scan.select(wanted).collect(engine="in-memory")
-
-
-def _narrowed(table: Table, columns: Sequence[str] | None) -> Table:
-    return table._replace(
-        columns=tuple(c for c in table.columns if not columns or c.name in columns)
+def _read_files(
+    folder: Folder, table: Table, files: Iterable[dict[str, Any]], columns: Sequence[str] | None
+) -> pl.DataFrame:
+    wanted = {name: t for name, t in schema(table).items() if not columns or name in columns}
+    if not (contents := [read_checked(folder, file["path"], file["crc32"]) for file in files]):
+        return pl.DataFrame(schema=wanted)
+    scan = pl.scan_parquet(
+        contents, schema=schema(table), missing_columns="insert", extra_columns="ignore"
     )
+    return scan.select(*wanted).collect(engine="in-memory")
 
 
 def read_listed(folder: Folder, manifest: Manifest, table: Table) -> pl.DataFrame:
     """A whole dimension or rollup."""
-    frames = [read_file(folder, table, file) for file in manifest.files(table.name)]
-    return pl.concat(frames) if frames else pl.DataFrame(schema=schema(table))
+    return _read_files(folder, table, manifest.files(table.name), None)
 
 
 class Facts:
@@ -136,10 +144,9 @@ class Facts:
         """Rows in line order: all, or for each source in `ranges` those from one line to another."""
         ranges = dict.fromkeys(self.sources, (0, 1 << 62)) if ranges is None else ranges
         files = {part["path"]: part for part in self.files(table, ranges)}
-        if not files:
-            return pl.DataFrame(schema=schema(table)).select(columns or table.names)
-        frames = [_decoded(self.folder, file, columns) for file in files.values()]
-        frame = conform(_narrowed(table, columns), pl.concat(frames, how="diagonal_relaxed"))
+        frame = _read_files(self.folder, table, files.values(), columns)
+        if frame.is_empty():
+            return frame
         sources: dict[tuple[int, int], list[int]] = {}
         for source, ends in ranges.items():
             sources.setdefault(ends, []).append(source)

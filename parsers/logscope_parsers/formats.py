@@ -54,14 +54,17 @@ def records(frame: pl.DataFrame) -> Iterator[Record]:
 class Context:
     """The records around a format's hits, for records that span lines. Batch lines are absent."""
 
-    def __init__(self, load: Callable[[], pl.DataFrame]) -> None:
-        self._load = load
+    def __init__(self, lines: pl.DataFrame, hits: pl.DataFrame) -> None:
+        """`hits` are some of the `lines`, with a row for each record of a glued one."""
+        self._lines, self._hits = lines, hits
         self._blocks: dict[int, list[Record]] = {}
 
     @cached_property
     def frame(self) -> pl.DataFrame:
         """All records in order, with the columns of `Record`, and `own`."""
-        return self._load()
+        lines, hits = (frame[[*Record._fields, "own"]] for frame in (self._lines, self._hits))
+        others = lines.filter(~pl.col("row").is_in(hits.get_column("row").implode()))
+        return others.merge_sorted(hits, "row")
 
     @cached_property
     def _rows(self) -> list[int]:
@@ -105,7 +108,7 @@ class TextFormat(Protocol):
 
     @property
     def trigger(self) -> str:
-        """A cheap polars regex, best a literal, with no anchor. All are joined into one search."""
+        """A cheap polars regex, best a literal, with no anchor or flag. All make one search."""
 
     @property
     def samples(self) -> Samples: ...
@@ -133,8 +136,10 @@ class LineFormat:
         return regex.compile(self.pattern)
 
     def parse(self, hits: pl.DataFrame, context: Context) -> Output:
-        rows = (row for record in records(hits) for row in self._rows(record, context))
-        return from_rows(rows, **CARRIED)
+        return from_rows(self.rows(hits, context), **CARRIED)
+
+    def rows(self, hits: pl.DataFrame, context: Context) -> Iterator[Row]:
+        return (row for record in records(hits) for row in self._rows(record, context))
 
     def _rows(self, record: Record, context: Context) -> list[Row]:
         try:
@@ -231,3 +236,8 @@ class Formats:
     bulk: tuple[BulkFormat, ...] = ()
     text: tuple[TextFormat, ...] = ()
     documents: tuple[DocumentFormat, ...] = ()
+
+
+def without_groups(pattern: str) -> str:
+    """A pattern that can be joined with others, and is faster to match."""
+    return regex.sub(r"\(\?P<\w+>", "(?:", pattern)

@@ -67,11 +67,11 @@ def from_rows(rows: Iterable[Row], **more: pl.DataType) -> Output:
         by_table.setdefault(table, []).append(values)
     for table, records in by_table.items():
         types = schema(FACTS[table]) | more
-        columns = {name: [record.get(name) for record in records] for name in types}
-        yield (
-            table,
-            pl.DataFrame([pl.Series(n, columns[n], t, strict=False) for n, t in types.items()]),
+        columns = (
+            pl.Series(name, [record.get(name) for record in records], dtype, strict=False)
+            for name, dtype in types.items()
         )
+        yield table, pl.DataFrame(columns)
 
 
 def to_json(value: object) -> str:

@@ -2,7 +2,7 @@
 
 from logscope_parsers import collectives, probes, responses, settings, stacks, traces, wrappers
 from logscope_parsers.engines import sglang, trtllm, vllm
-from logscope_parsers.formats import DocumentFormat
+from logscope_parsers.formats import DocumentFormat, without_groups
 from logscope_parsers.reading.document import Document
 
 _SUBJECTS = tuple(
@@ -21,6 +21,8 @@ _SUBJECTS = tuple(
     )
 )
 PREFIXES = tuple(prefix for subject in _SUBJECTS for prefix in subject.prefixes)
+ANY_PREFIX = "|".join(without_groups(prefix.pattern) for prefix in PREFIXES)
+GLUED_PREFIX = "|".join(prefix.glued for prefix in PREFIXES if prefix.glued)  # each has a time
 BULK = tuple(bulk for subject in _SUBJECTS for bulk in subject.bulk)
 TEXT = tuple(text for subject in _SUBJECTS for text in subject.text)
 DOCUMENTS = tuple(document for subject in _SUBJECTS for document in subject.documents)

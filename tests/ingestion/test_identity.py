@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import json
 
 import pytest
@@ -46,7 +47,8 @@ LONG.boot().decode([1, 2] * 300)
 def test_a_log_that_grew_gives_the_tables_of_one_read_whole(tmp_path_factory, cuts):
     folder = tmp_path_factory.mktemp("grown")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reading, "Cutter", lambda source_id: Cutter(source_id, 60_000))
+        sizes = itertools.count(60_000, -7_000)  # a later release may cut pieces of another size
+        patch.setattr(reading, "Cutter", lambda source_id: Cutter(source_id, next(sizes)))
         patch.setattr(refold, "SEGMENT_LINES", 1024)
         for cut in (*cuts, len(LONG.text)):
             (folder / "s.log").write_text(LONG.text[:cut])

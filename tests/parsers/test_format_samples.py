@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from logscope_parsers import registry
-from logscope_parsers.prefixes import read_prefixes
+from logscope_parsers.text.prefixes import read_prefixes
 from tests.parsing import parse
 
 

@@ -11,9 +11,10 @@ from logscope_parsers.errors import BadInput
 from logscope_parsers.reading import masking, pieces
 from logscope_parsers.reading.document import Document
 from logscope_parsers.reading.masking import MASK, mask, mask_setting
-from logscope_parsers.reading.pieces import Cutter, split_lines
+from logscope_parsers.reading.pieces import Cutter
 from logscope_parsers.reading.reprs import fields
 from logscope_parsers.reading.rewriting import mask_line
+from logscope_parsers.text.lines import split_lines
 
 NAMES = ["api_key", "admin_api_key", "HF_TOKEN", "password", "AWS_SECRET_ACCESS_KEY", "api-key"]
 QUOTED = [
@@ -147,6 +148,16 @@ def test_a_grown_text_is_cut_as_before(near_borders, text, more, piece_bytes):
     after = list(second.pieces([text.encode(), more.encode()]))
     assert after[: len(before) - 1] == before[:-1]
     assert after[len(before) - 1].first_line == first.resume_line
+
+
+@given(texts, texts, st.integers(1, 40))
+def test_a_cutter_goes_on_from_a_bookmark(near_borders, text, more, piece_bytes):
+    first, resumed, whole = (Cutter(1, piece_bytes) for _ in range(3))
+    earlier, grown = list(first.pieces([text.encode()])), (text + more).encode()
+    resumed.resume(first.bookmark)
+    later = list(resumed.pieces([grown[first.bookmark.text_bytes :]]))
+    assert earlier[:-1] + later == list(whole.pieces([grown]))
+    assert (resumed.digest, resumed.text_bytes) == (whole.digest, whole.text_bytes)
 
 
 def test_a_line_past_the_limit_costs_only_itself(monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -80,10 +81,11 @@ def logs(draw):
     return "\n".join(lines) + draw(st.sampled_from(["", "\n"]))
 
 
-@given(logs(), st.sampled_from([300, 1 << 20]))
-def test_the_fast_path_agrees_with_the_slow_parser(text, piece_bytes):
+@given(logs(), st.sampled_from([300, 1 << 20]), st.sampled_from([0, 1000]))
+def test_the_fast_path_agrees_with_the_slow_parser(text, piece_bytes, few):
     expected = list(slow_parse(text))
-    tables = parse(text, piece_bytes)
+    with mock.patch("logscope_parsers.templates._FEW", few):
+        tables = parse(text, piece_bytes)
     rows = [
         {key: row[key] for key in expected[0]}
         | {"ts": f"{row['ts']:%Y-%m-%d %H:%M:%S}", "extra": json.loads(row["extra"] or "{}")}

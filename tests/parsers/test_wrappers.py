@@ -3,8 +3,10 @@ from datetime import datetime
 
 import pytest
 
-from logscope_parsers.reading.pieces import Cutter, split_lines
-from logscope_parsers.wrappers import envelopes, known, unwrap
+from logscope_parsers.reading.pieces import Cutter
+from logscope_parsers.text.lines import split_lines
+from logscope_parsers.wrappers import envelopes, known
+from logscope_parsers.wrappers.peeling import unwrap
 
 LINE = "[2026-03-04 02:15:02 TP0] Load weight end."
 FRAME = '  File "scheduler.py", line 9, in run'

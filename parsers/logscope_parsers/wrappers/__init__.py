@@ -4,10 +4,9 @@ from logscope_parsers.formats import Formats
 from logscope_parsers.wrappers.counts import recount
 from logscope_parsers.wrappers.known import DYNAMO_PREFIX
 from logscope_parsers.wrappers.losses import LOSSES
-from logscope_parsers.wrappers.peeling import unwrap
 from logscope_parsers.wrappers.source import Text, read_text
 from logscope_parsers.wrappers.tallies import TALLIES
 
-__all__ = ["FORMATS", "Text", "read_text", "recount", "unwrap"]
+__all__ = ["FORMATS", "Text", "read_text", "recount"]
 
 FORMATS = Formats(prefixes=(DYNAMO_PREFIX,), text=(TALLIES, *LOSSES))

@@ -7,6 +7,7 @@ import regex
 
 from logscope_parsers.engines.quoting import is_quoted
 from logscope_parsers.reading import masking
+from logscope_parsers.registry import ANY_PREFIX, GLUED_PREFIX
 from logscope_parsers.wrappers import evidence, known, stamps
 
 _TIME = f"{stamps.DATE}[T ]{stamps.CLOCK}{stamps.ZONE}?"
@@ -18,6 +19,7 @@ _TOKENS = regex.compile(
 )
 # worker_0 and decode-blue name a writer; INFO does not.
 _NAMES = r"[A-Za-z][A-Za-z0-9_./-]*(?:[0-9]|-[A-Za-z])[A-Za-z0-9_./-]*"
+_RECORD = rf"{GLUED_PREFIX}|{evidence.RECORDS}|\([A-Za-z][^=()]* pid=[0-9]+[,)]|\[rank[0-9]+\]:"
 MAX_PREFIX_CHARS = 300
 _SAMPLED = (pl.col("line_no") <= 16) | (pl.col("line_no") % 128 == 0)
 _MOST_SHAPES = 8
@@ -33,7 +35,7 @@ def peel_custom(lines: pl.DataFrame) -> pl.DataFrame | None:
     head = pl.col("head")
     lines = lines.with_columns(head=pl.col("body").str.extract(f"^(?:{'|'.join(shapes)})", 0))
     body = pl.col("body").str.strip_prefix(head)
-    proven = body.str.contains(f"^(?:{_record()})")
+    proven = body.str.contains(f"^(?:{_RECORD})")
     usual = (head.is_not_null().mean() > _USUAL) & (proven.sum() > 1)
     lines = lines.filter(head.is_not_null() & usual.over("piece"))
     if lines.is_empty():
@@ -48,20 +50,16 @@ def peel_custom(lines: pl.DataFrame) -> pl.DataFrame | None:
     ).drop("head")
 
 
-def _record() -> str:
-    return (
-        rf"{evidence.stamped()}|{evidence.RECORDS}|\([A-Za-z][^=()]* pid=[0-9]+[,)]|\[rank[0-9]+\]:"
-    )
-
-
 def _names(heads: pl.Series) -> pl.Series:
     return heads.str.extract_all(_NAMES).list.join("/").replace("", None)
 
 
 def _shapes(sample: pl.Series) -> list[str]:
-    sample = sample.filter(~sample.str.contains(f"^(?:{evidence.logged()}|{known.RAY.whole})"))
+    sample = sample.filter(~sample.str.contains(f"^(?:{ANY_PREFIX}|{known.RAY.whole})"))
     sample = sample.str.slice(0, MAX_PREFIX_CHARS)
-    leads = sample.filter(sample.str.contains(_record())).str.replace(f"(?:{_record()}).*", "")
+    if (sample := sample.filter(sample.str.contains(_RECORD))).is_empty():
+        return []
+    leads = sample.str.replace(f"(?:{_RECORD}).*", "")
     shapes = Counter(
         "".join(map(_general, _TOKENS.finditer(lead)))
         for lead in leads.head(2000)

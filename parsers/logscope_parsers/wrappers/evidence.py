@@ -4,9 +4,10 @@ from functools import cache
 
 import polars as pl
 
+from logscope_parsers.registry import GLUED_PREFIX
 from logscope_parsers.wrappers import known, stamps
 from logscope_parsers.wrappers.envelopes import OPENING
-from logscope_parsers.wrappers.wrapper import Wrapper, without_groups
+from logscope_parsers.wrappers.wrapper import Wrapper
 
 SURE = "|".join(wrapper.whole for wrapper in known.SURE)
 # How lines start that have no time, and that only a server or its libraries write.
@@ -20,32 +21,18 @@ _UNTIMED = (
 _BY_NUMBERS = (known.SRUN, known.COMPOSE)
 
 
-@cache
-def stamped() -> str:
-    """An engine's prefix that holds a time."""
-    from logscope_parsers.prefixes import GLUED  # the registry imports this package
-
-    return GLUED
-
-
-@cache
-def logged() -> str:
-    """Any logger's prefix."""
-    from logscope_parsers.registry import PREFIXES
-
-    return "|".join(without_groups(prefix.pattern) for prefix in PREFIXES)
-
-
 def _any(*wrappers: Wrapper) -> str:
     return "(?:" + "|".join(wrapper.proof or wrapper.whole for wrapper in wrappers) + ")"
 
 
 @cache
 def _then(kind: str | None) -> str:
-    line = f"{_any(*known.LABELS, *known.CLOCKS[:1])}*(?:{stamped()}|{_UNTIMED}|{SURE}|{OPENING})"
+    line = (
+        f"{_any(*known.LABELS, *known.CLOCKS[:1])}*(?:{GLUED_PREFIX}|{_UNTIMED}|{SURE}|{OPENING})"
+    )
     return {
         "time": stamps.ISO.pattern,
-        "stamped": stamped(),
+        "stamped": GLUED_PREFIX,
         "line": line,
         "paste": f"{_any(*known.PASTES, known.INDENT)}*{line}",
     }[kind or "line"]

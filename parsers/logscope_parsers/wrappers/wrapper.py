@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
-import regex
 
-from logscope_parsers.formats import Samples
+from logscope_parsers.formats import Samples, without_groups
 from logscope_parsers.reading import masking
 from logscope_parsers.wrappers.stamps import Stamp
 
@@ -73,10 +72,6 @@ class Wrapper:
         if (exposed := heads.str.contains(masking.TRIGGER)).any():
             columns.append(pl.lit(exposed).alias("exposed"))
         return groups.select(columns)
-
-
-def without_groups(pattern: str) -> str:
-    return regex.sub(r"\(\?P<\w+>", "(?:", pattern)
 
 
 def name_unlike(*starts: str) -> str:

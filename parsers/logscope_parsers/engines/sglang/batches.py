@@ -1,6 +1,6 @@
 """`Decode batch` and `Prefill batch` lines: an open list of `key: value` pairs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,10 +15,14 @@ from logscope_parsers.formats import CARRIED, Context, LineFormat, Record, Sampl
 from logscope_parsers.frames import Output, Row, from_rows, schema
 from logscope_parsers.reading.masking import mask
 from logscope_parsers.schemas import FACTS
+from logscope_parsers.templates import Kind
 
 _FLAGS = {"True": True, "False": False}
 _GRAPH_KEY = regex.compile(r"\w+ graph")
-_NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
+_NUMBER = regex.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_KINDS: dict[pl.DataType, Kind] = {pl.Boolean(): "flag", pl.Float64(): "decimal"}
+_READ = ["row", "source_id", "line_no", "ts", "tag", "rank", "message"]
+_UNKNOWN = "?"  # marks a key that has no column, so that it cannot pass for one
 _LAST_KEY = "#queue-req"  # on every whole line, at or near its end
 
 
@@ -34,39 +38,32 @@ class BatchFormat:
     samples: Samples
 
     def take(self, frame: pl.DataFrame) -> Output:
-        mine = frame[["row", "source_id", "line_no", "ts", "tag", "rank", "message"]].filter(
-            frame.get_column("message").str.starts_with(self.trigger)
-        )
-        if mine.is_empty():
-            return
-        for taken in take_shapes(mine, self.trigger, self._read_shape):
-            disaggregated = {"prealloc_requests", "transfer_requests"} & set(taken.columns)
-            role = pl.lit(self.role if disaggregated else None, pl.String)
-            yield self.table, taken.with_columns(engine=pl.lit("sglang"), role=role)
+        mine = frame.get_column("message").str.starts_with(self.trigger)
+        for values in take_shapes(frame[_READ].filter(mine), self.trigger, self._naming):
+            columns = {
+                "engine": pl.lit("sglang"),
+                "role": pl.lit(self._role(values.columns), pl.String),
+            }
+            if unknown := [name for name in values.columns if name.startswith(_UNKNOWN)]:
+                fields = (pl.col(n).alias(n[1:]) for n in unknown)
+                columns["extra"] = pl.struct(fields).struct.json_encode()
+            yield self.table, values.with_columns(**columns)
 
-    def _read_shape(self, values: dict[str, pl.Expr]) -> tuple[dict[str, pl.Expr], pl.Expr] | None:
-        columns: dict[str, pl.Expr] = {}
-        unknown: dict[str, pl.Expr] = {}
-        for key, value in values.items():
-            if (column := self._column(key)) is None or column in columns:
-                unknown[key] = value
-            elif column == "cuda_graph":
-                columns[column] = pl.when(value.is_in(list(_FLAGS))).then(value == "True")
+    def _naming(self, keys: Sequence[str]) -> list[tuple[str, Kind]] | None:
+        named: dict[str, Kind] = {}
+        for key in keys:
+            if (column := self._column(key)) is None or column in named:
+                named[_UNKNOWN + key] = "printed"
             else:
-                columns[column] = value.cast(self._types[column], strict=False)
-        probe = ", ".join(f"{key}: 1" for key in unknown)
+                named[column] = _KINDS.get(self._types[column], "integer")
+        probe = ", ".join(f"{name[1:]}: 1" for name, kind in named.items() if kind == "printed")
         plain = mask(probe) == probe and regex.fullmatch(r"[\w #()/%.+:,-]*", probe)
-        if "batch_size" not in columns or _LAST_KEY not in values or not plain:
-            return None
-        good = [pl.col(column).is_not_null() for column in columns]
-        if unknown:
-            numeric = (value.str.contains(f"^{_NUMBER}%?$") for value in unknown.values())
-            columns["numeric"] = pl.all_horizontal(numeric)
-            columns["extra"] = pl.struct(
-                v.alias(k) for k, v in unknown.items()
-            ).struct.json_encode()
-            good.append(pl.col("numeric"))
-        return columns, pl.all_horizontal(good)
+        whole = "batch_size" in named and _LAST_KEY in keys
+        return list(named.items()) if plain and whole else None
+
+    def _role(self, columns: Container[str]) -> str | None:
+        disaggregated = "prealloc_requests" in columns or "transfer_requests" in columns
+        return self.role if disaggregated else None
 
     def parse(self, hits: pl.DataFrame, context: Context) -> Output:
         rows = (row for record in records(hits) for row in self._rows(record))
@@ -82,8 +79,7 @@ class BatchFormat:
             text = record.message[head.end() : end]
             values = self._values(text) | {"iteration": integer(head["iteration"])}
             if values.get("batch_size") is not None and {"cuda_graph", "queued"} & set(values):
-                disaggregated = {"prealloc_requests", "transfer_requests"} & set(values)
-                yield self.table, place | values | {"role": self.role if disaggregated else None}
+                yield self.table, place | values | {"role": self._role(values)}
             else:
                 yield "problems", place | _torn(self.trigger, text)
 
@@ -106,7 +102,7 @@ class BatchFormat:
         if column == "cuda_graph":
             return _FLAGS.get(value)
         # Unprefixed output of another writer may be glued to the last value.
-        if not (digits := regex.match(_NUMBER, value)):
+        if not (digits := _NUMBER.match(value)):
             return None
         if self._types[column] == pl.Float64:
             return float(digits[0])

@@ -1,6 +1,6 @@
 """Sums up each writer's lines between boot marks, so that grouping never reads the lines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import polars as pl
@@ -54,14 +54,13 @@ _OF_TABLES = (pl.col("activity", "records").sum(), pl.col("said_engine", "role")
 
 
 def stretches(
-    lines: pl.DataFrame, own: pl.DataFrame, found: list[tuple[str, pl.DataFrame]]
+    lines: pl.DataFrame, own: pl.DataFrame, found: Mapping[str, pl.DataFrame]
 ) -> pl.DataFrame:
     """The `stretches` rows for the `own` among `lines`, from which the formats made `found`."""
     stretch = lines.get_column("piece")
-    for name, frame in found:
-        if name == "marks":
-            rows = frame.filter(pl.col("kind").is_in(_BORDERS)).get_column("row")
-            stretch += pl.zeros(lines.height, pl.UInt32, eager=True).scatter(rows, 1).cum_sum()
+    if "marks" in found:
+        rows = found["marks"].filter(pl.col("kind").is_in(_BORDERS)).get_column("row")
+        stretch += pl.zeros(lines.height, pl.UInt32, eager=True).scatter(rows, 1).cum_sum()
     tags = lines.get_column("tag")
     keys = pl.DataFrame({"stretch": stretch, "tag": tags})
     # Most pieces are a single stretch, and aggregating without groups is several times faster.
@@ -77,7 +76,7 @@ def stretches(
     summary = summed(own[_READ], _OF_LINES)
     said = [
         summed(frame, _said(name, "engine" in frame.columns, "role" in frame.columns))
-        for name, frame in found
+        for name, frame in found.items()
         if frame.height
     ]
     if not said:
@@ -94,9 +93,8 @@ def _said(name: str, has_engine: bool, has_role: bool) -> list[pl.Expr]:
         activity = pl.col("kind").is_in(_ACTIVITY_EVENTS).sum()
 
     def first(column: str, present: bool) -> pl.Expr:
-        return (
-            (pl.col(column) if present else pl.lit(None)).first(ignore_nulls=True).cast(pl.String)
-        )
+        said = pl.col(column) if present else pl.lit(None)
+        return said.first(ignore_nulls=True).cast(pl.String)
 
     return [
         activity.cast(pl.Int64).alias("activity"),

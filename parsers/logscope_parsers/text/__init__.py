@@ -1,0 +1,84 @@
+"""The path of a text log: split, unwrap, read prefixes, take bulk lines, then the rare ones."""
+
+from bisect import bisect_left
+
+import polars as pl
+
+from logscope_parsers import registry
+from logscope_parsers.formats import Context
+from logscope_parsers.frames import Output, conform
+from logscope_parsers.reading.pieces import Piece
+from logscope_parsers.schemas import FACTS
+from logscope_parsers.text import mending, rare
+from logscope_parsers.text.lines import split_lines
+from logscope_parsers.text.prefixes import read_prefixes
+from logscope_parsers.text.stretches import stretches
+from logscope_parsers.wrappers import recount
+from logscope_parsers.wrappers.peeling import unwrap
+
+_TELLING = f"{mending.TRIGGER}|{rare.TRIGGER}"
+
+
+def parse_pieces(pieces: list[Piece]) -> dict[str, pl.DataFrame]:
+    """Every table's rows for these pieces, in line order. Small sources share one call."""
+    lines = read_prefixes(unwrap(split_lines(pieces), pieces))
+    lines = lines.drop("body").with_columns(
+        item=pl.lit(0, pl.Int32), printed_ts="ts", ts=_inherited_time(pieces)
+    )
+    found = [output for bulk in registry.BULK for output in bulk.take(lines)]
+    rest = lines.filter(_untaken(lines.height, found)) if found else lines
+
+    telling = rest.get_column("message").str.contains(_TELLING)
+    rest, masked = mending.mask(rest, telling)
+    hits = mending.unglue(rest.filter(telling))
+    found += rare.parse_rare(hits.filter("own"), Context(rest, hits))
+
+    tables = {name: _own(frame, lines, pieces) for name, frame in _merged(recount(lines, found))}
+    if masked:
+        text = lines.get_column("text").clone().scatter(list(masked), list(masked.values()))
+        lines = lines.with_columns(text)
+    own = _own(lines, lines, pieces)
+    tables |= {"stretches": stretches(lines, own, tables), "lines": own}
+    return {name: conform(FACTS[name], frame) for name, frame in tables.items() if frame.height}
+
+
+def _inherited_time(pieces: list[Piece]) -> pl.Expr:
+    """A line with no time takes that of the line before it, else after it, else its wrapper's."""
+    ts = pl.coalesce(
+        pl.col("ts").forward_fill().backward_fill(),
+        pl.col("wrapper_ts").forward_fill(),
+        pl.col("local_ts").forward_fill(),
+    )
+    return ts.over("piece") if len(pieces) > 1 else ts
+
+
+def _own(frame: pl.DataFrame, lines: pl.DataFrame, pieces: list[Piece]) -> pl.DataFrame:
+    """The rows that do not come from a neighbour's lines."""
+    rows = frame.get_column("row")
+    if len(pieces) > 1:
+        return frame.filter(lines.get_column("own").gather(rows))
+    [piece] = pieces
+    first, stop = (bisect_left(rows, row) for row in (piece.before, piece.before + piece.lines))
+    return frame.slice(first, stop - first)
+
+
+def _untaken(height: int, found: list[tuple[str, pl.DataFrame]]) -> pl.Series:
+    untaken = pl.repeat(True, height, eager=True)
+    for _, frame in found:
+        untaken.scatter(frame.get_column("row"), False)
+    return untaken
+
+
+def _merged(found: Output) -> Output:
+    """One frame for each table, in line order."""
+    by_table: dict[str, list[pl.DataFrame]] = {}
+    for name, frame in found:
+        if frame.height:
+            by_table.setdefault(name, []).append(frame)
+    for name, frames in by_table.items():
+        frame = frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+        if "item" in frame.columns:  # which bulk rows, being in order, lack
+            frame = frame.sort("row", "item", maintain_order=True)
+        elif len(frames) > 1:
+            frame = frame.sort("row")
+        yield name, frame

@@ -1,0 +1,67 @@
+"""Hands the records that hold a trigger to the formats that asked for them.
+
+polars keeps only 32 compiled patterns for a thread, and ours take tens of milliseconds to compile
+again. So triggers are looked for as plain words wherever that is possible.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import polars as pl
+import regex
+
+from logscope_parsers import registry
+from logscope_parsers.formats import CARRIED, Context, LineFormat
+from logscope_parsers.frames import Output, Row, from_rows
+
+TRIGGER = "|".join(dict.fromkeys(known.trigger for known in registry.TEXT))
+
+_GROUP = r"(?P<group>\((?:\\.|\[(?:\\.|[^]])+\]|[^()]|(?&group))*\))"
+_ATOM = regex.compile(
+    rf"(?:\\(?P<char>\W)|\\.|\[(?:\\.|[^]])+\]|{_GROUP}|[.|]|(?P<char>.))"
+    r"(?P<repeats>[*+?]|\{[0-9,]+\})?"
+)
+
+
+class Words(NamedTuple):
+    """A text that holds a trigger holds one of these words. If `exact`, the reverse is true too."""
+
+    words: list[str]
+    exact: bool
+
+
+def parse_rare(hits: pl.DataFrame, context: Context) -> Output:
+    if hits.is_empty():
+        return
+    messages = hits.get_column("message")
+    text = "\n".join(messages.unique().to_list())
+    rows: list[Row] = []
+    for known in registry.TEXT:
+        words, exact = words_of(known.trigger)
+        if not (present := [word for word in words if word in text]):
+            continue
+        holds = (
+            messages.str.contains_any(present) if exact else messages.str.contains(known.trigger)
+        )
+        if not holds.any():
+            continue
+        if isinstance(known, LineFormat):  # they share their frames, which have a fixed cost
+            rows += known.rows(hits.filter(holds), context)
+        else:
+            yield from known.parse(hits.filter(holds), context)
+    yield from from_rows(rows, **CARRIED)
+
+
+@cache
+def words_of(trigger: str) -> Words:
+    """The longest plain stretch of each of a trigger's alternatives."""
+    alternatives = [[""]]
+    for atom in _ATOM.finditer(trigger):
+        if atom[0] == "|":
+            alternatives.append([""])
+        elif atom["char"] and not atom["repeats"]:
+            alternatives[-1][-1] += atom["char"]
+        else:
+            alternatives[-1].append("")
+    words = [max(stretches, key=len) for stretches in alternatives]
+    return Words(words, all(len(stretches) == 1 for stretches in alternatives))

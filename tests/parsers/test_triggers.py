@@ -1,0 +1,29 @@
+"""A format must get every record that holds its trigger."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from logscope_parsers import registry
+from logscope_parsers.text.rare import words_of
+
+
+@pytest.mark.parametrize(
+    ("trigger", "words", "exact"),
+    [
+        (r"Cache flushed|\.size\(\)=", ["Cache flushed", ".size()="], True),
+        (r"\| (?:A|B[)|]) tail", [" tail"], False),
+        (r"Session \S+ ended|colou?r", ["Session ", "colo"], False),
+        (r"F[0-9]{4} at|[a-z]+", [" at", ""], False),
+    ],
+)
+def test_the_plain_words_of_a_trigger(trigger, words, exact):
+    assert words_of(trigger) == (words, exact)
+
+
+@pytest.mark.parametrize("trigger", sorted({known.trigger for known in registry.TEXT}))
+@settings(max_examples=8)
+@given(data=st.data())
+def test_a_text_with_the_trigger_has_one_of_its_words(trigger, data):
+    text = data.draw(st.from_regex(trigger, fullmatch=True))
+    assert any(word in text for word in words_of(trigger).words)
