@@ -48,7 +48,7 @@ def _view() -> None:
 
 
 def _bar(page: str, names: list[str], focus: Focus | None) -> None:
-    run, baseline = focus or (None, None)
+    run = focus.run if focus else None
     with st.container(horizontal=True, vertical_alignment="bottom", key="bar"):
         st.segmented_control(
             "Page",
@@ -61,19 +61,23 @@ def _bar(page: str, names: list[str], focus: Focus | None) -> None:
                 "page", page if page in PAGES else None, lambda to: url.go(page=to, run=run)
             ),
         )
-        options = url.offered(names, run, baseline)
-        st.selectbox(
-            "Run", options, **url.mirror("run", run, lambda to: url.go(run=to, baseline=None))
-        )
-        st.selectbox(
-            "Baseline",
-            options,
-            index=None,
-            placeholder="automatic",
-            **url.mirror("baseline", baseline, lambda to: url.put(run=run, baseline=to)),
-        )
-        if focus:
-            sharing.report_button(focus)
+        with st.container(horizontal=True, vertical_alignment="bottom", key="pair"):
+            _pair(names, focus)
+
+
+def _pair(names: list[str], focus: Focus | None) -> None:
+    run, baseline = focus or (None, None)
+    options = url.offered(names, run, baseline)
+    st.selectbox("Run", options, **url.mirror("run", run, lambda to: url.go(run=to, baseline=None)))
+    st.selectbox(
+        "Baseline",
+        options,
+        index=None,
+        placeholder="automatic",
+        **url.mirror("baseline", baseline, lambda to: url.put(run=run, baseline=to)),
+    )
+    if focus:
+        sharing.report_button(focus)
 
 
 def _names(store: Snapshot) -> list[str]:

@@ -90,7 +90,7 @@ def as_text(found: Corruption) -> Iterator[Line]:
         yield from labelled_rows(said)
 
 
-def row(one: Rate) -> tuple[object, ...]:
+def row(one: Rate) -> tuple[str | int, ...]:
     share = "unknown" if one.share is None else percent(one.share)
     interval = " to ".join(map(percent, one.interval or ()))
     return str(one.arm), one.corrupt, one.trials, share, interval, one.errors, detectors(one)

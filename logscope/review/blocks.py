@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -182,3 +182,11 @@ def clipped(text: str, most: int) -> str:
     kept = re.sub(r"[\w./-]{1,200}$", "", text[:most][-200:])
     kept = text[: max(0, most - 200)] + kept
     return f"{kept} … {len(text) - len(kept):,} more characters"
+
+
+def labelled(rows: Iterable[tuple[str, str]]) -> list[tuple[str, Words]]:
+    """The parts of a card. Rows of one label become the lines of one part."""
+    by_label: dict[str, list[str]] = {}
+    for label, text in rows:
+        by_label.setdefault(label, []).append(text)
+    return [(label, "\n".join(texts)) for label, texts in by_label.items()]

@@ -148,10 +148,10 @@ def test_an_empty_store_takes_an_upload_and_follows_later_ingests(page, tmp_path
         with page.expect_response(lambda response: "upload_file" in response.url):
             page.locator("input[type=file]").set_input_files(log)
         page.get_by_role("button", name="Ingest").click()
-        answer(page, "the newest is first")
+        answer(page, "The store holds 1 run")
         hostile.write_hostile(tmp_path / "logs")
         logscope.ingest(tmp_path / "logs", tmp_path / "store")
-        answer(page, f"the newest is {hostile.RUN}")
+        answer(page, "The store holds 3 runs")
         page.goto(f"{url}/?page=capture")
         page.locator(CHART).get_by_text(f"Run {hostile.RUN}").wait_for()
 

@@ -13,7 +13,7 @@ from logscope.wording import ranges
 
 _MOST_ROWS = 32
 _LONGEST_TIMEOUT_S = 86_400
-_ONSET = "the stall began in here"
+_ONSET = "when the stall began"
 _STATES = {
     _ONSET: style.ORANGE,
     "stuck": style.BLUE,

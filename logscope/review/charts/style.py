@@ -32,7 +32,7 @@ _EPOCH = datetime(1970, 1, 1)
 _TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 13, "titleFontSize": 13}
 _CONFIG = {
     "background": "transparent",
-    "font": "Source Sans, sans-serif",
+    "font": "Source Sans, Arial, sans-serif",
     "view": {"stroke": None, "continuousWidth": STATIC_WIDTH},
     "axis": {
         **_TEXT,
@@ -43,8 +43,17 @@ _CONFIG = {
         "tickColor": GREY,
         "labelLimit": 260,
         "labelSeparation": 4,
+        "titlePadding": 12,
     },
-    "legend": {**_TEXT, "orient": "top", "title": None, "labelLimit": 320, "symbolOpacity": 1},
+    # A report is laid out in one font and may be read in a wider one, so labels get room to spare.
+    "legend": {
+        **_TEXT,
+        "columnPadding": 30,
+        "orient": "top",
+        "title": None,
+        "labelLimit": 320,
+        "symbolOpacity": 1,
+    },
     "title": {"color": INK, "anchor": "start", "fontSize": 14, "fontWeight": 600, "limit": 700},
     "text": {"color": INK, "fontSize": 13},
 }

@@ -40,10 +40,11 @@ def draw(found: Rows) -> Any:
         alt.Shape("arm:N", scale=scale("square", "circle")),
         tooltip=["arm:N", alt.Tooltip("size:Q", title="batch size"), "rate:Q", "lines:Q"],
     )
+    # Merged with the others, a legend that is turned off would turn them off too.
     return alt.layer(
         chart.mark_line(strokeWidth=1.5).encode(
             alt.StrokeDash("arm:N", scale=scale([1, 0], [5, 4]), legend=None)
         ),
         points,
         height=240,
-    )
+    ).resolve_legend(strokeDash="independent")

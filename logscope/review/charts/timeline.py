@@ -16,10 +16,11 @@ MEASURES = {
     "new_tokens": "Prefill, new tokens a batch",
     "queued": "Requests waiting",
 }
+_HEADROOM = 1.15  # a level line would else lie on the frame
 _SERIES = {"decode": style.BLUE, "prefill": style.GREEN, "ran eagerly": style.VERMILION}
 _MARKS = {
     "boot": (style.GREY, "triangle-right"),
-    "pause": (style.SKY, "square"),
+    "pause": (style.SKY, "M-.2-1h.4v2h-.4z"),  # a stroke: many squares would read as one long pause
     "error": (style.ORANGE, "circle"),
     "fault": (style.VERMILION, "diamond"),
     "hang": (style.PURPLE, "triangle-down"),
@@ -85,14 +86,15 @@ def draw(found: Rows) -> Any:
     def x(labels: bool) -> Any:
         return style.time_axis("at", frame["at"], frame["until"], labels)
 
-    panels = [_marks(marks, x(not measures), brush)] if marks else []
+    panels = [_marks(marks, x(True), brush)] if marks else []
     for measure in measures:
         axis = x(measure == measures[-1])
-        layers = _measure(by_part[measure], axis, colour, brush)
+        ceiling = frame["y"] if measure == "size" else None
+        layers = _measure(by_part[measure], ceiling, axis, colour, brush)
         name = MEASURES[measure]
         if measure == "size":
-            name += f", and the graph ceiling of {frame['y']} (dashed)" if frame["y"] else ""
-            layers += _capture(eager, frame["y"], axis, colour)
+            name += f", and the graph ceiling of {ceiling} (dashed)" if ceiling else ""
+            layers += _capture(eager, ceiling, axis, colour)
         if troubles := [mark for mark in marks if mark["group"] == "fault"][:1]:
             layers.append(base(troubles).mark_rule(color=style.VERMILION).encode(axis))
         if shade := by_part.get("shade"):
@@ -102,15 +104,15 @@ def draw(found: Rows) -> Any:
         title = alt.Title(name, fontSize=13, frame="group", offset=5)
         tall = measure == "size" and len(measures) > 1
         panels.append(alt.layer(*layers, title=title, height=110 if tall else 56))
-    return alt.vconcat(*panels, spacing=8)
+    return alt.vconcat(*panels, spacing=12)
 
 
-def _measure(found: Rows, x: Any, colour: Any, brush: Any) -> list[Any]:
+def _measure(found: Rows, ceiling: int | None, x: Any, colour: Any, brush: Any) -> list[Any]:
     """The mean as a line that breaks at gaps, in a band from least to most."""
     chart = base(found).encode(x, colour)
     axis = whole_axis(tickCount=2, minExtent=48)
-    idle = not any(row["high"] for row in found)
-    scale = alt.Scale(domain=[0, 1]) if idle else alt.Scale(domainMin=0)
+    top = max(1, ceiling or 0, *(row["high"] for row in found))
+    scale = alt.Scale(domain=[0, top * _HEADROOM], nice=False)
     y = alt.Y("y:Q", title=None, axis=axis, scale=scale)
     tip = ["time:N", alt.Tooltip("y:Q", title="mean"), "low:Q", "high:Q"]
     return [

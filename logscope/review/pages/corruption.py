@@ -50,8 +50,8 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         yield from factors.blocks(store, one)
     if worst := next((one for one in pair.rates if one.corrupt), None):
         yield from _responses(store, worst)
-    notes = factors.labelled(words.findings(pair._replace(attributions=[]))[1:])
-    yield b.Folded("The rates, and notes", [_table(shown), b.Table((), notes)])
+    table = b.Table(words.HEADER, list(map(words.row, shown)))
+    yield b.Folded("The rates, and notes", [table, b.Table((), b.labelled(words.notes(pair)))])
 
 
 def _related(everything: Corruption, pair: Corruption, causes: list[Attribution]) -> list[Rate]:
@@ -60,21 +60,6 @@ def _related(everything: Corruption, pair: Corruption, causes: list[Attribution]
     names -= {str(one.arm) for one in pair.rates}
     rest = [one for one in everything.rates if str(one.arm) in names]
     return [*pair.rates, *sorted(rest, key=lambda one: -(one.share or 0))][:_MOST_RUNS]
-
-
-def _table(rates: list[Rate]) -> b.Table:
-    rows = [
-        (
-            str(one.arm),
-            one.corrupt,
-            one.trials,
-            " to ".join(map(words.percent, one.interval or ())),
-            one.errors,
-            words.detectors(one),
-        )
-        for one in rates
-    ]
-    return b.Table(("run", "corrupt", "trials", "95% interval", "errors", "found by"), rows)
 
 
 def _responses(store: Snapshot, rate: Rate) -> Iterator[b.Block]:

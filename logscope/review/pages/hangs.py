@@ -71,7 +71,7 @@ def _when(one: Cluster) -> str:
 
 def _cluster(one: Cluster, told: bool) -> Iterator[b.Block]:
     """`told` if the page has opened with its answer."""
-    parts = factors.labelled(words.findings(one)[1:])
+    parts = b.labelled(text.partition(": ")[::2] for text in words.findings(one)[1:])
     yield b.Card(
         b.Badge(one.state.value.upper(), _tone(one)),
         one.run,
@@ -97,7 +97,10 @@ def _cluster(one: Cluster, told: bool) -> Iterator[b.Block]:
             [_wait(wait, suspects) for wait in waits[:_MOST_WAITS]],
         )
     if one.stacks:
-        yield b.Heading(f"{count(len(one.stacks), 'distinct stack')}, innermost frame first")
+        parting = "; the marked one is where they part" if one.stacks[1:] else ""
+        yield b.Heading(
+            f"{count(len(one.stacks), 'distinct stack')}, innermost frame first{parting}"
+        )
         for at, group in enumerate(one.stacks[:_MOST_GROUPS]):
             against = one.stacks[0] if at else next(iter(one.stacks[1:]), None)
             yield _stack(group, against, one.suspects)

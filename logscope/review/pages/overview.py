@@ -16,6 +16,7 @@ from logscope.store.snapshot import Snapshot
 from logscope.wording import count, listing
 
 _TONES = {"cause": b.Tone.BAD, "locator": b.Tone.BAD, "symptom": b.Tone.UNSURE}
+_MEANS = {"locator": "it shows where, not why", "symptom": "these logs do not show its cause"}
 _PAGES = {
     "capture-preserved": "capture",
     "no-hang": "hangs",
@@ -124,7 +125,7 @@ def _finding(finding: Finding, title: str) -> b.Card:
     return b.Card(
         b.Badge(finding.role.upper(), _TONES.get(finding.role, b.Tone.PLAIN)),
         title,
-        ", ".join(filter(None, (when, f"{finding.certainty} certainty"))),
+        ", ".join(filter(None, (when, f"{finding.certainty} certainty", _MEANS.get(finding.role)))),
         finding.details,
         b.clipped(finding.quote, _QUOTE_CHARS),
         [

@@ -16,14 +16,14 @@ def page(store: Snapshot, focus: Focus) -> Iterator[Block]:
     runs = store.query("runs")[::-1]
     faults = [_first_fault(store, run.run) for run in runs[:_MOST_DIAGNOSED]]
     faulty = f", {sum(map(bool, faults))} with a fault" if len(faults) == len(runs) else ""
-    yield Answer(f"The store holds {count(len(runs), 'run')}{faulty}; the newest is {runs[0].run}.")
+    yield Answer(f"The store holds {count(len(runs), 'run')}{faulty}.")
     yield Table(
         ("run", "start", "length", "first fault", "model", "ceiling", "holds", "grouped as"),
         [
             (
                 run_link(run.run, "overview"),
                 run.first_ts and f"{run.first_ts:%Y-%m-%d %H:%M}",
-                run.first_ts and duration((run.last_ts - run.first_ts).total_seconds()),
+                run.first_ts and _unbroken(duration((run.last_ts - run.first_ts).total_seconds())),
                 faults[at] if at < len(faults) else Quiet("open it to see"),
                 run.model and model_name(run.model),
                 run.captured_max_bs,
@@ -36,6 +36,10 @@ def page(store: Snapshot, focus: Focus) -> Iterator[Block]:
     )
     if len(runs) > _MOST_RUNS:
         yield Paragraph(f"These are the newest {_MOST_RUNS}. The Run box finds any.", quiet=True)
+
+
+def _unbroken(text: str) -> str:
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def _first_fault(store: Snapshot, run: str) -> str:

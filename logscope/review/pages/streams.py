@@ -102,5 +102,5 @@ def _designs(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         name for name in rules.names() if (c := rules.load(name)).named_only and "trace" in c.reads
     ]
     if checks:
-        yield b.Heading("If the design calls for it")
+        yield b.Heading("Checks that matter only if your design calls for them")
         yield from map(card, verification(store, focus, *checks).verdicts)

@@ -15,14 +15,6 @@ _MOST_SETTINGS = 9
 _MOST_RUNS = 30
 
 
-def labelled(sentences: Iterable[str]) -> list[tuple[str, b.Words]]:
-    """The parts of a card, from sentences such as `Onset: At 10:00.`"""
-    by_label: dict[str, list[str]] = {}
-    for label, _, text in (sentence.partition(": ") for sentence in sentences):
-        by_label.setdefault(label, []).append(text)
-    return [(label, "\n".join(texts)) for label, texts in by_label.items()]
-
-
 def about(found: Iterable[Attribution], *runs: str | None) -> list[Attribution]:
     """Those that these runs took part in."""
     return [one for one in found if any(tally.run in runs for tally in tallies(one))]
@@ -35,7 +27,7 @@ def tallies(one: Attribution) -> list[Tally]:
 def blocks(store: Snapshot, one: Attribution) -> Iterator[b.Block]:
     """All but its answer."""
     yield from _matrix(store, one)
-    parts = [part for part in labelled(factors.findings(one)[1:]) if part[0] != "Next"]
+    parts = [part for part in b.labelled(factors.rows(one)) if part[0] != "Next"]
     if step := factors.next_step(one):
         yield b.Card(b.Badge("NEXT", b.Tone.PLAIN), step, "", [], parts=parts)
     elif parts:
@@ -52,16 +44,17 @@ def _matrix(store: Snapshot, one: Attribution) -> Iterator[b.Block]:
     settings = design(store, list(outcomes)).settings
     needed = dict(one.required_conditions)
     standing = {
-        **dict.fromkeys([*one.not_required, *one.presumably_not_required], "ruled out"),
+        **dict.fromkeys(one.presumably_not_required, "unlikely"),
+        **dict.fromkeys(one.not_required, "ruled out"),
         **{c.key: "lead" for suspect in one.suspects for c in suspect.conditions},
         **dict.fromkeys(needed, "needed"),
     }
-    order = ("needed", "lead", None, "ruled out")
+    order = ("needed", "lead", None, "unlikely", "ruled out")
     varied = [key for key, values in settings.items() if len(set(values) - {None}) > 1]
     keys = sorted(varied, key=lambda key: order.index(standing.get(key)))[:_MOST_SETTINGS]
 
     def head(key: str) -> b.Words:
-        word = standing.get(key, "")
+        word = standing.get(key, "open")
         return [key, "\n", b.Marked(word) if key in needed else b.Quiet(word)]
 
     def cell(key: str, value: str | None) -> b.Words:

@@ -101,7 +101,9 @@ class Question:
             return ""
         known = catalog(self.case.store)
         found = changes(known.config(self.case.baseline), known.config(self.case.run))
-        found.sort(key=lambda change: ("graph" not in change.key, "[" in str(change)))
+        # A list of sizes is long, and follows from the limit if that changed too.
+        limited = any("graph" in change.key and "max" in change.key for change in found)
+        found.sort(key=lambda c: (limited and "[" in str(c), "graph" not in c.key, "[" in str(c)))
         return f"Changed: {listing(map(str, found), most=3)}." if found else ""
 
     def verdict(self, outcome: Outcome, summary: str, **parts: Any) -> Verdict:
