@@ -81,10 +81,10 @@ def _own(paths: Sequence[str]) -> list[Signature]:
 
 
 def _diagnose(store: Snapshot, runs: Sequence[str], own: Sequence[Signature]) -> list[Diagnosis]:
-    faults = Faults(store, own)
+    faults, measures = Faults(store, own), sources.load(store)
     found = []
     for arm in catalog(store).each(runs):
-        others = [finding for source in sources.load() for finding in source(store, arm)]
+        others = [finding for source in measures for finding in source(store, arm)]
         others.sort(key=lambda finding: finding.role != "cause")
         findings = [*faults.findings(arm), *others]
         findings.sort(key=lambda finding: (not finding.is_incident, finding.role == "note"))

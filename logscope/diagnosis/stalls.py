@@ -90,8 +90,8 @@ def told(cluster: Cluster, arm: Arm) -> Finding:
     signature = built_in()[next(_readings(cluster, arm))]
     blamed = (blame.place for blame in cluster.blame if blame.place)
     evidence = distinct(cluster.place, *blamed, *cluster.evidence)[:5]
-    details = [one for one in words.findings(cluster) if not one.startswith("Seen in")]
-    details = details[:_MOST_DETAILS]
+    rows = (f"{label}: {text}" for label, text in words.rows(cluster) if label != "Seen in")
+    details = [words.answer(cluster), *rows][:_MOST_DETAILS]
     finding = signature.finding(
         str(arm), shortened(cluster.quote or ""), evidence, details, cluster.ts
     )

@@ -13,13 +13,6 @@ _MOST_ECHOES = 8
 _MOST_QUOTED = 300
 
 
-def findings(diagnosis: Diagnosis) -> list[str]:
-    """Sentences, the answer first."""
-    if not diagnosis.incidents:
-        return ["No incident was found.", *(f"{one.title}." for one in diagnosis.findings)]
-    return [f"{one.title}." for one in diagnosis.findings]
-
-
 def as_text(found: Sequence[Diagnosis]) -> Iterator[Line]:
     told = [diagnosis for diagnosis in found if diagnosis.findings]
     for at, diagnosis in enumerate(told):

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from logscope.analyses.factors import Attribution
 from logscope.analyses.hangs.stacks import where
-from logscope.analyses.hangs.values import Cluster, State, Wait
+from logscope.analyses.hangs.values import Cluster, StackGroup, State, Wait
 from logscope.render import factors
 from logscope.render.escaping import cite
-from logscope.render.text import Line, heading, labelled, sentence
+from logscope.render.text import Line, capped, heading, labelled, labelled_rows, sentence
 from logscope.wording import count, duration, listing, ranges
 
 _MOST_ROWS = 6
@@ -64,18 +64,15 @@ def answer(one: Cluster) -> str:
 
 def findings(one: Cluster) -> list[str]:
     """The answer in a few sentences, the main one first."""
-    return [answer(one), *(f"{label}: {text}" for label, text in _rows(one))]
+    return [answer(one), *(f"{label}: {text}" for label, text in rows(one))]
 
 
 def as_text(one: Cluster) -> Iterator[Line]:
     side = f" ({one.role})" if one.role in ("prefill", "decode") else ""
     yield heading(one.run + side, f"  {one.ts:%Y-%m-%d %H:%M:%S}" if one.ts else "")
     yield sentence(answer(one), style="bold")
-    rows = [*_rows(one), *(("Evidence", cite(place)) for place in one.evidence[:4])]
-    previous = ""
-    for label, text in (*rows, ("Next", next_step(one))):
-        yield labelled("" if label == previous else label, text)
-        previous = label
+    cited = (("Evidence", cite(place)) for place in one.evidence[:4])
+    yield from labelled_rows([*rows(one), *cited, ("Next", next_step(one))])
 
 
 def next_step(one: Cluster) -> str:
@@ -98,9 +95,10 @@ def next_step(one: Cluster) -> str:
     return "Look below the ranks: dmesg on each node, and a rerun with NCCL_DEBUG=INFO."
 
 
-def _rows(one: Cluster) -> Iterator[tuple[str, str]]:
+def rows(one: Cluster) -> Iterator[tuple[str, str]]:
+    """What backs the answer, as labels and sentences."""
     why = [f"{named(blame.ranks).capitalize()} {blame.reason}." for blame in one.blame]
-    yield from _capped("Why", why)
+    yield from capped("Why", why, _MOST_ROWS)
     if one.fault:
         yield "Fault", one.fault.note
     yield "Seen in", _seen(one)
@@ -116,17 +114,11 @@ def _rows(one: Cluster) -> Iterator[tuple[str, str]]:
         yield "Onset", _onset(one, *one.onset)
     if before := _before(one):
         yield "Before", before
-    stacks = [
-        f"{named(group.ranks).capitalize() if group.ranks else count(group.size, 'process', 'processes')}"
-        + (f" and {more} more" if group.ranks and (more := group.size - len(group.ranks)) else "")
-        + f": {where(group)}"
-        for group in one.stacks
-    ]
-    yield from _capped("Stacks", stacks)
+    yield from capped("Stacks", list(map(_stack, one.stacks)), _MOST_ROWS)
     # Nearest the culprits first.
     suspects = set(one.suspects)
     waits = sorted(one.waits, key=lambda w: (not suspects & {*w.ranks, *w.awaited}, -len(w.ranks)))
-    yield from _capped("Waits", list(map(_wait, waits)))
+    yield from capped("Waits", list(map(_wait, waits)), _MOST_ROWS)
 
 
 def _seen(one: Cluster) -> str:
@@ -169,17 +161,18 @@ def _before(one: Cluster) -> str:
     return " ".join(said)
 
 
+def _stack(group: StackGroup) -> str:
+    if not group.ranks:
+        return f"{count(group.size, 'process', 'processes')}: {where(group)}"
+    more = f" and {unnamed} more" if (unnamed := group.size - len(group.ranks)) else ""
+    return f"{named(group.ranks).capitalize()}{more}: {where(group)}"
+
+
 def _wait(wait: Wait) -> str:
     group = f"group {wait.group}" + (f" ({wait.description})" if wait.description else "")
     text = f"{named(wait.ranks).capitalize()} in {wait.op} #{wait.seq} of {group}"
     text += f", for {named(wait.awaited)}" if wait.awaited else ""
     return text + (f", from {wait.caller}" if wait.caller else "")
-
-
-def _capped(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
-    yield from ((label, text) for text in texts[:_MOST_ROWS])
-    if len(texts) > _MOST_ROWS:
-        yield label, f"And {len(texts) - _MOST_ROWS:,} more."
 
 
 def overview(found: list[Cluster], attributions: list[Attribution]) -> Iterator[Iterable[Line]]:

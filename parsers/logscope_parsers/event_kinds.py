@@ -80,7 +80,8 @@ EXTRA_KEYS: dict[Kind, tuple[str, ...]] = {
     Kind.XID: ("code", "pci", "pid", "name"),
     Kind.NCCL_WARNING: ("host", "pid", "device", "peer"),
     Kind.COLLECTIVE_ERROR: ("group", "group_rank"),
-    Kind.RAS: ("status", "comm", "ranks", "pid", "node"),
+    # ranks: global only if whole_job. launched: the count of those furthest behind.
+    Kind.RAS: ("status", "comm", "whole_job", "ranks", "launched", "pid", "node"),
     Kind.NAN: ("requests",),
     # side: Prefill or Decode. room: what both sides call the request. request: this side's id.
     Kind.TRANSFER_FAILED: ("side", "stage", "room", "request", "reason"),

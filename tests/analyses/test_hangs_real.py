@@ -1,6 +1,7 @@
 """Real hangs, whose culprits are known."""
 
 import json
+import re
 
 import pytest
 
@@ -114,3 +115,27 @@ def test_the_store_holds_what_the_manifest_counts(shared, tmp_path):
         assert paths.str.contains(name).sum() == expect.get("entries", expect.get("coll_lines"))
         for rank, entries in enumerate(expect.get("entries_per_rank", [])):
             assert paths.str.ends_with(f"{name}_dump_{rank}").sum() == entries
+
+
+MARKERS = {
+    "nccl_info_markers": "NCCL INFO",
+    "nccl_warn_markers": "NCCL WARN",
+    "watchdog_text_occurrences": "Watchdog caught collective operation timeout",
+}
+
+
+def test_the_stored_lines_keep_every_marker(shared, tmp_path):
+    folder = shared / "corpus" / "nccl"
+    manifest = json.loads((folder / "manifest.json").read_text())
+    logs = {one["file"]: one["expect"] for one in manifest if "lines" in one["expect"]}
+    logscope.ingest([folder / name for name in logs], tmp_path)
+    store = logscope.open(tmp_path)
+    for name, expect in logs.items():
+        lines = store.sql(f"SELECT text FROM lines WHERE ends_with(path, '{name}')")["text"]
+        text = "\n".join(lines)
+        found = {key: text.count(marker) for key, marker in MARKERS.items()}
+        found |= {"lines": len(lines), "op_counts": [*set(re.findall(r"opCount (\w+)", text))]}
+        keys = found.keys() & expect.keys()
+        assert {k: found[k] for k in keys} == {k: expect[k] for k in keys}, name
+    # An opCount is no sequence number, so none is stored as one.
+    assert store.sql("SELECT DISTINCT seq FROM collectives").rows() == [(None,)]

@@ -202,6 +202,29 @@ def test_real_logs_agree_with_their_manifest(shared):
         assert {k: found[k] for k in keys} == {k: expect[k] for k in keys}, item["file"]
 
 
+def test_real_ras_reports_agree_with_their_manifest(shared):
+    folder = shared / "corpus" / "nccl"
+    manifest = json.loads((folder / "manifest.json").read_text())
+    reports = {item["file"]: item["expect"] for item in manifest if "errors" in item["expect"]}
+    assert len(reports) == 4
+    for name, expect in reports.items():
+        events = parse((folder / name).read_text()).get("events", pl.DataFrame()).to_dicts()
+        last = (events[-1] | json.loads(events[-1]["extra"])) if events else {}
+        found = {
+            "errors": last.get("status", "OK"),
+            "comm_hash": last.get("comm"),
+            "culprit": last.get("ranks", []),
+            "culprit_count": last.get("launched"),
+            "dead_pid": last.get("pid"),
+            "dead_node": last.get("node"),
+        }
+        keys = expect.keys() - {"ranks", "majority_count"}  # no answer rests on the job's size
+        assert {k: found[k] for k in keys} == {k: expect[k] for k in keys}, name
+        if count := expect.get("majority_count"):
+            most = expect["ranks"] - len(expect["culprit"])
+            assert f"{most} ranks have launched up to operation {count}" in last["message"]
+
+
 @pytest.mark.parametrize("data", [b"\x80\x02}r\xff\xff\xff\x7f.", b"\x80\x05\x96\0\0\0\0\4\0\0\0."])
 def test_a_garbled_number_reserves_no_memory(data):
     tracemalloc.start()

@@ -1,6 +1,7 @@
 """Hangs: one cluster for each incident, across ranks, nodes and files. docs/hangs.md has the rules."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 from logscope.analyses.hangs.describing import describe
@@ -21,8 +22,8 @@ COLUMNS = {
     "silent": list[int],
     "absent": list[int],
     "hidden": int,
-    "onset_from": str,
-    "onset_to": str,
+    "onset_from": datetime,
+    "onset_to": datetime,
     "path": str,
     "line_no": int,
 }
@@ -60,8 +61,8 @@ def records(found: Iterable[Cluster]) -> list[dict[str, Any]]:
             "silent": one.silent,
             "absent": one.absent,
             "hidden": one.hidden,
-            "onset_from": one.onset and one.onset[0].isoformat(),
-            "onset_to": one.onset and one.onset[1].isoformat(),
+            "onset_from": one.onset and one.onset[0],
+            "onset_to": one.onset and one.onset[1],
             "path": one.place.path,
             "line_no": one.place.line_no,
         }

@@ -9,11 +9,10 @@ from math import inf
 
 from logscope.analyses.hangs import rows
 from logscope.analyses.hangs.endings import is_fatal
-from logscope.analyses.hangs.joining import Incident, dump_sets, join
+from logscope.analyses.hangs.joining import Incident, dump_sets, join, share_stacks
 from logscope.analyses.hangs.pauses import Pauses
 from logscope.analyses.hangs.ranks import engine_of
 from logscope.analyses.hangs.rows import Event, Spell
-from logscope.analyses.hangs.stacks import in_collective
 from logscope.analyses.hangs.values import STUCK, State
 from logscope.analyses.hangs.waits import Job
 from logscope.runs.catalog import Boot, catalog
@@ -46,7 +45,8 @@ class Finder:
         incidents: list[Incident] = []
         for part in sorted(reported, key=_firmness):
             join(incidents, part)
-        self._share_stacks(incidents)
+        if incidents or rows.has_side_files(self.store):
+            share_stacks(incidents, rows.stacks(self.store, self.run))
         return sorted(incidents, key=lambda incident: incident.times[:1] or [datetime.max])
 
     def _signalled(self) -> Iterator[Incident]:
@@ -227,27 +227,6 @@ class Finder:
             and (not last_work or last_work <= event.ts + _WINDING_DOWN)
             for event in rows.around(self.store, rows.faults, self.run, first.boot_id)
         )
-
-    def _share_stacks(self, incidents: list[Incident]) -> None:
-        """A dump in a log belongs to the incident of its time; a file of its own, to the last."""
-        loose = []
-        for stack in rows.stacks(self.store, self.run):
-            fitting = [
-                incident
-                for incident in incidents
-                if not stack.boot_id or (incident.boot and incident.boot.boot_id == stack.boot_id)
-            ] or incidents
-            distances = [(one.distance_s([stack.ts] if stack.ts else []), one) for one in fitting]
-            near = [(d or 0, one) for d, one in reversed(distances) if (d or 0) <= one.reach_s]
-            if near:
-                min(near, key=lambda pair: (pair[0], pair[1].state != State.HUNG))[1].stacks.append(
-                    stack
-                )
-            elif stack.format == "pyspy" and not stack.boot_id:
-                loose.append(stack)
-        # One look at a live server often finds it in a collective, so alone it proves no hang.
-        if len(loose) > 1 and any(in_collective(stack.frames) for stack in loose):
-            incidents.append(Incident(state=State.POSSIBLE, stacks=loose))
 
 
 def _firmness(part: Incident) -> tuple[bool, ...]:

@@ -1,4 +1,4 @@
-"""An incident, and which signals and dumps are parts of the same one."""
+"""An incident, and which signals, dumps and stacks are parts of the same one."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from typing import Any
 
 from logscope.analyses.hangs.ranks import in_name
 from logscope.analyses.hangs.rows import Event, Spell
+from logscope.analyses.hangs.stacks import in_collective
 from logscope.analyses.hangs.values import State
 from logscope.analyses.hangs.waits import Job
 from logscope.runs.catalog import Boot
@@ -109,6 +110,24 @@ def _can_join(one: Incident, part: Incident) -> bool:
         if len(roles) > 1 or (one.boot.started and part.boot.started):
             return False
     return not (one.reporters & part.reporters or (one.job and part.job))
+
+
+def share_stacks(incidents: list[Incident], stacks: Iterable[Any]) -> None:
+    """A stack dump in a log belongs to the incident of its time; a file of its own, to the last."""
+    loose = []
+    for stack in stacks:
+        of_boot = [one for one in incidents if one.boot and one.boot.boot_id == stack.boot_id]
+        times = [stack.ts] if stack.ts else []
+        distances = {one: one.distance_s(times) or 0 for one in reversed(of_boot or incidents)}
+        if near := [one for one, distance in distances.items() if distance <= one.reach_s]:
+            min(near, key=lambda one: (distances[one], one.state != State.HUNG)).stacks.append(
+                stack
+            )
+        elif stack.format == "pyspy" and not stack.boot_id:
+            loose.append(stack)
+    # One look at a live server often finds it in a collective, so alone it proves no hang.
+    if len(loose) > 1 and any(in_collective(stack.frames) for stack in loose):
+        incidents.append(Incident(state=State.POSSIBLE, stacks=loose))
 
 
 def dump_sets(dumps: Iterable[Any]) -> list[list[Any]]:

@@ -128,6 +128,15 @@ def stacks(store: Snapshot, run: str) -> list[Any]:
     return store.whole.cached(_plain, "hang_stacks").get(run, []) if held else []
 
 
+def has_side_files(store: Snapshot) -> bool:
+    """Whether any input is no server's log."""
+    return store.whole.cached(_has_side_files)
+
+
+def _has_side_files(store: Snapshot) -> bool:
+    return bool(store.rows("SELECT 1 FROM spans WHERE boot_id IS NULL LIMIT 1"))
+
+
 def dumps(store: Snapshot, run: str) -> list[Any]:
     held = store.holds("process_groups")
     return store.whole.cached(_plain, "hang_dumps").get(run, []) if held else []

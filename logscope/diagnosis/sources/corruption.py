@@ -28,7 +28,7 @@ _CACHE = "Compare with the prefix cache or HiCache off, and restart between the 
 
 
 def findings(store: Snapshot, arm: Arm) -> Iterator[Finding]:
-    if not store.holds("responses") or not (found := rate(store, arm)).corrupt:
+    if not (found := rate(store, arm)).corrupt:
         return
     if found.is_stray():
         yield _stray(found)

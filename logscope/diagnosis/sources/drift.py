@@ -22,8 +22,6 @@ _Test = Callable[[float], bool]
 
 
 def findings(store: Snapshot, arm: Arm) -> Iterator[Finding]:
-    if not store.holds("decode_batches"):
-        return
     found: dict[str | None, Finding] = {}
     for boot in arm.boots:
         for extent, rows in store.cached(_lanes).get(boot.boot_id, []):

@@ -20,8 +20,6 @@ _DP_CAUSE, _DP_ENOUGH = 0.25, 20  # with DP attention, some eager steps are by d
 
 
 def findings(store: Snapshot, arm: Arm) -> Iterator[Finding]:
-    if not store.holds("decode_batches"):
-        return
     samples = capture(store, arm)
     by_boot: dict[int | None, list[Samples]] = {}
     for row in samples.rows if samples.unit == "sample" else ():

@@ -11,9 +11,10 @@ from logscope_parsers.errors import BadInput
 # Opcodes of fixed length, the commonest first. `r` stores a value under a number, and the fast
 # unpickler makes room for all numbers below it: one garbled byte there could take gigabytes.
 _BARE = rb"[(\]})aestuN\x85-\x89\x94]"
+_SHORT_TEXT = b"|".join(rb"\x%02x\0\0\0.{%d}" % (length, length) for length in range(32))
 _PLAIN = re.compile(
     rb"(?:(?:h.h.h.h.|h.h.|h.|r..[\x00-\x3f]\x00|K.|q.|M..|[Jj]....|\x80.|\x8a\x08.{8}|[G\x95].{8}"
-    rb"|%b)%b*+)*+" % (_BARE, _BARE),
+    rb"|X(?:%b)|%b)%b*+)*+" % (_SHORT_TEXT, _BARE, _BARE),
     re.DOTALL,
 )
 _LENGTH_BYTES = {pickle.BINUNICODE: 4, pickle.SHORT_BINUNICODE: 1, pickle.LONG1: 1}

@@ -126,7 +126,6 @@ FORMATS = (
 
 class _Status(msgspec.Struct):
     async_error: int = 0
-    considered_dead: bool = False
 
 
 class _Rank(msgspec.Struct):

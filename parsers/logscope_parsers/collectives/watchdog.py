@@ -4,6 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
+from logscope_parsers.engines.rows import ANY_LEAD
 from logscope_parsers.event_kinds import Kind
 from logscope_parsers.formats import Context, EventFormat, Prefix
 from logscope_parsers.frames import Output
@@ -12,8 +13,6 @@ from logscope_parsers.schemas import NO_YEAR
 _RANK = r"\[(?P<rank>rank[0-9]{1,6})\]:"
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}"
 _PLACE = r"[A-Za-z0-9_./+-]+:[0-9]+\] "
-# Whatever stands ahead of a message that another logger or an exception passes on.
-_LEAD = r"""[^'"]*?"""
 _GROUP = (
     r"\[(?:PG (?:ID [0-9]+ PG GUID )?(?P<group>[^\s(\]]+) ?(?:\([^)]*\))? ?)?"
     r"Rank (?P<group_rank>[0-9]{1,6})\] +"
@@ -76,7 +75,8 @@ FORMATS = (
         name="torch_timeout",
         kind=Kind.COLLECTIVE_TIMEOUT.value,
         trigger="caught collective operation timeout",
-        pattern=_LEAD + r"\[Rank (?P<group_rank>[0-9]{1,6})\] Watchdog caught collective operation "
+        pattern=ANY_LEAD
+        + r"\[Rank (?P<group_rank>[0-9]{1,6})\] Watchdog caught collective operation "
         r"timeout: WorkNCCL\((?:SeqNum=(?P<seq>[0-9]+), )?(?:OpType=(?P<op>\w+))?"
         r"(?:, NumelIn=(?P<numel_in>[0-9]+), NumelOut=(?P<numel_out>[0-9]+))?"
         r"(?:.*?Timeout\(ms\)=(?P<timeout_ms>[0-9]+)\) ran for (?P<ran_ms>[0-9]+))?",
@@ -95,7 +95,8 @@ FORMATS = (
         name="gloo_timeout",
         kind=Kind.COLLECTIVE_TIMEOUT.value,
         trigger="Timed out waiting ",
-        pattern=_LEAD + r"gloo\S*\] Timed out waiting (?P<timeout_ms>[0-9]+)ms for (?:send|recv) ",
+        pattern=ANY_LEAD
+        + r"gloo\S*\] Timed out waiting (?P<timeout_ms>[0-9]+)ms for (?:send|recv) ",
         samples={
             "RuntimeError: [../gloo/transport/tcp/unbound_buffer.cc:78] Timed out waiting 1800ms "
             "for recv operation to complete": {"extra": '{"timeout_ms":"1800"}'}

@@ -1,4 +1,4 @@
-"""Shorthands for the rows that describe a boot."""
+"""Shorthands for the rows that describe a boot, and for one-line events."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -11,6 +11,8 @@ from logscope_parsers.reading.masking import mask_setting
 # Whatever a custom logging format or an unknown wrapper leaves ahead of a message. It holds no
 # quote, since a prompt can imitate any line. Both `regex` and polars can read it.
 LEAD = r"""(?:[^'"]*?[\]:|>)-] )??"""
+# The same for native code, whose lines can begin after any other writer's text.
+ANY_LEAD = r"""[^'"]*?"""
 
 
 def mark(kind: Mark, value: object = None) -> Row:
@@ -23,7 +25,7 @@ def marking(kind: Mark, value: object = None) -> Callable[..., list[Row]]:
 
 
 def event(
-    name: str, kind: Kind, trigger: str, pattern: str, *samples: str, engine: str | None
+    name: str, kind: Kind, trigger: str, pattern: str, *samples: str, engine: str | None = None
 ) -> EventFormat:
     """A one-line event, each of whose samples must give its kind."""
     expected = {text: {"kind": kind.value} for text in samples}

@@ -9,7 +9,7 @@ import polars as pl
 from logscope_parsers.formats import CARRIED, Context, Record, Samples, records
 from logscope_parsers.frames import Output, Row, from_rows
 from logscope_parsers.stacks.nearby import nearby
-from logscope_parsers.stacks.threads import Dump, Frame, Thread
+from logscope_parsers.stacks.threads import PYTHON_FILE, Dump, Frame, Thread
 
 _ANNOUNCED = re.compile(r"Pyspy dump for PID (?P<pid>[0-9]{1,9})\b")
 _PROCESS = re.compile(r"Process (?P<pid>[0-9]{1,9}): (?P<title>.*)")
@@ -22,7 +22,6 @@ _FAULT_THREAD = re.compile(
 )
 _FAULT_FRAME = re.compile(r'\s*File "(?P<file>[^"]*)", line (?P<line>[0-9]{1,9}) in (?P<name>.+)')
 _LOCATION = re.compile(r"(?P<file>[^\s()]+?|<[^<>]*>)(?::(?P<line>[0-9]{1,9}))?\)")
-_PYTHON_FILE = re.compile(r"\.py[xi]?$|^<")
 _FILLER = re.compile(r"$|Python v[0-9]|Parent Process [0-9]|\s{8}|\s+(?:<no Python|\.\.\.)")
 _MOST_STRAYS = 5  # other unprefixed lines in a row, after which a dump has ended
 
@@ -153,7 +152,7 @@ def _frame(format: str, record: Record) -> Frame | None:
     found = _LOCATION.fullmatch(rest[:1000])
     if not (found and function.strip()) or text.startswith(" " * 8):
         return None
-    python = bool(_PYTHON_FILE.search(found["file"]))
+    python = bool(PYTHON_FILE.search(found["file"]))
     # A paste can lose the indent, and then only a Python frame or a library is unmistakable.
     if not text[0].isspace() and (" " in function or not (python or ".so" in found["file"])):
         return None

@@ -7,20 +7,13 @@ from collections.abc import Iterator
 
 import regex
 
+from logscope_parsers.engines.rows import ANY_LEAD, event
 from logscope_parsers.event_kinds import Kind
-from logscope_parsers.formats import MAX_MESSAGE_CHARS, Context, EventFormat, LineFormat, Record
+from logscope_parsers.formats import MAX_MESSAGE_CHARS, Context, LineFormat, Record
 from logscope_parsers.frames import Row
 
-# A library's own prefix or a progress bar; never an open string, where a prompt could be quoted.
-_LEAD = r"""[^'"]*?"""
 _CRASHES = "(?:4|6|7|8|11)"  # the signals of a fault
 _GLOG = r"[0-9]{4}(?:[0-9]{4})? [0-9:.]{8,} +\w+ \S+:[0-9]+\] "
-
-
-def _event(name: str, kind: Kind, trigger: str, pattern: str, *samples: str) -> EventFormat:
-    return EventFormat(
-        name, kind.value, trigger, pattern, {text: {"kind": kind.value} for text in samples}
-    )
 
 
 def _terminate(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
@@ -32,21 +25,21 @@ def _terminate(match: "regex.Match[str]", record: Record, context: Context) -> I
 
 
 FORMATS = (
-    _event(
+    event(
         "rocm_fault",
         Kind.GPU_FAULT,
         "by GPU node-|HSA_STATUS_ERROR_",
-        _LEAD + r"(?:(?:Memory access fault|HW Exception) by GPU node-(?P<device>[0-9]+)"
+        ANY_LEAD + r"(?:(?:Memory access fault|HW Exception) by GPU node-(?P<device>[0-9]+)"
         r"|(?:with error|error code) ?: HSA_STATUS_ERROR_)",
         "Memory access fault by GPU node-2 (Agent handle: 0x5a) on address 0x7f00. Reason: Unknown.",
         ":0:rocdevice.cpp :2992: 17 us: Callback: Queue 0x7f aborting with error : "
         "HSA_STATUS_ERROR_EXCEPTION: An HSAIL operation resulted in a hardware exception.",
     ),
-    _event(
+    event(
         "cuda_fault",
         Kind.GPU_FAULT,
         r"\] Assertion `|illegal memory access|illegal instruction was|unspecified launch failure",
-        _LEAD + r"thread: \[[0-9,]+\] Assertion `"
+        ANY_LEAD + r"thread: \[[0-9,]+\] Assertion `"
         # With any other lead, it is the text of an exception, and is read with that.
         r"|(?:Failed[:,] |\[[^\]]*\] ?)*(?i:cuda|hip) (?:runtime )?(?i:error|failure)"
         r".*(?:illegal memory access|illegal instruction|unspecified launch failure)",
@@ -54,12 +47,12 @@ FORMATS = (
         "CUDA error: an illegal memory access was encountered",
         "Failed: Cuda error /src/custom_all_reduce.cuh:43 'an illegal memory access was encountered'",
     ),
-    _event(
+    event(
         "fatal_signal",
         Kind.NATIVE_CRASH,
         "Fatal Python error|Segmentation fault|Segfault encountered|Bus error|Caught signal "
         r"|\*\*\* SIG|core dumped|\] Signal: |Signal \([0-9]+\) received",
-        _LEAD + r"(?:Fatal Python error: (?P<signal>[A-Za-z ]+)|! Segfault encountered"
+        ANY_LEAD + r"(?:Fatal Python error: (?P<signal>[A-Za-z ]+)|! Segfault encountered"
         r"|Caught signal [0-9]+ \(|\*\*\* SIG(?:SEGV|ABRT|BUS|FPE|ILL)|\(core dumped\)"
         rf"|:[0-9]+\] Signal: [A-Za-z ]+ \({_CRASHES}\)|Signal \({_CRASHES}\) received)"
         r"|(?:Segmentation fault|Bus error)\b",
@@ -69,7 +62,7 @@ FORMATS = (
         "Signal (6) received.",
         "run.sh: line 3: 41 Aborted (core dumped) python3 -m sglang.launch_server",
     ),
-    _event(
+    event(
         "heap_corruption",
         Kind.NATIVE_CRASH,
         r"double free|\(\): (?:invalid|corrupted|unaligned)|corrupted (?:size|double)",
@@ -80,7 +73,7 @@ FORMATS = (
     LineFormat(
         name="uncaught_cpp_exception",
         trigger="terminate called ",
-        pattern=_LEAD + r"(?P<words>terminate called (?:after throwing|without an active).*)",
+        pattern=ANY_LEAD + r"(?P<words>terminate called (?:after throwing|without an active).*)",
         build=_terminate,
         samples={
             "terminate called after throwing an instance of 'E'\n  what():  no room": {
@@ -88,23 +81,23 @@ FORMATS = (
             }
         },
     ),
-    _event(
+    event(
         "glog_fatal",
         Kind.NATIVE_CRASH,
         r"F[0-9]{4} [0-9]{2}:",
         "F" + _GLOG,
         "F0102 03:04:05.678901    41 transport.cpp:88] Check failed: ret == 0",
     ),
-    _event(
+    event(
         "library_error",
         Kind.ERROR,
         r"E[0-9]{4} [0-9]{2}:|UCX  ERROR|non-zero status: |NVSHMEM ERROR|DeepEP timeout",
-        rf"E{_GLOG}|{_LEAD}(?:(?P<library>UCX|NVSHMEM) +ERROR|non-zero status: |DeepEP timeout)",
+        rf"E{_GLOG}|{ANY_LEAD}(?:(?P<library>UCX|NVSHMEM) +ERROR|non-zero status: |DeepEP timeout)",
         "E0102 03:04:05.678901    41 worker_pool.cpp:88] Worker: Process failed for slice",
         "[1767323045.678901] [node1:41 :0] ib_iface.c:88  UCX  ERROR ibv_create_cq failed",
         "/src/nvshmem/transport.cpp:88: non-zero status: 7 create QP failed",
     ),
-    _event(
+    event(
         "start_refused",
         Kind.ERROR,
         "attempting to bind|: error: (?:unrecognized arg|argument -|the following arg|ambiguous opt)",
@@ -113,22 +106,22 @@ FORMATS = (
         "ERROR:    [Errno 98] error while attempting to bind on address ('0.0.0.0', 80): in use",
         "vllm serve: error: argument --dtype: invalid choice: 'fp7'",
     ),
-    _event(
+    event(
         "killed",
         Kind.PROCESS_DIED,
         "Killed|oom[-_]kill",
-        rf"Killed\s*$|{_LEAD}(?:line [0-9]+: +(?P<pid>[0-9]+) Killed|of memory: Killed process"
+        rf"Killed\s*$|{ANY_LEAD}(?:line [0-9]+: +(?P<pid>[0-9]+) Killed|of memory: Killed process"
         r"|Detected [0-9]+ oom[-_]kill|Reason: +OOMKilled)",
         "run.sh: line 3:    41 Killed                  python3 -m sglang.launch_server",
         "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.",
         "[812.5] Out of memory: Killed process 41 (sglang::schedul) total-vm:900kB",
     ),
-    _event(
+    event(
         "launcher_saw_exit",
         Kind.PROCESS_DIED,
         r"failed \(exitcode: |died from signal|A worker died or was killed"
         "|noticed that process rank|MPI_ABORT was invoked|: error: [^ ]+: task",
-        _LEAD
+        ANY_LEAD
         + r"(?:A worker died or was killed while|failed \(exitcode: (?P<exit_code>-?[0-9]+)\) local_rank"
         r"|rank (?P<rank>[0-9]+) died from signal|MPI_ABORT was invoked on rank"
         rf"|noticed that process rank .* on signal (?:{_CRASHES}|9)\b"
@@ -140,17 +133,17 @@ FORMATS = (
         "node1: rank 3 died from signal 9",
         "A worker died or was killed while executing a task by an unexpected system error.",
     ),
-    _event(
+    event(
         "asked_to_stop",
         Kind.SHUTDOWN,
         r"KeyboardInterrupt|\^C|CANCELLED AT|  Shutting down|death signal",
         r"KeyboardInterrupt\s*$|\^C|INFO: +Shutting down\s*$"
-        rf"|{_LEAD}(?:\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT|Received \S+ death signal)",
+        rf"|{ANY_LEAD}(?:\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT|Received \S+ death signal)",
         "KeyboardInterrupt",
         "INFO:     Shutting down",
         "slurmstepd: error: *** JOB 7 ON node1 CANCELLED AT 2026-01-02T03:04:05 ***",
     ),
-    _event(
+    event(
         "pyspy_error",
         Kind.DUMP_FAILED,
         "Error: Failed to (?:get process|find|suspend|open)|Permission Denied: Try|py-spy: ",

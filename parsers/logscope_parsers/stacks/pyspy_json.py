@@ -9,7 +9,7 @@ from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output, from_rows
 from logscope_parsers.reading.document import Document
-from logscope_parsers.stacks.threads import Dump, Frame, Thread
+from logscope_parsers.stacks.threads import PYTHON_FILE, Dump, Frame, Thread
 
 _MOST_CHARS = 64 << 20
 _SEPARATORS = re.compile(r"[\s,\[\]]*")
@@ -52,7 +52,7 @@ def _thread(entry: Any) -> Thread:
             str(frame["name"]),
             str(frame.get("short_filename") or frame["filename"]),
             int(frame.get("line") or 0) % 2**31 or None,
-            not re.search(r"\.py[xi]?$|^<", frame["filename"]),
+            not PYTHON_FILE.search(frame["filename"]),
         )
         for frame in entry["frames"]
     ]

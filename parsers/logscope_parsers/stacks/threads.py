@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from logscope_parsers.frames import Row
 
 _TITLE = re.compile(r"(?:sglang::scheduler|VLLM::Worker)((?:_[A-Z_]+?[0-9]+)+)")
+PYTHON_FILE = re.compile(r"\.py[xi]?$|^<")
 _LABEL = re.compile(r"_([A-Z_]+?[0-9]+)")
 
 

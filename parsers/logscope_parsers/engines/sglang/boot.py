@@ -5,15 +5,13 @@ from collections.abc import Iterator
 import regex
 
 from logscope_parsers.engines.quoting import is_quoted
-from logscope_parsers.engines.rows import mark, marking, settings
+from logscope_parsers.engines.rows import LEAD, mark, marking, settings
 from logscope_parsers.formats import Context, LineFormat, Record
 from logscope_parsers.frames import Row
 from logscope_parsers.marks import Mark, Stage
 from logscope_parsers.reading.reprs import fields
 
 _SIZES = r"\[(?P<sizes>[0-9]{1,9}(?:, ?[0-9]{1,9})*)\]"
-# Whatever a custom logging format or an unknown wrapper leaves ahead of the message.
-_LEAD = r"""(?:[^'"]{0,200}?[\]:|>)-] )?"""
 
 
 def _arguments(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
@@ -37,7 +35,7 @@ FORMATS = (
         name="sglang_arguments",
         engine="sglang",
         trigger="server_args=",
-        pattern=_LEAD + r"server_args=(?=ServerArgs\(|\{)",
+        pattern=LEAD + r"server_args=(?=ServerArgs\(|\{)",
         build=_arguments,
         samples={
             "server_args=ServerArgs(model_path='m', tp_size=2)": {"kind": "start"},
@@ -48,7 +46,7 @@ FORMATS = (
         name="sglang_captured_list",
         engine="sglang",
         trigger="Capture ",
-        pattern=rf"{_LEAD}Capture \w+ graph bs {_SIZES}",
+        pattern=rf"{LEAD}Capture \w+ graph bs {_SIZES}",
         build=lambda match, record, context: (
             [] if _in_draft_capture(record, context) else _captured(match)
         ),
@@ -58,7 +56,7 @@ FORMATS = (
         name="sglang_capture",
         engine="sglang",
         trigger="Capture ",
-        pattern=_LEAD + r"Capture (?:target (?:decode|verify) \w+|cuda|cpu|[nx]pu|musa) graph "
+        pattern=LEAD + r"Capture (?:target (?:decode|verify) \w+|cuda|cpu|[nx]pu|musa) graph "
         r"(?P<edge>begin|end)\b",
         build=_capture,
         samples={
@@ -72,7 +70,7 @@ FORMATS = (
         name="sglang_prefill_capture",
         engine="sglang",
         trigger="Capture ",
-        pattern=_LEAD + r"Capture (?:(?:piecewise|(?:target )?(?:prefill|extend)) \w+ graph "
+        pattern=LEAD + r"Capture (?:(?:piecewise|(?:target )?(?:prefill|extend)) \w+ graph "
         r"(?:begin|end)|\w+ graph num tokens)",
         build=marking(Mark.PREFILL_GRAPHS),
         samples={"Capture piecewise CUDA graph begin.": {"kind": "prefill_graphs"}},
@@ -81,7 +79,7 @@ FORMATS = (
         name="sglang_graphs_disabled",
         engine="sglang",
         trigger="raph is disabled",
-        pattern=_LEAD + r"(?i:cuda graph) is disabled (?:because|for prefill server)",
+        pattern=LEAD + r"(?i:cuda graph) is disabled (?:because|for prefill server)",
         build=marking(Mark.GRAPH_MODE, "off"),
         samples={"Cuda graph is disabled because of flex attention": {"value": "off"}},
     ),
@@ -89,7 +87,7 @@ FORMATS = (
         name="sglang_pool",
         engine="sglang",
         trigger="max_total_num_tokens=",
-        pattern=_LEAD + r"max_total_num_tokens=.*?\bmax_running_requests=(?P<most>[0-9]{1,9})\b",
+        pattern=LEAD + r"max_total_num_tokens=.*?\bmax_running_requests=(?P<most>[0-9]{1,9})\b",
         build=lambda match, *_: [mark(Mark.MAX_RUNNING, match["most"])],
         samples={"max_total_num_tokens=9, max_running_requests=48, x=1": {"value": "48"}},
     ),
@@ -112,7 +110,7 @@ FORMATS = (
         name="sglang_ready",
         engine="sglang",
         trigger="fired up and ready",
-        pattern=_LEAD + r"The server is fired up and ready to roll",
+        pattern=LEAD + r"The server is fired up and ready to roll",
         build=marking(Mark.READY),
         samples={"The server is fired up and ready to roll!": {"kind": "ready"}},
     ),

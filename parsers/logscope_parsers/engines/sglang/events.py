@@ -5,6 +5,7 @@ from typing import Any
 
 import regex
 
+from logscope_parsers.engines.rows import event
 from logscope_parsers.event_kinds import Kind
 from logscope_parsers.formats import Context, EventFormat, LineFormat, Record
 from logscope_parsers.frames import Row
@@ -16,15 +17,8 @@ _ACCESS = r'INFO: +\S+ - "(?:POST|GET|PUT) /'
 def _event(
     kind: Kind, trigger: str, pattern: str, *samples: str, name: str = "", sglang: bool = True
 ) -> EventFormat:
-    expected: dict[str, Any] = {"kind": kind.value}
-    return EventFormat(
-        name=f"sglang_{name or kind.value}",
-        kind=kind.value,
-        engine="sglang" if sglang else None,
-        trigger=trigger,
-        pattern=pattern,
-        samples=dict.fromkeys(samples, expected),
-    )
+    name, engine = f"sglang_{name or kind.value}", "sglang" if sglang else None
+    return event(name, kind, trigger, pattern, *samples, engine=engine)
 
 
 def _batch(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:

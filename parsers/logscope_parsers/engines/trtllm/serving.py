@@ -94,6 +94,5 @@ FORMATS = (
         r"\[TensorRT-LLM\]\[ERROR\]",
         r"\[(?P<library>TensorRT-LLM)\]\[ERROR\]",
         "[TensorRT-LLM][ERROR] Assertion failed: Can't allocate new blocks.",
-        engine=None,
     ),
 )

@@ -87,7 +87,6 @@ FORMATS = (
         "waiting for baton release",
         r"\[aiter\] waiting for baton release",
         "[aiter] waiting for baton release at /opt/aiter/jit/build/lock_module_gemm",
-        engine=None,
     ),
     _event(
         "vllm_preemption",
