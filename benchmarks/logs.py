@@ -3,6 +3,7 @@
 python -m benchmarks.logs                 1 GB, 100 MB and 1,000 small files
 python -m benchmarks.logs --large 10000   also memory and query times at 10 GB
 python -m benchmarks.logs --peers         also lnav, and one Dask worker against two
+python -m benchmarks.logs --real LOG...   only these logs, each repeated to 200 MB
 """
 
 import argparse
@@ -15,9 +16,12 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import xopen
+
 import logscope
 from benchmarks.harness import LOGSCOPE, Cost, interleaved, measure, target
 
+REAL_BYTES = 200_000_000
 GREP = (
     "LC_ALL=C grep -hF 'Decode batch' {}/* | "
     "mawk -F, '{{split($2, a, \": \"); n[a[2] $5]++}} END {{for (k in n) print k, n[k]}}'"
@@ -115,6 +119,25 @@ def small_files(many: Fleet, one: Fleet, repeats: int) -> None:
     target("1,000 small files, against one", cost["1,000 files"].cpu_s / cost["one file"].cpu_s, 2)
 
 
+def real_logs(logs: list[Path], work: Path, repeats: int) -> None:
+    """Repeating a log repeats its start-up, so these have far more boots a GB than a fleet's."""
+    folder, store = work / "real", work / "real-store"
+    folder.mkdir(exist_ok=True)
+
+    def ingest() -> Cost:
+        shutil.rmtree(store, ignore_errors=True)
+        return measure([*LOGSCOPE, "ingest", folder, "--store", store], codes=[0])
+
+    for log in logs:
+        with xopen.xopen(log, "rb") as file, (folder / "server.log").open("wb") as repeated:
+            text = file.read()
+            repeated.writelines([text] * (REAL_BYTES // len(text) + 1))
+        cost = interleaved(
+            {"grep | mawk": lambda: measure(GREP.format(folder)), log.name: ingest}, repeats
+        )
+        target("ingest CPU, against grep", cost[log.name].cpu_s / cost["grep | mawk"].cpu_s, 8)
+
+
 def large_store(large: Fleet, small: Fleet, repeats: int) -> None:
     target(
         "peak memory, large",
@@ -147,6 +170,7 @@ def against_lnav(fleet: Fleet, repeats: int) -> None:
         query,
         *sorted(fleet.logs.iterdir()),
     ]
+    subprocess.run(["lnav", "-V"], check=True)
     cost = interleaved(
         {
             "lnav": lambda: measure(lnav, [0]),
@@ -195,6 +219,7 @@ def main() -> None:
     parser.add_argument("--mb", type=int, default=1000)
     parser.add_argument("--large", type=int, metavar="MB")
     parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--real", type=Path, nargs="+", metavar="LOG")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep the generated logs here, and reuse them"
@@ -203,6 +228,8 @@ def main() -> None:
     os.environ.pop("LOGSCOPE_DEBUG", None)
     with tempfile.TemporaryDirectory() as scratch:
         work = args.keep or Path(scratch)
+        if args.real:
+            return real_logs(args.real, work, args.repeats)
         used = [Fleet(work, *size) for size in ((args.mb, 8), (100, 8), (300, 1000), (300, 1))]
         fleet, small, many, one = used
         main_job(fleet, small, args.repeats)

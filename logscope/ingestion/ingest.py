@@ -9,7 +9,7 @@ from logscope.ingestion.cluster import Cluster, connect
 from logscope.ingestion.identity import plan
 from logscope.ingestion.inputs import Input, Skipped, find_inputs
 from logscope.ingestion.intake import Arrival, Intake
-from logscope.ingestion.reading import read_here
+from logscope.ingestion.reading import on_threads, read_here
 from logscope.ingestion.regroup import commit, read_choices, read_sources, regroup
 from logscope.ingestion.remote import find_remote
 from logscope.ingestion.summary import FileRead, IngestSummary
@@ -102,9 +102,8 @@ def _ingest(
         )
     summary.warnings = intake.warnings + _problems(transaction, intake)
     if choices != old_choices or intake.changed.keys() & intake.sources.keys():
-        commit(
-            transaction, sources, choices, grouping, intake.changed, workers.map if workers else map
-        )
+        apply = workers.map if workers else on_threads
+        commit(transaction, sources, choices, grouping, intake.changed, apply)
     return summary
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from logscope_parsers.engines.sglang.batches import BatchFormat
 from tests.parsing import parse
 
 LINE = re.compile(
@@ -18,7 +19,7 @@ LINE = re.compile(
 def slow_parse(text):
     for number, line in enumerate(text.split("\n"), 1):
         if found := LINE.search(re.sub(r"\x1b\[[0-9;]*m", "", line).rstrip("\r")):
-            fields = dict(pair.split(": ") for pair in found[4].split(", ") if pair)
+            fields = dict(pair.split(": ") for pair in found[4].rstrip(", ").split(", "))
             flag = next((fields.pop(key) for key in list(fields) if key.endswith(" graph")), None)
             yield {
                 "line_no": number,
@@ -59,7 +60,7 @@ def shapes(draw):
     return (
         draw(st.permutations(keys)),
         draw(st.sampled_from([",", ".", " [77],"])),
-        draw(st.sampled_from(["", ", "])),
+        draw(st.sampled_from(["", ", ", ","])),
     )
 
 
@@ -123,6 +124,12 @@ def test_a_quoted_line_is_not_a_sample(line):
 def test_a_custom_logging_format_still_gives_samples():
     text = "INFO|scheduler|" + WHOLE.partition("] ")[2] + "\n"
     assert parse(text)["decode_batches"]["batch_size"].to_list() == [123]
+
+
+@pytest.mark.parametrize("end", ["", ",", ", ", " ", ", fwd occupancy: nan%"])
+def test_usual_lines_take_the_fast_path(end):
+    with mock.patch.object(BatchFormat, "parse", side_effect=AssertionError):
+        assert parse(f"{WHOLE}{end}\n" * 3)["decode_batches"]["queued"].to_list() == [0] * 3
 
 
 def test_a_secret_among_the_fields_does_not_take_the_fast_path():

@@ -47,12 +47,12 @@ def take_shapes(frame: pl.DataFrame, head: str, naming: Naming) -> Iterator[pl.D
 def _shape(message: str) -> _Shape | None:
     if not (found := _HEAD.match(message)):
         return None
-    end = ", " if message.endswith(", ") else ""
-    fields = message[found.end() :].removesuffix(end).split(", ", _MAX_FIELDS)
+    whole = message.rstrip(", ")
+    fields, end = whole[found.end() :].split(", ", _MAX_FIELDS), message[len(whole) :]
     keys = tuple(field.partition(": ")[0] for field in fields)
     if (
         len(set(keys)) < len(keys)
-        or len(keys) > _MAX_FIELDS
+        or max(len(keys), len(end)) > _MAX_FIELDS
         or not all(key.isascii() and len(key) <= _MAX_KEY_CHARS for key in keys)
     ):
         return None
