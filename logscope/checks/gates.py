@@ -40,7 +40,7 @@ def _read(path: Path) -> Gates:
         return _gates(_keyed(tomllib.loads("\n".join(text.splitlines()))))
     except OSError as error:
         raise LogscopeError(f"{path}: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise LogscopeError(f"{path} is not valid TOML: {error}") from None
     except LogscopeError as error:
         raise LogscopeError(f"{path}: {error}") from None
