@@ -18,8 +18,8 @@ from logscope_parsers.responses.tables import BAR, JUDGED, Header
 from logscope_parsers.wrappers.exports import csv_header
 
 _HEAD_LINES, _SAMPLE = 200, 50
-_STAMPED = re.compile(r"\[\d{4}-\d\d-\d\d \d\d:")  # a log line, which no table starts with
-_TELLING_WORD = re.compile("text|response|completion|corrupt|throughput|tok|tps", re.IGNORECASE)
+_TELLING_WORDS = ("text", "response", "completion", "corrupt", "throughput", "tok", "tps")
+_STAMPED = re.compile(r".{0,120}?\d\d:\d\d:\d\d")  # a log line, which no table starts with
 _TIME_OUTSIDE_TABLES = re.compile(r"^(?![ \t]*\|).*\d\d:\d\d:\d\d", re.MULTILINE)
 _PLAIN_HEADER = re.compile(r'"?\w*"?(?:[,;\t]"?\w+"?)+[\r\n]')
 
@@ -29,7 +29,10 @@ def _is_named_csv(document: Document) -> bool:
 
 
 def _head(document: Document) -> list[str]:
-    return re.split(r"\r\n|\r|\n", document.head_text, maxsplit=_HEAD_LINES)[:_HEAD_LINES]
+    text = document.head_text
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.split("\n", _HEAD_LINES)[:_HEAD_LINES]
 
 
 def _is_usable(header: Header) -> bool:
@@ -38,8 +41,18 @@ def _is_usable(header: Header) -> bool:
     return not judged.isdisjoint(header.keys) or is_speed(header.keys)
 
 
+def _usable_headers(document: Document) -> list[Header]:
+    return list(filter(_is_usable, tables.headers(_head(document), _is_telling)))
+
+
+def _is_telling(line: str) -> bool:
+    """A cheap test of whether it may be a header, since every log's first lines are asked."""
+    lower = line.lower()
+    return any(word in lower for word in _TELLING_WORDS) and not _STAMPED.match(line)
+
+
 def _header(document: Document) -> Header | None:
-    usable = list(filter(_is_usable, tables.headers(_head(document))))
+    usable = _usable_headers(document)
     # A title of one word is no header, if a wider one follows.
     return next((header for header in usable if header.width > 1), usable[0] if usable else None)
 
@@ -57,10 +70,9 @@ def _sure_header(document: Document) -> Header | None:
     """That of a file which is named as a table, or can be nothing else."""
     if _is_named_csv(document):
         return _header(document)
-    text = document.head_text
-    if _STAMPED.match(text) or not _TELLING_WORD.search(text, 0, 8192):
+    if _STAMPED.match(document.head_text):
         return None
-    header = _header(document) if _is_note(document) or _TELLING_WORD.search(text, 0, 512) else None
+    header = _header(document)
     return header if header and _is_no_accident(header, document) else None
 
 
@@ -152,7 +164,7 @@ def _require_one_scale(written: list[str]) -> None:
 
 def _require_no_other_table(document: Document, read: Header) -> None:
     """Only the headings between them say what each is of, so they cannot be pooled."""
-    for header in filter(_is_usable, tables.headers(_head(document))):
+    for header in _usable_headers(document):
         if header.separator == BAR and header.line_no > read.line_no:
             raise BadInput(f"line {header.line_no} starts a second table; give each its own file")
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -33,9 +33,11 @@ class Header(NamedTuple):
         return sum(map(bool, self.keys))
 
 
-def headers(lines: list[str]) -> Iterator[Header]:
-    """Every way to read one of a file's lines as a header."""
+def headers(lines: list[str], wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Header]:
+    """Every way to read one of a file's `wanted` lines as a header."""
     for at, line in enumerate(lines):
+        if (at >= _TITLE_LINES and BAR not in line) or not wanted(line):
+            continue
         if BAR in line and not _is_in_a_table(lines[max(0, at - 2) : at]):
             yield _header(at + 1, BAR, _markdown_cells(line))
         for separator in _SEPARATORS if at < _TITLE_LINES else ():
