@@ -69,12 +69,6 @@ def answer(found: Corruption) -> str:
     return f"Corrupt in {beyond_slips:,} of {count(len(judged), 'run')}; worst, {most}."
 
 
-def findings(found: Corruption) -> list[str]:
-    """The answer in a few sentences, the main one first."""
-    causes = [factors.answer(one) for one in found.attributions]
-    return [answer(found), *causes, *(f"{label}: {text}" for label, text in notes(found))]
-
-
 def as_text(found: Corruption) -> Iterator[Line]:
     yield heading(answer(found))
     for one in found.attributions:

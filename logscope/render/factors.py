@@ -10,11 +10,6 @@ from logscope.wording import count, listing
 _MOST_ROWS = 8
 
 
-def findings(one: Attribution) -> list[str]:
-    """The answer in a few sentences, the main one first."""
-    return [answer(one), *(f"{label}: {text}" for label, text in rows(one))]
-
-
 def as_text(one: Attribution) -> Iterator[Line]:
     yield heading(answer(one))
     yield from labelled_rows(rows(one))

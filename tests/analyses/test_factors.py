@@ -12,7 +12,7 @@ from logscope.analyses.factors import Tally, against_config, records
 from logscope.analyses.factors.attributing import attribute
 from logscope.analyses.factors.conjunctions import best_split, minimal_sets
 from logscope.analyses.factors.values import PRESUMED_UNSET, Design, Strength
-from logscope.render.factors import answer, findings, next_step
+from logscope.render.factors import answer, next_step, rows
 from logscope.statistics.permutation import split_p_values
 from logscope.store.snapshot import open_snapshot
 from tools.samples.sglang import ServerLog
@@ -77,7 +77,7 @@ def test_an_unlogged_variable_gives_only_a_lead():
     found = analysed((12, 80, {"X": PRESUMED_UNSET}), (0, 80, {"X": "0"}))
     assert records([found])["required"] == []
     assert records([found])["leads"] == [{"key": "X", "value": "unset"}]
-    assert "assuming it is unset in r0" in findings(found)[1]
+    assert "assuming it is unset in r0" in next(rows(found))[1]
 
 
 def test_an_unlogged_variable_is_not_shown_to_be_ruled_out():

@@ -47,8 +47,10 @@ def _usable_headers(document: Document) -> list[Header]:
 
 def _is_telling(line: str) -> bool:
     """A cheap test of whether it may be a header, since every log's first lines are asked."""
+    if line.count("=") > 2 or _STAMPED.match(line):
+        return False
     lower = line.lower()
-    return any(word in lower for word in _TELLING_WORDS) and not _STAMPED.match(line)
+    return any(word in lower for word in _TELLING_WORDS)
 
 
 def _header(document: Document) -> Header | None:
