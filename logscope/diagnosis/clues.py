@@ -8,9 +8,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from logscope.analyses.by_run import of_run
 from logscope.analyses.hangs.endings import is_fatal_header
 from logscope.analyses.hangs.pauses import Pauses
-from logscope.analyses.hangs.rows import by_run
 from logscope.diagnosis import excerpts
 from logscope.diagnosis.progress import Extent, Progress
 from logscope.diagnosis.signatures import Signature, built_in
@@ -185,10 +185,9 @@ class Reader:
         return (seconds_between(clue.last_ts, elsewhere and elsewhere.work_ts) or 0) > _GRACE_S
 
 
-def stored_clues(store: Snapshot) -> dict[str, list[Clue]]:
-    """By run, and as yet without signatures."""
-    rows = store.query("diagnose_clues") if store.holds("events") else []
-    return by_run(Clue(**row._asdict()) for row in rows)
+def stored_clues(store: Snapshot, run: str) -> list[Clue]:
+    """As yet without signatures."""
+    return of_run(store, "diagnose_clues", run, Clue) if store.holds("events") else []
 
 
 def line_clues(store: Snapshot, arm: Arm, own: Sequence[Signature]) -> list[Clue]:

@@ -14,7 +14,7 @@ from logscope.diagnosis.last_words import add_last_words
 from logscope.diagnosis.set_up import unfinished_set_up
 from logscope.diagnosis.signatures import Signature
 from logscope.diagnosis.transfers import add_transfers, on_one_clock
-from logscope.runs.catalog import Arm
+from logscope.runs.catalog import Arm, catalog
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.event_kinds import ROUTINE, Kind
 
@@ -26,8 +26,8 @@ class Faults:
         self._store, self._own = store, own
         self._reader = Reader(store, own)
         self._clues = {
-            run: [self._reader.read(clue) for clue in clues if clue.kind not in ROUTINE]
-            for run, clues in store.cached(stored_clues).items()
+            run: [self._reader.read(c) for c in stored_clues(store, run) if c.kind not in ROUTINE]
+            for run in catalog(store).runs
         }
         self._noise = {c.wording for clues in self._clues.values() for c in clues if c.outlived}
 

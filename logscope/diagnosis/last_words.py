@@ -15,7 +15,8 @@ _ALARM = re.compile(
     r"|\bAssertion\b.* failed|Check failed|\bsegfault\b|\bpage fault\b|\bGPU [Hh]ang\b"
 )
 _HARMLESS = re.compile(
-    r"(?i:warn|ignor)|\bINFO\b|\bDEBUG\b|HTTP/[0-9]|Receive: |Finish: |File \"|^\s|Traceback"
+    r"(?i:warn|ignor|retrying|failed to import)"
+    r"|\bINFO\b|\bDEBUG\b|HTTP/[0-9]|Receive: |Finish: |File \"|^\s|Traceback"
     r"|\w(?:Error|Exception)\b|\[W[0-9]|Error in |ASGI |NoneType: None|[Aa]bort(?:ed)? (?:by|request)"
 )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from logscope.analyses.by_run import of_arm
 from logscope.diagnosis.excerpts import quoting
 from logscope.diagnosis.finding import Finding
 from logscope.diagnosis.progress import Progress
@@ -19,17 +20,13 @@ def unfinished_set_up(store: Snapshot, arm: Arm) -> Iterator[Finding]:
     """The first communicator that ranks began and none completed, if no work follows."""
     if not store.holds("communicator_starts"):
         return
-    stuck = (row for row in store.cached(_unfinished) if arm.holds(row.run, row.epoch))
+    stuck = of_arm(store, "diagnose_set_up", arm)
     if row := next((row for row in stuck if not _went_on(store, arm, row)), None):
         details = [f"{len(row.ranks)} of its {row.size} ranks began: {named(row.ranks)}."]
         if others := sorted(set(range(row.size)) - set(row.ranks)):
             details.append(f"These logs show no start for {named(others)}.")
         place = Evidence(row.path, row.line_no, "Init START")
         yield quoting(store, built_in()["nccl-set-up"].finding(str(arm), "", [place], details))
-
-
-def _unfinished(store: Snapshot) -> list[Any]:
-    return store.query("diagnose_set_up")
 
 
 def _went_on(store: Snapshot, arm: Arm, row: Any) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from logscope.analyses.by_run import of_arm
 from logscope.diagnosis.clues import Clue, Reader, seconds_between
 from logscope.diagnosis.incidents import REACH_S, SKEW_S, Incident, is_transfer
 from logscope.runs.catalog import Arm
@@ -20,11 +21,7 @@ def _failures(clues: Sequence[Clue]) -> list[Clue]:
 
 
 def _totals(store: Snapshot, arm: Arm) -> list[Any]:
-    return [row for row in store.cached(_query) if arm.holds(row.run, row.epoch)]
-
-
-def _query(store: Snapshot) -> list[Any]:
-    return store.query("diagnose_transfers")
+    return of_arm(store, "diagnose_transfers", arm)
 
 
 def _skew_s(store: Snapshot, arm: Arm) -> float:

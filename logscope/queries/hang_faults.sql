@@ -1,5 +1,5 @@
 -- What broke, and when was it told to stop? One row per lane, kind, wording and burst.
-SELECT run, epoch, boot_id, path, line_no, ts, last_ts, rank, kind, message, extra
+SELECT run, boot_id, path, line_no, ts, rank, kind, message, extra, epoch, last_ts
 FROM event_rollup
 WHERE kind IN (
     'exception', 'gpu_fault', 'native_crash', 'xid', 'collective_error', 'process_died',

@@ -45,10 +45,11 @@ WITH said AS (
     FROM bordered
 )
 SELECT
-    run, min(epoch) AS epoch, boot_id, writer || ':' || session AS session, kind, rank, fatal,
-    path, arg_min(line_no, pos) AS line_no, min(ts) AS ts, max(last_ts) AS last_ts,
+    run, boot_id, path, arg_min(line_no, pos) AS line_no, min(ts) AS ts, rank, kind,
+    arg_min(message, pos) AS message, arg_min(extra, pos) AS extra, min(epoch) AS epoch,
+    max(last_ts) AS last_ts, writer || ':' || session AS session, fatal,
     sum(records)::BIGINT AS records, sum(coalesce(copies, 0))::BIGINT AS copies,
-    min(timeout_s) AS timeout_s, arg_min(message, pos) AS message, arg_min(extra, pos) AS extra
+    min(timeout_s) AS timeout_s
 FROM numbered
 GROUP BY run, boot_id, writer, numbered.session, kind, rank, fatal, path, part
 ORDER BY run, ts, path, line_no

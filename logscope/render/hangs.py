@@ -49,7 +49,7 @@ def answer(one: Cluster) -> str:
     elif stuck:
         of = f"{stuck} of {one.world_size} ranks" if one.world_size else count(stuck, "rank")
         what += f" on {of}"
-    if one.state == State.RECOVERED:
+    if one.state == State.RECOVERED or (one.engines and not one.blame):
         return f"{what}."
     if one.blame:
         return f"{what}. Suspect: {named(one.suspects)}."

@@ -310,6 +310,26 @@ def one_engine_hiccups(folder):
     engines(folder, lambda s: 0 if s in (100, 110, 400, 580) else 90)
 
 
+def waits_only(folder, *minutes):
+    wait = "[a.py:7] No available shared memory broadcast block found in 60 seconds."
+    lines = [
+        "(ApiServer_0 pid=7) INFO 01-05 09:59:00 [a.py:7] vLLM API server version 0.14.1",
+        "(ApiServer_0 pid=7) INFO:     Application startup complete.",
+        *(f"(EngineCore_DP1 pid=9) INFO 01-05 10:{minute:02}:00 {wait}" for minute in minutes),
+    ]
+    (folder / "vllm.log").write_text("\n".join(lines) + "\n")
+
+
+@scenario({"state": State.POSSIBLE, "signs": ["worker_wait"]})
+def an_engine_with_no_stats_keeps_waiting(folder):
+    waits_only(folder, 1, 2, 3)
+
+
+@scenario()
+def an_engine_with_no_stats_waits_now_and_then(folder):
+    waits_only(folder, 1, 20, 40)
+
+
 @scenario()
 def one_engine_idles(folder):
     engines(folder, lambda s: 90 if s < 100 else None)

@@ -319,6 +319,12 @@ def test_the_engines_own_timeout_is_not_called_unreported(found):
     assert "no watchdog" not in found.all[0].title
 
 
+def test_an_optional_import_is_not_why_a_worker_died(found):
+    noise = vllm(4, "Failed to import a kernel library. Error: No module named 'fast'")
+    died = vllm(5, "Worker proc VllmWorker-1 died unexpectedly, shutting down executor.")
+    assert found([*noise, *died]) == [("X3-child", died[0])]
+
+
 def test_a_stall_quotes_its_stats_line(found):
     stuck = [line for second in range(10, 60, 10) for line in stats(second, 0)]
     assert found([*stats(0), *stuck]) == [("H6", stuck[0])]

@@ -45,10 +45,7 @@ def seen(tmp_path_factory):
     return {
         one.run: (
             {f.signature for top in one.findings for f in (top, *top.echoes)},
-            {
-                getattr(reader.read(c).signature, "id", None)
-                for c in stored_clues(store).get(one.run, [])
-            },
+            {getattr(reader.read(c).signature, "id", None) for c in stored_clues(store, one.run)},
         )
         for one in diagnose(store)
     }

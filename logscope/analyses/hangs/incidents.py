@@ -1,6 +1,5 @@
 """Finds a run's incidents: sessions of signals, sets of dumps and silences, joined by time."""
 
-from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -13,14 +12,13 @@ from logscope.analyses.hangs.joining import Incident, dump_sets, join, share_sta
 from logscope.analyses.hangs.pauses import Pauses
 from logscope.analyses.hangs.ranks import engine_of
 from logscope.analyses.hangs.rows import Event, Spell
+from logscope.analyses.hangs.states import STALL_S, state_of
 from logscope.analyses.hangs.values import STUCK, State
 from logscope.analyses.hangs.waits import Job
 from logscope.runs.catalog import Boot, catalog
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.event_kinds import TIMEOUTS, Kind
 
-_STALL_S = 120  # a shorter halt that no watchdog reports is not shown
-_SURE_STUCK_S = 30  # of stats lines with requests and no tokens
 _SURE_DRAIN_S = 20
 _WINDING_DOWN = timedelta(seconds=120)  # work may be logged this long after it was to end
 
@@ -105,43 +103,10 @@ class Finder:
             return None
         if self._asked_for(found):
             return None
-        found.state = self._state(found)
-        halt_s = self._halt_s(found)
-        brief = found.state != State.HUNG and halt_s < _STALL_S
-        return None if brief else found
-
-    def _state(self, found: Incident) -> State:
-        if found.after:
-            return State.RECOVERED
-        records: Counter[str] = Counter()
-        for signal in found.signals:
-            records[signal.kind] += signal.records
-        stuck = Incident(signals=[s for s in found.signals if s.kind == STUCK]).times
-        # Such lines can alternate with work, and then only those since the last of it count.
-        since = max(stuck[:1] + ([found.before.last_ts] if found.before else []), default=None)
-        sure = (
-            records[Kind.WATCHDOG]
-            or records[Kind.HEALTH_FAILED] > 1
-            or (stuck and since and (stuck[-1] - since).total_seconds() >= _SURE_STUCK_S)
-            or (stuck and (records[Kind.WORKER_WAIT] or records[Kind.HEALTH_FAILED]))
-        )
-        return State.HUNG if sure else State.POSSIBLE
-
-    def _halt_s(self, found: Incident) -> float:
-        """How long work stood still, as far as that is shown."""
-        before, after, boot = found.before, found.after, found.boot
-        if not (before and boot):
-            return 0  # nothing was ever served
-        if after:
-            # One signal says little: the server may have been idle for the rest of the gap.
-            lasting = (found.times[-1] - before.last_ts).total_seconds()
-            repeated = sum(signal.records for signal in found.signals) > 1
-            return min(lasting, (after.first_ts - before.last_ts).total_seconds()) * repeated
-        if all(signal.kind == Kind.HEALTH_FAILED for signal in found.signals):
-            return 0  # a single one
-        if found.signals[-1].kind == STUCK and found.times[-1] == boot.last_ts:
-            return inf  # vLLM prints one such line and then none, however long it hangs
-        return ((boot.last_ts or before.last_ts) - before.last_ts).total_seconds()
+        if not (state := state_of(found)):
+            return None
+        found.state = state
+        return found
 
     def _pauses(self, boot: Boot) -> Pauses:
         return Pauses(self.store, self.run, boot.boot_id)
@@ -161,7 +126,7 @@ class Finder:
         return bool(
             waits
             and (waits[-1] - waits[0]).total_seconds() >= _SURE_DRAIN_S
-            and (waits[-1] - last.last_ts).total_seconds() >= _STALL_S
+            and (waits[-1] - last.last_ts).total_seconds() >= STALL_S
         )
 
     def _cut_short(self, known: list[Incident]) -> Iterator[Incident]:
@@ -193,7 +158,7 @@ class Finder:
                     continue
                 if not (before.last_queued and before.last_size and end) or before in told:
                     continue
-                long = (end - before.last_ts).total_seconds() >= _STALL_S
+                long = (end - before.last_ts).total_seconds() >= STALL_S
                 # After a stall the same requests go on, so no prefill comes first.
                 same = not after or 2 * (after.first_size or 0) >= before.last_size
                 if long and same and not self._pauses(boot).fill(before.last_ts, end):

@@ -1,17 +1,17 @@
 """The rows that the analysis of hangs reads. Each query runs once, for all runs."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
+from logscope.analyses.by_run import of_run
 from logscope.analyses.hangs.values import SIGNS
 from logscope.evidence import Evidence
 from logscope.rollups.rollup import GAP_S
 from logscope.store.snapshot import Selection, Snapshot
 from logscope_parsers.event_kinds import TIMEOUTS, WAITS, Kind
 
-T = TypeVar("T")
 _SIGNALS = (*TIMEOUTS, *WAITS, Kind.RAS)
 _CONTEXT = (
     Kind.PAUSE,
@@ -42,7 +42,7 @@ class Spell(NamedTuple):
 
 
 class Event(NamedTuple):
-    """A row of `hang_signals.sql`, `hang_context.sql` or `hang_faults.sql`."""
+    """A row of `hang_signals.sql`, `hang_context.sql` or `hang_faults.sql`, in its order."""
 
     run: str
     boot_id: int | None
@@ -53,8 +53,8 @@ class Event(NamedTuple):
     kind: str
     message: str | None = None
     extra: str | None = None
-    last_ts: datetime | None = None
     epoch: int | None = None
+    last_ts: datetime | None = None
     session: str = ""
     fatal: bool = False
     records: int = 1
@@ -87,16 +87,16 @@ def spells(store: Snapshot, run: str, by_engine: bool = False) -> list[Spell]:
 
 def signals(store: Snapshot, run: str) -> list[Event]:
     held = store.holds("engine_stats") or _any_of(store, _SIGNALS)
-    return store.whole.cached(_events, "hang_signals").get(run, []) if held else []
+    return of_run(store, "hang_signals", run, Event) if held else []
 
 
 def faults(store: Snapshot, run: str) -> list[Event]:
-    return store.whole.cached(_events, "hang_faults").get(run, []) if store.holds("events") else []
+    return of_run(store, "hang_faults", run, Event) if store.holds("events") else []
 
 
 def context(store: Snapshot, run: str) -> list[Event]:
     held = _any_of(store, _CONTEXT)
-    return store.whole.cached(_events, "hang_context").get(run, []) if held else []
+    return of_run(store, "hang_context", run, Event) if held else []
 
 
 def _any_of(store: Snapshot, kinds: tuple[Kind, ...]) -> bool:
@@ -124,8 +124,7 @@ def _by_boot(store: Snapshot, read: Reader, run: str) -> dict[int | None, list[E
 
 
 def stacks(store: Snapshot, run: str) -> list[Any]:
-    held = store.holds("stack_frames")
-    return store.whole.cached(_plain, "hang_stacks").get(run, []) if held else []
+    return of_run(store, "hang_stacks", run) if store.holds("stack_frames") else []
 
 
 def has_side_files(store: Snapshot) -> bool:
@@ -138,8 +137,7 @@ def _has_side_files(store: Snapshot) -> bool:
 
 
 def dumps(store: Snapshot, run: str) -> list[Any]:
-    held = store.holds("process_groups")
-    return store.whole.cached(_plain, "hang_dumps").get(run, []) if held else []
+    return of_run(store, "hang_dumps", run) if store.holds("process_groups") else []
 
 
 def entries(store: Snapshot, run: str, job: list[Any]) -> list[Any]:
@@ -151,25 +149,11 @@ def entries(store: Snapshot, run: str, job: list[Any]) -> list[Any]:
 
 
 def communicators(store: Snapshot, run: str) -> list[Any]:
-    held = store.holds("communicators")
-    return store.whole.cached(_plain, "hang_communicators").get(run, []) if held else []
-
-
-def by_run(rows: Iterable[T]) -> dict[str, list[T]]:
-    """Rows that have a `run`."""
-    grouped: dict[str, list[T]] = {}
-    for row in rows:
-        grouped.setdefault(cast(Any, row).run, []).append(row)
-    return grouped
+    return of_run(store, "hang_communicators", run) if store.holds("communicators") else []
 
 
 def _spells(store: Snapshot, by_engine: bool) -> dict[str, list[Spell]]:
-    return by_run(map(Spell._make, store.query("hang_spells", gap_s=GAP_S, by_engine=by_engine)))
-
-
-def _events(store: Snapshot, query: str) -> dict[str, list[Event]]:
-    return by_run(Event(**row._asdict()) for row in store.query(query))
-
-
-def _plain(store: Snapshot, query: str) -> dict[str, list[Any]]:
-    return by_run(store.query(query))
+    by_run: dict[str, list[Spell]] = {}
+    for row in store.query("hang_spells", gap_s=GAP_S, by_engine=by_engine):
+        by_run.setdefault(row.run, []).append(Spell(*row))
+    return by_run

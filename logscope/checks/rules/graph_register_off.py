@@ -7,6 +7,7 @@ a word, so a variable that is not shown is unknown.
 import re
 from typing import Any
 
+from logscope.analyses.by_run import of_run
 from logscope.analyses.capture import capture
 from logscope.analyses.hangs import hung, rows
 from logscope.checks.check import Case, Check
@@ -14,7 +15,6 @@ from logscope.checks.rules.no_hang import unless_hung
 from logscope.checks.verdict import Outcome, Verdict, severity
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Boot, catalog
-from logscope.store.snapshot import Snapshot
 from logscope.wording import count
 
 VARIABLE = "NCCL_GRAPH_REGISTER"
@@ -87,7 +87,7 @@ def _of_boot(case: Case, boot: Boot) -> Verdict:
 
 def _said(case: Case, boot: Boot) -> list[Any]:
     """The value in force, those of the same origin, and those logged. The worst comes first."""
-    stated = case.store.whole.cached(_statements).get(boot.run, [])
+    stated = of_run(case.store, "graph_register", boot.run)
     origins = {row.origin for row in stated if row.in_force and row.boot_id == boot.boot_id}
     said = [
         row
@@ -145,10 +145,6 @@ def _replays_prefill(case: Case, boot: Boot) -> bool:
         return False
     query = "SELECT 1 FROM prefill_batches WHERE cuda_graph AND boot_id = $boot LIMIT 1"
     return bool(case.store.within(case.run.selections).rows(query, boot=boot.boot_id))
-
-
-def _statements(store: Snapshot) -> dict[str, list[Any]]:
-    return rows.by_run(store.query("graph_register"))
 
 
 CHECK = Check(

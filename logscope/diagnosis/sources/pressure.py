@@ -20,7 +20,7 @@ def findings(store: Snapshot, arm: Arm) -> Iterator[Finding]:
     clues = [
         clue
         for run in arm.runs
-        for clue in store.cached(stored_clues).get(run.run, [])
+        for clue in stored_clues(store, run.run)
         if clue.kind == Kind.RETRACTION and arm.holds(clue.run, clue.epoch)
         if not clue.message.startswith("Testing")
     ]

@@ -111,6 +111,13 @@ FORMATS = (
         "{'failure_type': 'handshake_failed', 'request_id': 'cmpl-7'}",
     ),
     _event(
+        "vllm_mooncake_failed",
+        Kind.TRANSFER_FAILED,
+        "Mooncake transfer failed for",
+        LEAD + r"Mooncake transfer failed for request (?P<request>\S+)",
+        "Mooncake transfer failed for request cmpl-7",
+    ),
+    _event(
         "vllm_transfer_stats",
         Kind.TRANSFER_STATS,
         "KV Transfer metrics: ",
