@@ -13,6 +13,7 @@ import logscope
 from logscope.ingestion.uploads import ingest_uploads
 from logscope_app.navigation import PAGES
 from tests import hostile
+from tools.samples.hanging import fail_health
 from tools.samples.sglang import ServerLog
 
 UNTIMED = "Decode batch. #running-req: 3, #token: 9, cuda graph: True, #queue-req: 0\n"
@@ -124,6 +125,23 @@ def test_a_cached_model_goes_by_its_name(view, ingested, tmp_path):
     path = "/hub/models--acme--Tiny-7B/snapshots/0123abcd/"
     ServerLog(model_path=path).boot().write(tmp_path / "s.log")
     assert "sglang · Tiny-7B" in view(ingested(tmp_path / "s.log")).text
+
+
+def test_a_stray_flag_is_not_called_corruption(view, ingested, tmp_path):
+    texts = [f"The answer is {n}." for n in range(300)] + ["The answer is" + "!" * 300]
+    (tmp_path / "r.jsonl").write_text("".join(f'{{"text": "{text}"}}\n' for text in texts))
+    shown = view(ingested(tmp_path / "r.jsonl"), page="corruption")
+    assert "detectors flag 1 of 301 responses: too few to tell" in shown.answer
+
+
+def test_a_baseline_that_recovered_is_not_said_to_have_hung(view, ingested, tmp_path):
+    log = ServerLog("2026-01-01 10:00:00").boot().decode([8] * 30)
+    fail_health(log, 6).decode([8] * 30).write(tmp_path / "logs" / "before" / "s.log")
+    ServerLog().boot().decode([8] * 30).write(tmp_path / "logs" / "after" / "s.log")
+    store = ingested(tmp_path / "logs")
+    assert store.hangs()["state"].to_list() == ["recovered"]
+    shown = view(store, page="hangs", run="after", baseline="before")
+    assert shown.answer == "No hang or stall shows in after."
 
 
 def test_the_damage_and_the_needed_settings_are_marked(view, samples):

@@ -39,9 +39,8 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     causes = factors.about(everything.attributions, focus.run, other and str(other))
     causes = causes or pair.attributions
     shown = _related(everything, pair, causes)
-    mine = f"{words.tally(own)} are corrupt" if own.trials else "the rate is unknown"
     tone = b.Tone.BAD if own.corrupt and not own.is_stray() else b.Tone.PLAIN
-    yield b.Answer(" ".join([f"In {focus.run}, {mine}.", *map(needs, causes[:1])]), tone)
+    yield b.Answer(" ".join([f"In {focus.run}, {_in_words(own)}.", *map(needs, causes[:1])]), tone)
     yield from map(card, verdicts_of(store, focus, "corruption-fixed"))
     if rows := chart.rows(shown):
         yield b.Chart("The share of corrupt trials in each run", chart.draw, rows)
@@ -54,6 +53,14 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     yield b.Folded("The rates, and notes", [table, b.Table((), b.labelled(words.notes(pair)))])
 
 
+def _in_words(rate: Rate) -> str:
+    if not rate.trials:
+        return "the rate is unknown"
+    if rate.corrupt and rate.is_stray():
+        return f"detectors flag {words.tally(rate)}: too few to tell from a healthy model's slips"
+    return f"{words.tally(rate)} {'is' if rate.corrupt == 1 else 'are'} corrupt"
+
+
 def _related(everything: Corruption, pair: Corruption, causes: list[Attribution]) -> list[Rate]:
     """The run and its baseline, then the others by falling rate."""
     names = {tally.run for one in causes for tally in factors.tallies(one)}
@@ -64,7 +71,7 @@ def _related(everything: Corruption, pair: Corruption, causes: list[Attribution]
 
 def _responses(store: Snapshot, rate: Rate) -> Iterator[b.Block]:
     if found := damaged(store, rate.arm, _MOST_RESPONSES):
-        yield b.Heading(f"Corrupt responses of {rate.arm}")
+        yield b.Heading(f"{'Flagged' if rate.is_stray() else 'Corrupt'} responses of {rate.arm}")
         yield b.Table((), list(map(_response, found)), b.Style.CODE)
 
 

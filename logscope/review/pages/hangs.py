@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from os.path import commonprefix
 
-from logscope.analyses.hangs import Cluster, State, clusters, hangs
+from logscope.analyses.hangs import Cluster, State, clusters, hangs, hung
 from logscope.analyses.hangs.exposure import attributions
 from logscope.analyses.hangs.stacks import where
 from logscope.analyses.hangs.values import StackGroup, Wait
@@ -30,15 +30,15 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     """The run's hangs. If it has none, its baseline's: they are what it claims to have fixed."""
     other = baseline(store, focus)
     own = clusters(store, focus.arm(store))
-    found = own or (clusters(store, other) if other else [])
+    found = own or (clusters(store, other) if other and hung(store, other) else [])
     if not found:
         yield b.Absent(
             f"No hang or stall shows in {focus.run}.",
             "If it did hang, collect every node's log, `py-spy dump` of each rank, and the "
             "Flight Recorder dumps.",
         )
-        if hung := list(dict.fromkeys(cluster.run for cluster in hangs(store))):
-            yield b.Paragraph(run_links("Runs with one: ", hung))
+        if stalled := list(dict.fromkeys(cluster.run for cluster in hangs(store))):
+            yield b.Paragraph(run_links("Runs with one: ", stalled))
         return
     found = sorted(found, key=lambda cluster: cluster.state != State.HUNG)
     verdicts = verdicts_of(store, focus, *_CHECKS)
