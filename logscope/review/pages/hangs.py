@@ -71,7 +71,7 @@ def _when(one: Cluster) -> str:
 
 def _cluster(one: Cluster, told: bool) -> Iterator[b.Block]:
     """`told` if the page has opened with its answer."""
-    parts = b.labelled(text.partition(": ")[::2] for text in words.findings(one)[1:])
+    parts = b.labelled(words.rows(one))
     yield b.Card(
         b.Badge(one.state.value.upper(), _tone(one)),
         one.run,
