@@ -16,7 +16,10 @@ from logscope.runs.settings import (
     model_name,
 )
 from logscope.store.snapshot import Selection, Snapshot
+from logscope.store.views import literal
 from logscope.wording import count, listing
+
+_RUNS_A_READ = 32
 
 
 class Boot(NamedTuple):
@@ -135,6 +138,7 @@ class Catalog:
 
     def __init__(self, store: Snapshot) -> None:
         self._store = store
+        self._configs: dict[str, dict[int | None, dict[str, Value]]] = {}  # by run and boot
         runs = store.rows(f"SELECT {', '.join(Run._fields)} FROM runs ORDER BY position")
         self.runs = {row.run: Run(*row) for row in runs}  # oldest first
         self._boots: dict[str, list[Boot]] = {}
@@ -200,19 +204,29 @@ class Catalog:
     def config(self, arm: Arm) -> Config:
         """The settings that the arm's boots agree on. Where its prefill side differs from its
         decode side, that value is under `prefill.KEY`."""
-        stated = self._store.cached(_configs)
-        owners = [(boot.run, boot.boot_id) for boot in arm.boots if boot.role != "prefill"]
-        bootless = [(run.run, None) for run in arm.runs if run.run not in self._boots]
-        main = _agreed([stated.get(owner, {}) for owner in (*owners, *bootless)])
-        side = _agreed(
-            [stated.get((b.run, b.boot_id), {}) for b in arm.boots if b.role == "prefill"]
-        )
+        servers = [self._stated(b.run, b.boot_id) for b in arm.boots if b.role != "prefill"]
+        bootless = [self._stated(run.run, None) for run in arm.runs if run.run not in self._boots]
+        main = _agreed(servers + bootless)
+        side = _agreed([self._stated(b.run, b.boot_id) for b in arm.boots if b.role == "prefill"])
         differing = {
             PREFILL + key: value
             for key, value in side.items()
             if main and (key not in main or comparable(main[key].text) != comparable(value.text))
         }
         return (main or side) | differing
+
+    def _stated(self, run: str, boot_id: int | None) -> dict[str, Value]:
+        """A store can hold millions of settings, so they are read for some runs at a time."""
+        if run not in self._configs:
+            page = self.runs[run].position // _RUNS_A_READ
+            names = [r.run for r in self.runs.values() if r.position // _RUNS_A_READ == page]
+            self._configs |= {name: {} for name in names}
+            for name, boot, key, value, origin in self._store.rows(
+                "SELECT run, boot_id, key, value, origin FROM configs "
+                f"WHERE run IN ({', '.join(map(literal, names))})"
+            ):
+                self._configs[name].setdefault(boot, {})[key] = Value(value, origin)
+        return self._configs[run].get(boot_id, {})
 
 
 def _agreed(configs: list[dict[str, Value]]) -> dict[str, Value]:
@@ -230,15 +244,6 @@ def _agreed(configs: list[dict[str, Value]]) -> dict[str, Value]:
         for key, seen in values.items()
         for *others, last in [seen.values()]
     }
-
-
-def _configs(store: Snapshot) -> dict[tuple[str, int | None], dict[str, Value]]:
-    configs: dict[tuple[str, int | None], dict[str, Value]] = {}
-    for run, boot_id, key, value, origin in store.rows(
-        "SELECT run, boot_id, key, value, origin FROM configs"
-    ):
-        configs.setdefault((run, boot_id), {})[key] = Value(value, origin)
-    return configs
 
 
 def catalog(store: Snapshot) -> Catalog:

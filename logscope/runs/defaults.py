@@ -72,13 +72,23 @@ def best_baseline(
     catalog: Catalog, arm: Arm, candidates: list[Arm], merits: Iterable[Merit]
 ) -> Arm | None:
     """Narrow by each merit in turn, then by fewest config differences; then take the newest."""
-
-    def closeness(other: Arm) -> float:
-        return -len(differences(catalog.config(other), catalog.config(arm)))
-
-    for merit in (*merits, closeness):
+    for merit in merits:
         if len(candidates) > 1:
             scores = [merit(candidate) for candidate in candidates]
             best = max(scores)
             candidates = [c for c, score in zip(candidates, scores, strict=True) if score == best]
-    return candidates[-1] if candidates else None
+    newest_of_config: dict[object, Arm] = {}
+    for other in reversed(candidates):
+        newest_of_config.setdefault(_config_key(other), other)
+    nearest = list(newest_of_config.values())
+    if len(nearest) > 1:
+        config = catalog.config(arm)
+        nearest.sort(key=lambda other: len(differences(catalog.config(other), config)))
+    return nearest[0] if nearest else None
+
+
+def _config_key(arm: Arm) -> object:
+    """Equal for arms of one config. A run's digest says nothing of a single epoch."""
+    if any(selection.epoch for selection in arm.selections):
+        return arm.selections
+    return tuple(run.config_digest for run in arm.runs), frozenset(b.role for b in arm.boots)

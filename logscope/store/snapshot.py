@@ -30,6 +30,8 @@ T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 _CHECKED_BYTES = 16 << 20  # a query that reads fewer bytes of facts checks them too
 _WORD = re.compile(r"\w+")
+_READ = re.compile(r"\b(?:from|join)\s+(\w+)")
+_OWN = re.compile(r"\b(\w+) as (?:materialized )?\(")  # a query's own WITH clauses
 _NOT_NAMES = re.compile(r"--.*|'[^']*'")
 
 
@@ -105,8 +107,13 @@ class Snapshot:
             return cast("pl.DataFrame", self.relation(sql, **params).pl())
 
     def relation(self, sql: str, **params: object) -> duckdb.DuckDBPyRelation:
-        self.define(set(_WORD.findall(_NOT_NAMES.sub("", sql).lower())) & TABLES.keys())
-        relation = self.connection.sql(sql, params=params or None)
+        text = _NOT_NAMES.sub("", sql).lower()
+        self.define(({*_READ.findall(text)} - {*_OWN.findall(text)}) & TABLES.keys())
+        try:
+            relation = self.connection.sql(sql, params=params or None)
+        except duckdb.CatalogException:  # it names a table in some rarer way
+            self.define({*_WORD.findall(text)} & TABLES.keys())
+            relation = self.connection.sql(sql, params=params or None)
         if relation is None:
             raise LogscopeError("That statement returns no rows; give a query.")
         return relation
