@@ -1,109 +1,130 @@
-"""Parses inputs on Dask workers.
+"""Shares an ingest's inputs among Dask workers, and gathers the parts that they write."""
 
-Workers run the same parsers and write parts under new names. Only the parts that a finished task
-returns are ever listed, so a task that dies and is run again loses and doubles nothing.
-"""
-
+import asyncio
 import logging
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from typing import IO, Any, NamedTuple, TypeVar
-
-import xxhash
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
 from logscope import __version__
 from logscope.errors import LogscopeError, missing_extra
-from logscope.ingestion import reading
+from logscope.ingestion import reading, workers
 from logscope.ingestion.reading import Advance, Failures, Task
 from logscope.ingestion.remote import RemoteDocument
-from logscope.runs.grouping.records import Source
-from logscope.store.folder import Overtaken, open_folder
-from logscope.store.manifest import NAME
 from logscope.store.parts import PartWriter
-from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
-from logscope_parsers.reading.pieces import Cutter, Piece
 
 T = TypeVar("T")
 TASK_BYTES = 24 << 20  # a larger plain log is split, and smaller inputs share a task
 _CONNECT_S = 4
-_WORKERS_S = 30
-
-
-class Slice(NamedTuple):
-    """Where a piece's data lies in its file."""
-
-    piece: Piece  # without its data
-    offset: int
-    size: int
-    digest: int
-
-
-class Done(NamedTuple):
-    """What a worker returns."""
-
-    sources: list[Source]
-    parts: list[dict[str, Any]]
-    failures: Failures
-    size: int
-    slices: list[Slice]  # that are still to be parsed
+_WORKERS_S = 30  # how long a cluster may be without any
+_POLL_S = 2
 
 
 class Cluster:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, address: str) -> None:
         self._client = client
+        self._address = address
+        self._pending: set[Any] = set()  # Dask cancels a task whose future is let go
+        self._finished: SimpleQueue[Any] = SimpleQueue()
 
     def read(self, tasks: list[Task], sink: PartWriter, advance: Advance) -> None:
         """A `reading.Reader`. Streams and members of archives are read here."""
-        from distributed import as_completed
-
         store = str(sink.folder)
         sent = {task.source.source_id: task for task in tasks if _is_portable(task.document)}
         large = {
             at: t for at, t in sent.items() if t.source.kind == "log" and t.source.size > TASK_BYTES
         }
         small = [task for at, task in sent.items() if at not in large]
-        self._check_workers(store)
-        futures = [self._submit(_survey, task, store) for task in large.values()]
-        futures += [
-            self._submit(_read, some, store) for some in _batches(small, lambda t: t.source.size)
-        ]
+        self._begin(store, next((task.document for task in sent.values()), None))
+        for task in large.values():
+            self._submit(workers.survey, task, store)
+        for some in _batches(small, lambda task: task.source.size):
+            self._submit(workers.read, some, store)
         reading.read_here([t for t in tasks if t.source.source_id not in sent], sink, advance)
         failures: Failures = {}
-        pending = as_completed(futures, loop=self._client.loop)
-        for future in pending:
-            done: Done = future.result()
+        while self._pending:
+            done: workers.Done = self._result(self._next_finished())
             for source in done.sources:
                 vars(sent[source.source_id].source).update(vars(source))
-            for some in _batches(done.slices, lambda one: one.size):
-                pending.add(
-                    self._submit(_parse, sent[some[0].piece.source_id].document, some, store)
-                )
+            for slices in _batches(done.slices, lambda one: one.size):
+                document = sent[slices[0].piece.source_id].document
+                self._submit(workers.parse_slices, document, slices, store)
             sink.parts += done.parts
             failures |= done.failures
             advance(done.size)
         reading.note_failures((task.source for task in large.values()), failures)
 
-    def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         futures = [self._submit(function, item) for item in items]
-        return (future.result() for future in futures)
+        while self._pending:
+            self._next_finished()
+        return [self._result(future) for future in futures]
 
-    def _submit(self, function: Callable[..., object], *args: object) -> Any:
-        # Dask would search lists and tuples among the arguments for keys, and rebuild them.
-        return self._client.submit(_Call(function, args), pure=False)
-
-    def _check_workers(self, store: str) -> None:
-        for worker, cause in self._client.run(_unfit, store, __version__).items():
+    def _begin(self, store: str, sample: Document | None) -> None:
+        """Forget what an earlier attempt left, and make sure that the workers can do this one."""
+        self._pending.clear()
+        with self._explained():
+            causes = self._client.run(workers.unfit, __version__, store, sample)
+        for worker, cause in causes.items():
             if cause:
                 raise LogscopeError(f"The worker at {worker} {cause}.")
 
+    def _submit(self, function: Callable[..., object], *args: object) -> Any:
+        with self._explained():
+            future = self._client.submit(_Call(function, args), pure=False)
+        self._pending.add(future)
+        future.add_done_callback(self._finished.put)
+        return future
+
+    def _next_finished(self) -> Any:
+        """Dask itself would wait for ever for workers that are all gone."""
+        staffed = time.monotonic()
+        while time.monotonic() - staffed < _WORKERS_S:
+            try:
+                if (future := self._finished.get(timeout=_POLL_S)) in self._pending:
+                    self._pending.remove(future)
+                    return future
+            except Empty:
+                with self._explained():
+                    staffed = time.monotonic() if self._client.nthreads() else staffed
+        raise self._failure(f"it has had no workers for {_WORKERS_S} s")
+
+    def _result(self, future: Any) -> Any:
+        """A task's own error, such as a full disk, is raised as it is."""
+        from distributed import KilledWorker
+
+        with self._explained():
+            error = future.exception()
+            if error is None or isinstance(error, KilledWorker | RuntimeError):
+                return future.result()
+        raise error
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Dask has many kinds, with no common base
+            said = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+            if self._client.status != "running" or isinstance(error, OSError):
+                said = f"the connection was lost ({said})"
+            raise self._failure(said) from error
+
+    def _failure(self, cause: str) -> LogscopeError:
+        return LogscopeError(
+            f"The cluster at {self._address} failed: {cause}. The store is unchanged."
+        )
+
 
 class _Call:
+    """Dask would search lists and tuples among a task's arguments for keys, and rebuild them."""
+
     def __init__(self, function: Callable[..., object], args: tuple[object, ...]) -> None:
-        self.__name__ = function.__name__.strip("_")
+        self.__name__ = function.__name__
         self._function, self._args = function, args
 
     def __call__(self) -> object:
@@ -115,7 +136,7 @@ def connect(address: str) -> Iterator[Cluster]:
     """`local` starts a worker for each core, on loopback; anything else is a scheduler's address."""
     try:
         import dask
-        from distributed import Client, KilledWorker, LocalCluster
+        from distributed import Client, LocalCluster
     except ImportError:
         raise missing_extra("--cluster", "dask") from None
     with ExitStack() as stack:
@@ -137,6 +158,9 @@ def connect(address: str) -> Iterator[Cluster]:
                 )
             )
         try:
+            if address != "local":
+                with ThreadPoolExecutor(1) as thread:  # the caller may have an event loop running
+                    thread.submit(asyncio.run, _greet(address)).result()
             client = stack.enter_context(Client(target, timeout=_CONNECT_S, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise LogscopeError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
@@ -144,13 +168,18 @@ def connect(address: str) -> Iterator[Cluster]:
             client.wait_for_workers(1, timeout=_WORKERS_S)
         except TimeoutError:
             raise LogscopeError(f"The Dask scheduler at {address} has no workers.") from None
-        try:
-            yield Cluster(client)
-        except (KilledWorker, ModuleNotFoundError, CancelledError) as error:
-            cause = str(error).partition("\n")[0] or type(error).__name__
-            raise LogscopeError(
-                f"The cluster at {address} failed: {cause}. The store is unchanged."
-            ) from None
+        yield Cluster(client, address)
+
+
+async def _greet(address: str) -> None:
+    """Dask's timeout ends with the connection: it waits for ever on a port that stays silent."""
+    from distributed import Security, comm
+
+    connecting = comm.connect(address, _CONNECT_S, **Security().get_connection_args("client"))
+    try:
+        (await asyncio.wait_for(connecting, _CONNECT_S + 2)).abort()
+    except TimeoutError:
+        raise OSError("something listens there, but does not answer as one.") from None
 
 
 def _is_portable(document: Document) -> bool:
@@ -164,73 +193,3 @@ def _batches(items: list[T], size: Callable[[T], int]) -> Iterator[list[T]]:
         if total >= TASK_BYTES or at == len(items):
             yield items[start:at]
             start, total = at, 0
-
-
-# What follows runs on workers.
-
-
-def _unfit(store: str, version: str) -> str | None:
-    if version != __version__:
-        return f"has logscope {__version__}, not {version}"
-    try:
-        open_folder(store).read(NAME)
-    except (OSError, LogscopeError) as error:
-        return f"cannot reach the store at {store} ({error}); put it on shared or object storage"
-    return None
-
-
-def _finished(sink: PartWriter, sources: list[Source], failures: Failures, size: int) -> Done:
-    sink.flush()
-    sink.folder.sync()
-    return Done(sources, sink.parts, failures, size, [])
-
-
-def _read(tasks: list[Task], store: str) -> Done:
-    tasks = [Task(task.document, replace(task.source)) for task in tasks]  # a retry starts afresh
-    sink = PartWriter(open_folder(store))
-    reading.read_here(tasks, sink, lambda amount: None, threads=1)
-    return _finished(sink, [t.source for t in tasks], {}, sum(t.source.size for t in tasks))
-
-
-def _survey(task: Task, store: str) -> Done:
-    """Find a log's digest and pieces. Only a file whose bytes are its text can be split."""
-    surveyed = Task(task.document, replace(task.source))
-    cutter, slices, end = Cutter(task.source.source_id), [], 0
-    try:
-        with task.document.raw() as raw:
-            for piece in (
-                reading.cut(surveyed, cutter) if raw.read(64) == task.document.head[:64] else ()
-            ):
-                own = piece.data.split(b"\n", piece.before)[-1]
-                whole = len(own) - len(own.split(b"\n", piece.lines)[-1])
-                offset = cutter.text_bytes - whole - (len(piece.data) - len(own))
-                digest = xxhash.xxh3_64_intdigest(piece.data)
-                slices.append(Slice(piece._replace(data=b""), offset, len(piece.data), digest))
-                end = offset + len(piece.data)
-            plain = end == task.source.size and _holds(raw, slices[-1]) is not None
-    except BadInput:
-        plain = False
-    return Done([surveyed.source], [], {}, 0, slices) if plain else _read([task], store)
-
-
-def _holds(raw: IO[bytes], one: Slice) -> bytes | None:
-    raw.seek(one.offset)
-    data = raw.read(one.size)
-    return data if xxhash.xxh3_64_intdigest(data) == one.digest else None
-
-
-def _parse(document: Document, slices: list[Slice], store: str) -> Done:
-    def pieces() -> Iterator[Piece]:
-        for one in slices:
-            with document.raw() as raw:
-                data = _holds(raw, one)
-            if data is None:
-                raise Overtaken
-            yield one.piece._replace(data=data)
-
-    sink = PartWriter(open_folder(store))
-    try:
-        failures = reading.parse_logs(pieces(), sink, lambda amount: None, threads=1)
-    except BadInput as error:
-        failures = {slices[0].piece.source_id: str(error)}
-    return _finished(sink, [], failures, sum(one.size for one in slices))

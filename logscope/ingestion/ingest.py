@@ -66,7 +66,7 @@ def ingest(
 
 def _find(paths: list[str], folder: Folder) -> list[Input | Skipped]:
     found = list(find_inputs([path for path in paths if "://" not in path], folder))
-    found += [item for path in paths if "://" in path for item in find_remote(path, folder)]
+    found += find_remote([path for path in paths if "://" in path], folder)
     if not any(isinstance(item, Input) for item in found):
         raise NothingUsable([item for item in found if isinstance(item, Skipped)])
     return found

@@ -102,7 +102,7 @@ def unpacked(found: Input | Skipped) -> Iterator[Input | Skipped]:
         size = found.tape.record_all()
         archive = Member(Document(_PIPED_ARCHIVE, found.tape.play), size, time.time_ns())
     root = found.root or archive.document.path
-    for member in members(archive, _is_wanted):
+    for member in members(archive, is_wanted):
         if isinstance(member, Refused):
             yield Skipped(*member)
         else:
@@ -144,11 +144,11 @@ def _walk(path: str, root: str | None, seen: set[tuple[int, int]]) -> Iterator[I
         yield Skipped(path, error.strerror or str(error))
 
 
-def _is_wanted(name: str) -> bool:
+def is_wanted(name: str) -> bool:
     hidden = name.startswith(".") and not name.lower().startswith(".env")
     return not hidden and name not in _NOT_LOGS
 
 
 def _is_ignored(entry: os.DirEntry[str]) -> bool:
     is_store = all(os.path.exists(os.path.join(entry.path, f)) for f in ("manifest.json", "lock"))
-    return is_store or not _is_wanted(entry.name)
+    return is_store or not is_wanted(entry.name)

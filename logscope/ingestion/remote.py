@@ -1,16 +1,22 @@
 """Finds inputs in object storage."""
 
+import glob
 import io
+import re
+import zlib
 from collections.abc import Iterator
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 from logscope import s3
-from logscope.ingestion.inputs import Input, Skipped
+from logscope.ingestion.inputs import Input, Skipped, is_wanted, unpacked
 from logscope.store.folder import Folder
 from logscope_parsers.reading.document import Document
 
-_READ_AHEAD_BYTES = 8 << 20
+_FIRST_READ_BYTES = 128 << 10
+_LARGEST_READ_BYTES = 8 << 20
+# Looking into every object would cost a request each, also when nothing has changed.
+_ARCHIVE = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
 
 
 class RemoteDocument(Document):
@@ -20,34 +26,63 @@ class RemoteDocument(Document):
         super().__init__(url, partial(_open, url))
 
 
-def find_remote(url: str, store: Folder) -> Iterator[Input | Skipped]:
-    """The object at `url`, or all under that prefix."""
-    filesystem, url = s3.filesystem(url), url.rstrip("/")
-    try:
-        with s3.as_os_errors(url):
-            found = filesystem.find(url, detail=True)
-    except OSError as error:
-        yield Skipped(url, error.strerror or str(error))
-        return
-    paths = {s3.SCHEME + key: info for key, info in sorted(found.items()) if not key.endswith("/")}
-    if not paths:
-        yield Skipped(url, "there is no such bucket, or no object at or under that key")
-    for path, info in paths.items():
-        hidden = any(p.startswith(".") and p != ".env" for p in path.removeprefix(url).split("/"))
-        if not hidden and not path.startswith(store.locate("")):
-            modified_ns = int(info["LastModified"].timestamp() * 1e9)
-            yield Input(
-                RemoteDocument(path), None if path == url else url, info["size"], modified_ns
-            )
+def find_remote(urls: list[str], store: Folder) -> Iterator[Input | Skipped]:
+    """The objects that each address names: by key, by prefix, or by a pattern for either."""
+    seen: set[str] = set()
+    for url in urls:
+        try:
+            s3.reach(url)
+            with s3.as_os_errors(url):
+                found = _objects(url.rstrip("/"), store)
+        except OSError as error:
+            yield Skipped(url, error.strerror or str(error))
+            continue
+        if not found:
+            yield Skipped(url, "there is no object to read at or under that key")
+        for item in found:
+            if item.path not in seen:
+                seen.add(item.path)
+                yield from unpacked(item) if _ARCHIVE.search(item.path) else [item]
+
+
+def _objects(url: str, store: Folder) -> list[Input]:
+    filesystem = s3.filesystem(url)
+    found = _inputs(url, filesystem.find(url, detail=True))
+    if not found and glob.has_magic(url):
+        for key, info in sorted(filesystem.glob(url, detail=True).items()):
+            held = {key: info} if info["type"] == "file" else filesystem.find(key, detail=True)
+            found += _inputs(s3.SCHEME + key.rstrip("/"), held)
+    return [item for item in found if not item.path.startswith(store.locate(""))]
+
+
+def _inputs(url: str, listing: dict[str, dict[str, Any]]) -> list[Input]:
+    return [
+        Input(RemoteDocument(path), None if path == url else url, info["size"], _stamp(info))
+        for key, info in sorted(listing.items())
+        if info["type"] == "file" and not key.endswith("/")
+        for path in [s3.SCHEME + key]
+        if all(map(is_wanted, path.removeprefix(url).split("/")))
+    ]
+
+
+def _stamp(info: dict[str, Any]) -> int:
+    """Servers keep whole seconds. The entity tag in the fraction shows a change within one."""
+    fraction = zlib.crc32(info.get("ETag", "").strip('"').encode()) % 10**9
+    return int(info["LastModified"].timestamp()) * 10**9 + fraction
 
 
 class _Object(io.RawIOBase):
-    """An object whose failures are `OSError`, as a local file's are."""
+    """An object whose failures are `OSError`, as a local file's are.
+
+    Most readers want only its start, so the requests begin small, and grow as reading goes on.
+    """
 
     def __init__(self, url: str) -> None:
         self.name = url
+        self._ahead = io.BytesIO()
+        self._request_bytes = _FIRST_READ_BYTES
         with s3.as_os_errors(url):
-            self._file = s3.filesystem(url).open(url, "rb", block_size=_READ_AHEAD_BYTES)
+            self._file = s3.filesystem(url).open(url, "rb", cache_type="none")
 
     def readable(self) -> bool:
         return True
@@ -55,12 +90,20 @@ class _Object(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return int(self._file.seek(offset, whence))
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        unread = len(self._ahead.getvalue()) - self._ahead.tell()
+        if (offset, whence) == (0, io.SEEK_CUR):  # this is how `tell` asks
+            return int(self._file.tell()) - unread
+        self._ahead = io.BytesIO()
+        return int(self._file.seek(offset - unread * (whence == io.SEEK_CUR), whence))
 
-    def readinto(self, buffer: object) -> int:
+    def readinto(self, buffer: Any) -> int:
+        if size := self._ahead.readinto(buffer):
+            return size
         with s3.as_os_errors(self.name):
-            return int(self._file.readinto(buffer))
+            self._ahead = io.BytesIO(self._file.read(max(len(buffer), self._request_bytes)))
+        self._request_bytes = min(self._request_bytes * 4, _LARGEST_READ_BYTES)
+        return self._ahead.readinto(buffer)
 
 
 def _open(url: str) -> IO[bytes]:

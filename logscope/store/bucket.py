@@ -4,7 +4,6 @@ There is no lock. A commit is a write of the manifest on condition that it is st
 was read, so of two writers one wins and the other starts again.
 """
 
-import errno
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from logscope.store.folder import Overtaken
 
 _UNLISTED_FOR_S = 48 * 3600  # a younger file may be another writer's, not yet committed
 _COMMIT_WITHIN_S = 24 * 3600
+_LOST_THE_RACE = (409, 412)  # another write is under way, or came first
 
 
 class BucketFolder:
@@ -34,6 +34,8 @@ class BucketFolder:
     def read(self, path: str) -> bytes:
         with s3.as_os_errors(self.locate(path)):
             if not path.startswith("data/"):
+                if not self._etags:
+                    s3.reach(self._url)
                 # The tag is taken first: if it is older than the content, a commit fails safely.
                 self._etags[path] = self.filesystem.info(self.locate(path))["ETag"]
             return bytes(self.filesystem.cat_file(self.locate(path)))
@@ -57,7 +59,7 @@ class BucketFolder:
             with s3.as_os_errors(self.locate(path)):
                 self.filesystem.pipe_file(self.locate(path), content, **condition)
         except OSError as error:
-            if not _is_refused_condition(error):
+            if s3.status(error) not in _LOST_THE_RACE:
                 raise
             # A retry of a write that did take effect is refused too.
             if self.read(path) != content:
@@ -93,8 +95,3 @@ class BucketFolder:
             for key, info in found.items()
             if key.endswith(".parquet")
         }
-
-
-def _is_refused_condition(error: OSError) -> bool:
-    said = str(error).lower().replace("-", "")
-    return error.errno == errno.EEXIST or isinstance(error, FileExistsError) or "condition" in said

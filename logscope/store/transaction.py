@@ -17,7 +17,7 @@ from logscope.errors import LogscopeError
 from logscope.store.dimensions import PARTS
 from logscope.store.files import OWN_FILE_ROWS, Facts, read_file, read_listed, write_file
 from logscope.store.folder import Folder, Overtaken
-from logscope.store.manifest import NAME, Manifest, read_manifest
+from logscope.store.manifest import NAME, Manifest, StoreChanged, read_manifest
 from logscope.store.parts import PartWriter
 from logscope.store.tables import TABLES
 from logscope_parsers.frames import conform, schema
@@ -129,19 +129,29 @@ def write(folder: Folder, change: Callable[[Transaction], T], on_wait: Callable[
     try:
         for _ in range(_ATTEMPTS):
             with folder.locked(on_wait), suppress(Overtaken):
-                transaction = Transaction(folder, _writable(folder))
-                transaction.sweep()
-                try:
-                    return change(transaction)
-                finally:
-                    # Whether or not the commit took place, the stored manifest says what to keep.
-                    with suppress(OSError, LogscopeError):
-                        Transaction(folder, _writable(folder)).sweep()
+                return _attempt(folder, change)
     except OSError as error:
         raise LogscopeError(
             f"Cannot write the store at {folder}: {error.strerror or error}. It is unchanged."
         ) from None
     raise LogscopeError(f"{folder} or its inputs kept changing; nothing was added. Try again.")
+
+
+def _attempt(folder: Folder, change: Callable[[Transaction], T]) -> T:
+    transaction = Transaction(folder, _writable(folder))
+    transaction.sweep()
+    began = transaction.manifest.generation
+    try:
+        return change(transaction)
+    except StoreChanged:
+        # Where there is no lock, other writers may have replaced that file and deleted it since.
+        if _writable(folder).generation != began:
+            raise Overtaken from None
+        raise
+    finally:
+        # Whether or not the commit took place, the stored manifest says what to keep.
+        with suppress(OSError, LogscopeError):
+            Transaction(folder, _writable(folder)).sweep()
 
 
 def _writable(folder: Folder) -> Manifest:

@@ -3,9 +3,11 @@
 import gzip
 import logging
 import os
+import shutil
 import socket
 import sys
 import uuid
+from types import SimpleNamespace
 
 import pytest
 
@@ -23,6 +25,14 @@ TABLES = (
     "capture_rollup",
     "sources",
 )
+LOOPBACK = {
+    "threads_per_worker": 1,
+    "processes": True,
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    "silence_logs": logging.CRITICAL,
+}
 
 
 def unused_port():
@@ -61,15 +71,7 @@ def bucket(endpoint):
 def scheduler(endpoint):
     from distributed import LocalCluster
 
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        processes=True,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-    ) as running:
+    with LocalCluster(n_workers=2, **LOOPBACK) as running:
         yield running
 
 
@@ -157,18 +159,94 @@ def test_of_two_writers_to_a_bucket_the_stale_one_starts_again(bucket, tmp_path)
     ]
 
 
+@pytest.mark.parametrize("kind", ["gztar", "zip"])
+def test_objects_are_found_by_pattern_and_inside_archives(bucket, tmp_path, kind):
+    url, filesystem = bucket
+    for day, name in enumerate(["day1/s.log", "day2/s.log", "x1.log", "x22.log", "in/a/s.log"], 1):
+        ServerLog(f"2026-01-0{day}").boot().decode([day]).write(tmp_path / "logs" / name)
+    shutil.make_archive(tmp_path / "logs" / "bundle", kind, tmp_path / "logs" / "in")
+    filesystem.put(f"{tmp_path}/logs/", url, recursive=True)
+    patterns = [
+        f"{url}/{pattern}" for pattern in ("day*", "day1/s.log", "x?.log", "bundle.*", "y*")
+    ]
+    summary = logscope.ingest(patterns, tmp_path / "store")
+    assert [path for path, _ in summary.skipped] == [f"{url}/y*"]
+    rows = logscope.open(tmp_path / "store").capture().select("run", "batch_size").rows()
+    assert sorted(rows) == [("a", 5), ("day1", 1), ("day2", 2), ("x1", 3)]
+
+
+def test_an_object_rewritten_within_a_second_is_read_again(bucket, tmp_path):
+    url, filesystem = bucket
+    for value in "12":
+        filesystem.pipe_file(f"{url}/run.toml", f"[config]\nX = {value}\n".encode())
+        filesystem.pipe_file(f"{url}/s.log", ServerLog().boot().text.encode())
+        logscope.ingest(url, tmp_path / "store")
+    stated = logscope.open(tmp_path / "store").sql("SELECT value FROM configs WHERE key = 'X'")
+    assert stated.rows() == [("2",)]
+
+
+def test_a_slow_writer_whose_files_were_swept_starts_again(bucket, tmp_path, monkeypatch):
+    monkeypatch.setattr("logscope.store.transaction.RETIRED_FOR_S", 0)
+    store = f"{bucket[0]}/store"
+    first, mine, *rivals = (
+        ServerLog(f"2026-01-0{n}").boot().decode([n]).write(tmp_path / f"{n}.log")
+        for n in (1, 2, 3)
+    )
+    logscope.ingest(first, store)
+    overtake = Progress(start=lambda _: rivals and logscope.ingest(rivals.pop(), store))
+    ingest([str(mine)], store, progress=overtake)
+    assert logscope.open(store).capture()["batch_size"].to_list() == [1, 2, 3]
+
+
+def test_a_large_log_with_a_cut_character_is_read_whole(scheduler, logs, tmp_path, monkeypatch):
+    data = (logs[0] / "large.log").read_bytes()
+    (tmp_path / "cut.log").write_bytes(
+        data.replace(b"synthetic", "\N{GRINNING FACE}".encode()[:3], 1)
+    )
+    monkeypatch.setattr(cluster, "TASK_BYTES", 50_000)
+    summary = ingest(
+        [str(tmp_path / "cut.log")], tmp_path / "s", cluster=scheduler.scheduler_address
+    )
+    assert [(file.added, file.error) for file in summary.files] == [(data.count(b"\n"), None)]
+
+
+@pytest.mark.parametrize(("lost", "said"), [("workers", "no workers"), ("scheduler", "was lost")])
+def test_a_cluster_that_dies_in_mid_ingest_is_an_error(logs, tmp_path, monkeypatch, lost, said):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(cluster, "_WORKERS_S", 1)
+    monkeypatch.setattr(cluster, "_POLL_S", 0.2)
+    with LocalCluster(n_workers=1, **LOOPBACK) as running:
+        address = running.scheduler_address
+        stop = running.close if lost == "scheduler" else lambda: running.scale(0)
+        monkeypatch.setattr("logscope.ingestion.reading.read_here", lambda *_: stop())
+        with pytest.raises(logscope.LogscopeError, match=f"{address} failed: .*{said}"):
+            ingest([str(logs[0])], tmp_path / "store", cluster=address)
+    assert not list(tmp_path.glob("store/data/sources/*"))
+
+
 def test_a_missing_bucket_is_named(bucket, cli, logs):
     for words in (("s3://absent/logs",), (logs[0] / "small.log", "--store", "s3://absent/store")):
         result = cli("ingest", *words)
         assert (result.code, "s3://absent/" in result.err) == (2, True)
 
 
+@pytest.fixture(params=["closed", "silent"])
+def dead(request):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if silent := request.param == "silent":
+            server.listen()
+        yield SimpleNamespace(address=f"127.0.0.1:{server.getsockname()[1]}", silent=silent)
+
+
 def test_a_dead_endpoint_or_scheduler_fails_with_its_address(
-    endpoint, cli, logs, tmp_path, monkeypatch
+    endpoint, dead, cli, logs, tmp_path, monkeypatch
 ):
     import s3fs
 
-    dead = f"127.0.0.1:{unused_port()}"
+    monkeypatch.setattr("logscope.s3._ANSWER_S", 1 if dead.silent else 8)
+    dead = dead.address
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{dead}")
     monkeypatch.setattr(cluster, "_CONNECT_S", 1)
     s3fs.S3FileSystem.clear_instance_cache()

@@ -1,0 +1,125 @@
+"""What a Dask worker runs: the same parsers, writing parts under new names.
+
+Only the parts that a finished task returns are ever listed, so a task that dies and is run again
+loses and doubles nothing.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO, Any, NamedTuple
+
+import xxhash
+
+from logscope import __version__
+from logscope.errors import LogscopeError
+from logscope.ingestion import reading
+from logscope.ingestion.reading import Failures, Task
+from logscope.runs.grouping.records import Source
+from logscope.store.folder import Overtaken, open_folder
+from logscope.store.manifest import NAME
+from logscope.store.parts import PartWriter
+from logscope_parsers.errors import BadInput
+from logscope_parsers.reading.document import Document
+from logscope_parsers.reading.pieces import Cutter, Piece
+
+_REPLACED = "\ufffd".encode()
+
+
+class Slice(NamedTuple):
+    """Where a piece's data lies in its file."""
+
+    piece: Piece  # without its data
+    offset: int
+    size: int
+    digest: int
+
+
+class Done(NamedTuple):
+    """What a worker returns."""
+
+    sources: list[Source]
+    parts: list[dict[str, Any]]
+    failures: Failures
+    size: int
+    slices: list[Slice]  # that are still to be parsed
+
+
+def unfit(version: str, store: str, sample: Document | None) -> str | None:
+    """Why this worker cannot take part; None if it can. `sample` is one of the inputs."""
+    if version != __version__:
+        return f"has logscope {__version__}, not {version}"
+    remedy = "put it on shared or object storage"
+    try:
+        open_folder(store).read(NAME)
+    except (OSError, LogscopeError) as error:
+        return f"cannot reach the store at {store} ({error}); {remedy}"
+    if sample:
+        try:
+            with sample.raw():
+                pass
+        except (BadInput, LogscopeError) as error:
+            return f"cannot read {sample.path} ({error}); {remedy}"
+    return None
+
+
+def _finished(sink: PartWriter, sources: list[Source], failures: Failures, size: int) -> Done:
+    sink.flush()
+    sink.folder.sync()
+    return Done(sources, sink.parts, failures, size, [])
+
+
+def read(tasks: list[Task], store: str) -> Done:
+    tasks = [Task(task.document, replace(task.source)) for task in tasks]  # a retry starts afresh
+    sink = PartWriter(open_folder(store))
+    reading.read_here(tasks, sink, lambda amount: None, threads=1)
+    return _finished(sink, [t.source for t in tasks], {}, sum(t.source.size for t in tasks))
+
+
+def survey(task: Task, store: str) -> Done:
+    """Find a log's digest and pieces; or read it whole, if its bytes are not its text."""
+    surveyed = Task(task.document, replace(task.source))
+    try:
+        slices = _slices(surveyed)
+    except BadInput:
+        slices = []
+    return Done([surveyed.source], [], {}, 0, slices) if slices else read([task], store)
+
+
+def _slices(task: Task) -> list[Slice]:
+    cutter, slices = Cutter(task.source.source_id), []
+    with task.document.raw() as raw:
+        if raw.read(64) != task.document.head[:64]:
+            return []
+        for piece in reading.cut(task, cutter):
+            own = piece.data.split(b"\n", piece.before)[-1]
+            whole = len(own) - len(own.split(b"\n", piece.lines)[-1])
+            offset = cutter.text_bytes - whole - (len(piece.data) - len(own))
+            digest = xxhash.xxh3_64_intdigest(piece.data)
+            slices.append(Slice(piece._replace(data=b""), offset, len(piece.data), digest))
+            # A replaced character can be as long as the invalid bytes, and so move nothing.
+            if (len(slices) == 1 or _REPLACED in piece.data) and _holds(raw, slices[-1]) is None:
+                return []
+        return slices if slices and _holds(raw, slices[-1]) is not None else []
+
+
+def _holds(raw: IO[bytes], one: Slice) -> bytes | None:
+    raw.seek(one.offset)
+    data = raw.read(one.size)
+    return data if xxhash.xxh3_64_intdigest(data) == one.digest else None
+
+
+def parse_slices(document: Document, slices: list[Slice], store: str) -> Done:
+    def pieces() -> Iterator[Piece]:
+        for one in slices:
+            with document.raw() as raw:
+                data = _holds(raw, one)
+            if data is None:
+                raise Overtaken
+            yield one.piece._replace(data=data)
+
+    sink = PartWriter(open_folder(store))
+    try:
+        failures = reading.parse_logs(pieces(), sink, lambda amount: None, threads=1)
+    except BadInput as error:
+        failures = {slices[0].piece.source_id: str(error)}
+    return _finished(sink, [], failures, sum(one.size for one in slices))
