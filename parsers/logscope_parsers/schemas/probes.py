@@ -21,6 +21,7 @@ RECORDINGS = fact(
     Column("streams", "int32", "Streams that did work, in a recording of races."),
     Column("graphs", "int32", "CUDA graphs captured, in a recording of races."),
     Column("unseen", "texts", "What ran, and could not be looked into."),
+    public=False,
 )
 
 
@@ -107,6 +108,7 @@ HOOK_CALLS = fact(
     Column("device", "text", "Where its output lies, such as `cuda:0`."),
     Column("stream", "int64", "The current stream's handle: 0 is the null stream. Null on a CPU."),
     Column("thread", "text", "The thread's name and id."),
+    public=False,
 )
 
 
@@ -125,6 +127,7 @@ SCENARIOS = fact(
     Column("reads", "int64", "Cached values that were compared with fresh ones."),
     Column("stale", "int64", "How many differed."),
     Column("forward_ms", "float", "The median time of a forward pass, with no profiler."),
+    public=False,
 )
 
 

@@ -24,7 +24,7 @@ class Call(StrEnum):
     STREAM_WAIT = "stream_wait"
 
 
-_PID = Column("pid", "int64", "The traced process; 0 in a Kineto trace, which holds one.")
+_PID = Column("pid", "int64", "The traced process; a Kineto trace numbers its own from 0.")
 _TIMES = (
     Column("start_ns", "int64", "When it began, in nanoseconds of Unix time if the trace says."),
     Column("end_ns", "int64", "When it ended."),
@@ -50,6 +50,7 @@ TRACES = fact(
     Column("own_sync", "int64", "The correlation of the device sync that the profiler made."),
     Column("null_streams", "ints", "The legacy default streams, where the trace says."),
     Column("blocking_streams", "ints", "The streams that are implicitly ordered with those."),
+    public=False,
 )
 
 KERNELS = fact("kernels", "kernel that ran on a GPU", *_ON_GPU, _KERNEL)
@@ -63,7 +64,9 @@ COPIES = fact(
     Column("bytes", "int64", "Its size."),
 )
 
-GRAPH_RUNS = fact("graph_runs", "replay in a graph-level trace, which omits its kernels", *_ON_GPU)
+GRAPH_RUNS = fact(
+    "graph_runs", "replay in a graph-level trace, which omits its kernels", *_ON_GPU, public=False
+)
 
 GPU_COLLECTIVES = fact(
     "gpu_collectives",
@@ -73,6 +76,7 @@ GPU_COLLECTIVES = fact(
     Column("operation", "text", "As PyTorch names it; null in a replay and in Nsight."),
     Column("process_group", "text", "The group's name, likewise."),
     Column("elements", "int64", "Elements sent, likewise."),
+    public=False,
 )
 
 CUDA_CALLS = fact(
