@@ -209,7 +209,8 @@ def _start_ups(
         if rest.started or not start.marked(Mark.READY) or start.activity > WARM_UP_LINES:
             continue
         roles = {Boot([life]).role for life in held} - {None}
-        alike = start.engine == rest.engine and len(roles) < 2
+        writers = {server_of(life.tag) for life in held} - {""}
+        alike = start.engine == rest.engine and len(roles) < 2 and len(writers) < 2
         if alike and start.period.last and rest.period.first:
             gap_s = (rest.period.first - start.period.last).total_seconds()
             if gap_s >= 0 and (name or gap_s <= _SERVING_STARTS_WITHIN_S):

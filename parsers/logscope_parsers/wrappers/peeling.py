@@ -11,6 +11,7 @@ from logscope_parsers.wrappers import evidence, known
 from logscope_parsers.wrappers.custom import peel_custom
 from logscope_parsers.wrappers.envelopes import OPENING, peel_envelopes
 from logscope_parsers.wrappers.fragments import Record, join_fragments, masking_edits
+from logscope_parsers.wrappers.headers import tag_by_headers
 
 MAX_WRAPPERS = 12
 MAX_PREFIX_BYTES = 4096
@@ -61,6 +62,7 @@ def unwrap(lines: pl.DataFrame, pieces: Sequence[Piece] = ()) -> pl.DataFrame:
     )
     if done:
         lines = _applied(lines, _tagged(_in_order(done)), joined)
+    lines = tag_by_headers(lines, pieces)
     return _unfolded(lines) if done or not pieces or _holds(pieces, _FOLD.encode()) else lines
 
 
