@@ -13,6 +13,7 @@ from logscope_parsers.frames import conform
 from logscope_parsers.reading.document import Document
 from logscope_parsers.registry import DOCUMENTS
 from logscope_parsers.schemas import FACTS
+from logscope_parsers.settings.run_file import RUN_FILE
 
 
 def parse_document(document: Document, source: Source, sink: PartWriter) -> None:
@@ -36,6 +37,10 @@ def parse_document(document: Document, source: Source, sink: PartWriter) -> None
         if debugging():
             raise
         source.error = f"it could not be read as {known.name} ({type(error).__name__})"
+    if known is RUN_FILE and not (source.lines or source.error):  # it still makes its folder a run
+        source.lines = 1
+        blank = pl.DataFrame({"source_id": source.source_id, "line_no": 1, "tag": ""})
+        summaries.append(_summary(conform(FACTS["settings"], blank)))
     if summaries:
         sink.add("stretches", conform(FACTS["stretches"], _stretches(summaries, source)))
 

@@ -31,7 +31,7 @@ def follow(
                 yield ingest(wanted)
             except NothingUsable as error:  # not yet, or not in the instant of a rotation
                 yield error
-        # A round reads each grown log through, to check its digest: rest at least as long.
+        # The server may share this machine, so rest at least as long as the round took.
         time.sleep(max(POLL_S, time.monotonic() - started))
 
 

@@ -1,7 +1,7 @@
 """Tells whether an input is new, unchanged, grown, renamed or a replacement."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,6 +13,8 @@ from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.reading.document import Document
 from logscope_parsers.registry import recognise
+from logscope_parsers.responses.requests import pair
+from logscope_parsers.settings.run_file import RUN_FILE
 from logscope_parsers.wrappers import read_text
 
 _HEAD_CHARS = 200
@@ -68,8 +70,15 @@ class PrefixDigests:
         return self._digests.get(source.text_bytes) == source.digest
 
 
-def plan(found: Iterable[Input | Skipped], sources: list[Source]) -> Plan:
-    """Match all inputs before replacing any: a rotation moves text from one path to another."""
+def plan(
+    found: list[Input | Skipped],
+    sources: list[Source],
+    continues: Callable[[Document, Source], bool] | None = None,
+) -> Plan:
+    """Match all inputs before replacing any: a rotation moves text from one path to another.
+
+    `continues` is a quick way to know that a file starts with a stored log.
+    """
     result = Plan([], [], [])
     at_path = {s.path: s for s in sources if s.current and not s.path.startswith(STDIN)}
     for item in found:
@@ -86,13 +95,22 @@ def plan(found: Iterable[Input | Skipped], sources: list[Source]) -> Plan:
     logs = [job for job in result.jobs if job.format is None and job.input.tape is None]
     for job in logs:
         if (old := at_path.get(job.input.path)) and old.kind == "log":
-            job.continues = _longest_prefix(job.input.document, [old])
+            known = continues and continues(job.input.document, old)
+            job.continues = old if known else _longest_prefix(job.input.document, [old])
     _match_moved(logs, sources, {old.source_id for _, old in result.unchanged})
 
     continued = {job.continues.source_id for job in logs if job.continues}
     for job in result.jobs:
         if (old := at_path.get(job.input.path)) and old.source_id not in continued:
             job.replaces = old
+    pair(
+        (
+            job.input.document
+            for job in result.jobs
+            if job.format and job.format.kind == "responses"
+        ),
+        (item.document for item in found if isinstance(item, Input)),
+    )
     return result
 
 
@@ -123,9 +141,9 @@ def _is_unchanged(source: Source, size: int, mtime_ns: int) -> bool:
 
 def _examine(item: Input) -> Job:
     document = item.document
-    if not document.head:
+    if not document.head and not RUN_FILE.recognise(document):
         raise BadInput("it is empty")
-    known = recognise(document)
+    known = recognise(document) if document.head else RUN_FILE
     text = document.head_text.replace("\0", "")
     if known is None:
         odd = text.count("\ufffd") + sum(text.count(chr(c)) for c in (*range(1, 7), *range(14, 27)))

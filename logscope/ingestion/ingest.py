@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from logscope.errors import LogscopeError
+from logscope.ingestion.bookmarks import Bookmarks
 from logscope.ingestion.cluster import Cluster, connect
 from logscope.ingestion.identity import plan
 from logscope.ingestion.inputs import Input, Skipped, find_inputs
@@ -48,6 +49,7 @@ def ingest(
     config: Mapping[str, str] | None = None,
     progress: Progress | None = None,
     cluster: str | None = None,
+    bookmarks: Bookmarks | None = None,
 ) -> IngestSummary:
     """Read `paths` into the store, on Dask workers if `cluster` names any."""
     progress, paths, folder = progress or Progress(), list(paths), open_folder(store)
@@ -58,7 +60,7 @@ def ingest(
         if not looks and is_stream:
             raise LogscopeError("The store or an input changed meanwhile; pipe the text in again.")
         found = looks.pop() if looks else _find(paths, folder)
-        return _ingest(transaction, found, run, config or {}, progress, workers)
+        return _ingest(transaction, found, run, config or {}, progress, workers, bookmarks)
 
     with connect(cluster) if cluster else nullcontext() as workers:
         return write(folder, attempt, progress.waiting)
@@ -79,12 +81,14 @@ def _ingest(
     config: Mapping[str, str],
     progress: Progress,
     workers: Cluster | None,
+    bookmarks: Bookmarks | None,
 ) -> IngestSummary:
     stored, old_choices = read_sources(transaction), read_choices(transaction)
-    work = plan(found, stored)
+    work = plan(found, stored, bookmarks.continues if bookmarks else None)
     progress.start(sum(job.input.size for job in work.jobs))
     intake = Intake(transaction, stored)
-    intake.take(work.jobs, workers.read if workers else read_here, progress.advance)
+    reader = workers or bookmarks
+    intake.take(work.jobs, reader.read if reader else read_here, progress.advance)
     for item, source in work.unchanged:
         intake.keep(source, item.root)
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from logscope.ingestion.editions import settle_editions
 from logscope.ingestion.identity import Job, PrefixDigests, is_gone
 from logscope.ingestion.inputs import STDIN, Skipped
+from logscope.ingestion.overlaps import overlap
 from logscope.ingestion.reading import Advance, Reader, Task
 from logscope.runs.grouping.records import Source
 from logscope.store.transaction import Transaction
@@ -36,20 +38,21 @@ class Intake:
         self._streams = [s for s in sources if s.path.startswith(STDIN)]
         self._stream_digests: dict[int, PrefixDigests] = {}
         self._stream_paths: set[str] = set()
-        self._restarts: dict[str, datetime] = {}
-        self._by_digest = {s.digest: s for s in sources if s.kind != "log"}
+        self._by_digest = {s.digest: s for s in sources if s.kind != "log" and s.current}
 
     def take(self, jobs: list[Job], read: Reader, advance: Advance) -> None:
         work = [(job, self._source(job)) for job in jobs]
         self._transaction.drop({s.source_id: s.resume_line for job, s in work if job.continues})
         read([self._task(job, source) for job, source in work], self._transaction, advance)
         self._set_times([source for _, source in work])
-        self._restarts = self._find_restarts(work)
-        dropped = [old for job, source in work for old in self._settle(job, source)]
-        for source in dropped:
-            self.sources.pop(source.source_id, None)
-            self.changed[source.source_id] = 0
-        self._transaction.drop({source.source_id: 0 for source in dropped})
+        before = list(self.sources.values())
+        self._drop([old for job, source in work for old in self._settle(job, source)])
+        editions = settle_editions(before, self.sources, self.changed, self._transaction.facts())
+        self._drop(editions.dropped)
+        self.warnings += [
+            f"{kept.path}: it changed with a restart; earlier boots keep its earlier settings."
+            for kept in editions.kept
+        ]
 
     def keep(self, source: Source, root: str | None) -> None:
         """An unchanged input. If it now comes as part of a folder, its run may be named anew."""
@@ -101,26 +104,11 @@ class Intake:
             known = times.get(source.source_id, [])
             source.first_ts, source.last_ts = min(known, default=None), max(known, default=None)
 
-    def _find_restarts(self, work: list[tuple[Job, Source]]) -> dict[str, datetime]:
-        """The stored logs that now show a new start-up, by path, each with its last time before."""
-        if not any(job.replaces and job.replaces.kind == "settings" for job, _ in work):
-            return {}
-        known = {
-            source.source_id: old
-            for job, source in work
-            if (old := job.continues or job.replaces) and old.kind == "log"
-        }
-        ranges = {source_id: (self.changed[source_id], 1 << 62) for source_id in known}
-        marks = self._transaction.facts().read(
-            MARKS, ranges, ("source_id", "line_no", "ts", "kind")
-        )
-        return {
-            old.path: old.last_ts
-            for mark in marks.iter_rows(named=True)
-            if (old := known[mark["source_id"]]).last_ts
-            and mark["kind"] == Mark.START
-            and (mark["ts"] is None or mark["ts"] > old.last_ts)
-        }
+    def _drop(self, sources: list[Source]) -> None:
+        for source in sources:
+            self.sources.pop(source.source_id, None)
+            self.changed[source.source_id] = 0
+        self._transaction.drop({source.source_id: 0 for source in sources})
 
     def _settle(self, job: Job, source: Source) -> Iterator[Source]:
         """Enter a parsed source in the list; yield the sources that have to go."""
@@ -138,7 +126,7 @@ class Intake:
                 yield source
                 return
             arrival = self._succeed(old, source, is_stream=bool(job.input.tape))
-            if old.source_id in self.successors:
+            if old.source_id in self.successors and not old.set_aside:
                 yield old
         else:
             arrival = Arrival(source, "new")
@@ -166,14 +154,11 @@ class Intake:
 
     def _succeed(self, old: Source, new: Source, is_stream: bool) -> Arrival:
         same = old.digest == new.digest
-        ends = [end for path, end in self._restarts.items() if path.startswith(f"{old.folder}/")]
-        if ends and old.kind == new.kind == "settings" and not (same or is_stream):
-            old.current, old.last_ts = False, max(ends)
-            self.warnings.append(
-                f"{new.path}: it changed with a restart; earlier boots keep its earlier settings."
-            )
+        if old.kind == new.kind == "settings" and not (same or is_stream):
+            old.current, old.last_ts = False, None
+            self.successors[old.source_id] = new.source_id
             return Arrival(new, "replaced")
-        if not (same or is_stream) and _is_earlier_piece(old, new):
+        if not (same or is_stream) and self._is_earlier_piece(old, new):
             old.current = False
             self.warnings.append(
                 f"{new.path}: it was overwritten; its earlier content stays stored."
@@ -187,17 +172,27 @@ class Intake:
             return Arrival(new, "unchanged" if old.path == new.path else "moved", new.lines)
         if new.kind != "settings":
             self.warnings.append(
-                f"{new.path}: it changed, and shows no later time; its earlier content is dropped."
+                f"{new.path}: it was edited or replaced; its earlier content is dropped."
             )
         return Arrival(new, "replaced")
 
+    def _is_earlier_piece(self, old: Source, new: Source) -> bool:
+        """A restart with `> server.log` must not erase the baseline; an edited file replaces itself."""
+        if not (old.first_ts and old.last_ts):
+            return self._starts_up(old) and self._starts_up(new)
+        if not (new.first_ts and new.last_ts):
+            return old.kind == "log"  # the new boot has printed no time yet
+        if old.first_ts == new.first_ts:
+            return False
+        if old.last_ts <= new.first_ts or new.last_ts <= old.first_ts:
+            return True
+        # A later snapshot, as of `kubectl logs --tail`. The lines that both hold count once.
+        later = old.first_ts < new.first_ts and old.last_ts < new.last_ts
+        return (
+            later and old.kind == new.kind == "log" and overlap(old, new, self._transaction.facts())
+        )
 
-def _is_earlier_piece(old: Source, new: Source) -> bool:
-    """A restart with `> server.log` must not erase the baseline; an edited file replaces itself."""
-    if not (old.first_ts and old.last_ts):
-        return False
-    if not (new.first_ts and new.last_ts):
-        return old.kind == "log"  # the new boot has printed no time yet
-    return old.first_ts != new.first_ts and (
-        old.last_ts <= new.first_ts or new.last_ts <= old.first_ts
-    )
+    def _starts_up(self, source: Source) -> bool:
+        ranges = {source.source_id: (0, 1 << 62)}
+        marks = self._transaction.facts().read(MARKS, ranges, ("source_id", "line_no", "kind"))
+        return Mark.START.value in marks["kind"]

@@ -3,6 +3,7 @@
 import os
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -38,6 +39,13 @@ def mark_repeats(
             logs = [s for s in group if s.kind == "log" and s.repeats_source is None and s.first_ts]
             if len(logs) > 1:
                 _mark_overlaps(logs, facts)
+
+
+def overlap(earlier: Source, later: Source, facts: Facts) -> bool:
+    """Whether one log begins with lines that the other holds."""
+    trial = replace(later, repeats_source=None)
+    _mark_overlaps([replace(earlier), trial], facts)
+    return trial.repeats_source is not None
 
 
 def _mark_copies(group: list[Source]) -> None:

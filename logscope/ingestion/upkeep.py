@@ -20,6 +20,7 @@ from logscope_parsers import versions
 from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
 from logscope_parsers.reading.pieces import Cutter
+from logscope_parsers.responses.requests import pair
 from logscope_parsers.schemas.logs import LINES
 
 _MOST_NAMED = 20
@@ -78,6 +79,10 @@ def reparse(transaction: Transaction, advance: Advance) -> list[Source]:
             source.error = _LOST
     again = [*logs, *(task.source for task in tasks)]
     transaction.drop({source.source_id: 0 for source in again})
+    pair(
+        (task.document for task in tasks if task.source.kind == "responses"),
+        filter(None, (_document(source) for source in sources if source.current)),
+    )
     read_here(tasks, transaction, advance)
     pieces = (p for s in logs for p in Cutter(s.source_id).pieces(_stored_text(stored, s)))
     note_failures(logs, parse_logs(pieces, transaction, advance))
@@ -90,12 +95,16 @@ def reparse(transaction: Transaction, advance: Advance) -> list[Source]:
     return again
 
 
+def _document(source: Source) -> Document | None:
+    if "://" in source.path:
+        return RemoteDocument(source.path)
+    return Document(source.path) if os.path.isfile(source.path) else None
+
+
 def _original(source: Source) -> Document | None:
     """The source's file, if it still holds what was read."""
-    remote = "://" in source.path
-    if not remote and not os.path.isfile(source.path):
+    if (document := _document(source)) is None:
         return None
-    document = RemoteDocument(source.path) if remote else Document(source.path)
     try:
         if source.kind != "log":
             return document if file_digest(document) == source.digest else None
@@ -143,6 +152,8 @@ def remove(transaction: Transaction, names: Sequence[str], before: datetime | No
             )
         gone -= holders[torn.source_id]
     dropped = {at: 0 for at, held in holders.items() if held and held <= gone}
+    paths = {source.path for source in sources if source.source_id in dropped and source.current}
+    dropped |= {s.source_id: 0 for s in sources if s.set_aside and s.path in paths}
     if dropped:
         transaction.drop(dropped)
         sources = [source for source in sources if source.source_id not in dropped]

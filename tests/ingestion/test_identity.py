@@ -4,13 +4,15 @@ import gzip
 import io
 import itertools
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import logscope
-from logscope.ingestion import reading
+from logscope.ingestion import bookmarks, identity, reading
+from logscope.ingestion.ingest import ingest
 from logscope.store import refold
 from logscope.store.tables import TABLES
 from logscope_parsers.reading.pieces import Cutter
@@ -134,3 +136,38 @@ def test_stdin_is_not_doubled_when_it_repeats_or_grows(cli, monkeypatch, tmp_pat
     )
     assert pipe(log.decode([1]).text.encode()) == [{"run": "stdin", "n": 31}]
     assert [row["n"] for row in pipe(served("2026-02-01").text.encode())] == [31, 30]
+
+
+def test_snapshots_saved_over_one_another_keep_every_line_once(tmp_path, ingested):
+    log = served(lines=30).decode(range(1, 31)).decode(range(1, 31))
+    for first, last in ((0, 40), (25, 70), (50, None)):
+        (tmp_path / "s.log").write_text("\n".join(log.lines[first:last]) + "\n")
+        store = ingested(tmp_path / "s.log")
+    assert samples(store) == 90
+    assert store.sql("SELECT captured_max_bs FROM boots").rows() == [(32,)]
+
+
+def test_a_log_without_times_that_a_restart_overwrote_stays(tmp_path, ingested):
+    for lines in (3, 5):
+        log = ServerLog(seed=lines).boot().decode(range(1, lines + 1))
+        (tmp_path / "s.log").write_text(re.sub(r"(?m)^\[.*?\] ", "", log.text))
+        store = ingested(tmp_path / "s.log")
+    assert (store.capture("s@1").height, store.capture("s@2").height) == (3, 5)
+
+
+def test_a_followed_log_is_read_from_its_last_piece(tmp_path, monkeypatch):
+    for module in (reading, bookmarks):
+        monkeypatch.setattr(module, "Cutter", lambda source_id: Cutter(source_id, 20_000))
+    path, kept = tmp_path / "s.log", bookmarks.Bookmarks()
+    path.write_text(LONG.text[:-100_000])
+    ingest([str(path)], tmp_path / "followed", bookmarks=kept)
+    with monkeypatch.context() as patch:
+        for module in (reading, identity):
+            patch.setattr(module, "read_text", lambda _: pytest.fail("it was read from its start"))
+        for text in (LONG.text[:-40_000], LONG.text):
+            path.write_text(text)
+            ingest([str(path)], tmp_path / "followed", bookmarks=kept)
+    logscope.ingest(path, tmp_path / "whole")
+    followed, whole = (logscope.open(tmp_path / store) for store in ("followed", "whole"))
+    for query in ("FROM lines ORDER BY pos", "FROM decode_batches ORDER BY pos", "FROM sources"):
+        assert followed.sql(query).equals(whole.sql(query)), query

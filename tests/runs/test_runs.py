@@ -1,3 +1,6 @@
+import os
+import time
+
 import pytest
 
 from tools.samples.sglang import ServerLog
@@ -306,3 +309,51 @@ def test_the_only_launch_under_a_run_toml_is_named_after_that_folder(grouped):
         "fix/client/responses.jsonl": '{"text": "Hello."}\n',
     }
     assert grouped(files) == {"fix": 1}
+
+
+def test_settings_saved_ahead_of_their_restart_do_not_rewrite_the_boot_before(grouped):
+    server = served()
+    grouped({"s.log": server, "s.env": "X=1\n"})
+    grouped({"s.env": "X=typo\n"})
+    grouped({"s.env": "X=0\n"})
+    stated = "SELECT value FROM configs WHERE key = 'X' ORDER BY boot_id"
+    assert grouped.store.sql(stated).rows() == [("0",)]
+    grouped({"s.log": server.wait(60).boot().decode([1])})
+    assert grouped.store.sql(stated).rows() == [("1",), ("0",)]
+
+
+def test_a_correction_stands_through_a_much_later_restart(grouped, tmp_path):
+    server = served()
+    grouped({"s.log": server, "s.env": "X=wrong\n"})
+    (tmp_path / "logs" / "s.env").write_text("X=1\n")
+    os.utime(tmp_path / "logs" / "s.env", (0, time.time() - 7200))
+    grouped({})
+    grouped({"s.log": server.wait(60).boot().decode([1])})
+    assert grouped.store.sql("SELECT value FROM configs WHERE key = 'X'").rows() == [("1",)] * 2
+
+
+def test_settings_edited_for_a_restart_that_rotated_the_log(grouped):
+    grouped({"s.log": served(5), "s.env": "X=1\n"})
+    grouped({"s.log.1": served(5), "s.log": served(6), "s.env": "X=0\n"})
+    assert grouped.store.diff("logs@1", "logs@2").rows() == [("X", "1", "0")]
+
+
+@pytest.mark.parametrize("content", ["", "# Nothing to add.\n"])
+def test_an_empty_run_toml_makes_its_folder_one_run(grouped, content):
+    assert len(grouped({"a.log": served(5), "b.log": served(6)})) == 2
+    assert grouped({"run.toml": content}, given=["run.toml"]) == {"logs": 2}
+
+
+def test_tails_headers_part_the_servers_of_a_paste(grouped):
+    logs = {"after.log": served(6, cuda_graph_max_bs=8), "before.log": served(5)}
+    paste = "\n".join(f"==> {name} <==\n{log.text}" for name, log in logs.items())
+    assert grouped({"paste.txt": paste}) == {"logs": 1, "logs#2": 1}
+    [verdict] = grouped.store.verify("capture-preserved")
+    assert (verdict.verdict, verdict.run, verdict.baseline) == ("FAIL", "logs#2", "logs")
+
+
+def test_an_excerpt_under_a_header_is_not_the_boot_above_it(grouped):
+    excerpt = ServerLog("2026-01-05 10:00:40").decode([2], graph=False)
+    grouped({"paste.txt": f"==> a/s.log <==\n{served().text}\n==> b/s.log <==\n{excerpt.text}"})
+    rows = grouped.store.sql("SELECT DISTINCT tag, boot_id FROM decode_batches ORDER BY ALL")
+    assert rows.rows() == [("a/s.log", 1), ("b/s.log", 2)]

@@ -64,6 +64,7 @@ def command(
     Example: logscope ingest ./logs --set SGLANG_OPT_USE_MULTI_STREAM_OVERLAP=0
     """
     from logscope.cli.progress import progress_bar
+    from logscope.ingestion.bookmarks import Bookmarks
     from logscope.ingestion.ingest import ingest
 
     if not (paths or reparse or check):
@@ -74,9 +75,11 @@ def command(
     if reparse or check:
         _look_after(store, reparse, quiet=bool(paths), format=format)
 
+    bookmarks = Bookmarks() if follow else None
+
     def once(wanted: list[str]) -> IngestSummary:
         with progress_bar() as progress:
-            return ingest(wanted, store, run, config, progress, cluster)
+            return ingest(wanted, store, run, config, progress, cluster, bookmarks)
 
     if paths and follow:
         _follow(paths, once, store, format)

@@ -25,7 +25,7 @@ def cut_lives(records: Records) -> list[Life]:
         _by_writer(records.statements),
     )
     lives = []
-    for source in records.sources:
+    for source in (source for source in records.sources if not source.set_aside):
         at = source.source_id
         writers = stretches.get(at, {})
         clock = clock_of(source, [stretch for mine in writers.values() for stretch in mine])

@@ -43,6 +43,11 @@ class Source:
     error: str | None = None
 
     @property
+    def set_aside(self) -> bool:
+        """An earlier edition of a settings file, which describes nothing unless a restart follows."""
+        return self.kind == "settings" and not self.current and self.last_ts is None
+
+    @property
     def folder(self) -> str:
         return posixpath.dirname(self.path)
 
