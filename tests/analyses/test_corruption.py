@@ -211,6 +211,18 @@ def test_batch_output_is_joined_to_the_requests_beside_it(ingested, tmp_path):
     assert found["detector"].to_list() == ["tool_schema", "known_answer", None, None, None]
 
 
+@pytest.mark.parametrize(
+    ("given", "detector"),
+    [(["output.jsonl"], None), (["output.jsonl", "input.jsonl"], "known_answer")],
+)
+def test_requests_are_read_only_if_they_are_given(cli, tmp_path, given, detector):
+    write_lines(tmp_path / "input.jsonl", [{"custom_id": "a", "body": {}, "expected": "Wet."}])
+    write_lines(tmp_path / "output.jsonl", [{"custom_id": "a", "response": {"body": GOOD}}])
+    cli("ingest", *given)
+    found = cli("sql", "SELECT detector FROM responses", "--format", "json")
+    assert found.json == [{"detector": detector}]
+
+
 def test_an_ambiguous_date_is_named_and_its_responses_count(cli, tmp_path):
     (tmp_path / "r.csv").write_text("time,text\n01/02/2026 10:00,Yes\n01/02/2026 10:01,No\n")
     assert "r.csv:2: the time '01/02/2026 10:00' is ambiguous" in cli("ingest", "r.csv").err

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from posixpath import dirname
 
 from logscope_parsers.errors import BadInput
@@ -13,7 +12,6 @@ from logscope_parsers.responses.response import Unreadable
 from logscope_parsers.responses.values import mapping, parsed, text
 
 _CARRIED = ("tools", "expected", "session", "concurrency", "skip_special_tokens")
-_MOST_NEIGHBOURS = 100
 
 
 def pair(responses: Iterable[Document], inputs: Iterable[Document]) -> None:
@@ -49,11 +47,7 @@ def _asked(document: Document) -> dict[str, Record]:
     """By `custom_id`. An id that two requests use differently gets nothing."""
     asked: dict[str, Record] = {}
     tools: dict[str | None, object] = {}  # most requests declare the same ones
-    for request in (
-        request
-        for file in document.companions or _neighbours(document)
-        for request in _requests(file)
-    ):
+    for request in (request for file in document.companions for request in _requests(file)):
         stated = mapping(request.get("body")) | request
         carried = {key: stated[key] for key in _CARRIED if key in stated}
         if "tools" in carried:
@@ -71,13 +65,3 @@ def _requests(document: Document) -> Iterator[Record]:
                 return
             if "custom_id" in record and type(record.get("body")) is dict:
                 yield record
-
-
-def _neighbours(document: Document) -> list[Document]:
-    """Only a local file has any."""
-    path = Path(document.path)
-    with suppress(OSError):
-        files = sorted(path.parent.glob("*.jsonl*")) if path.is_file() else []
-        if len(files) <= _MOST_NEIGHBOURS:
-            return [Document(str(file)) for file in files if file != path and file.is_file()]
-    return []
