@@ -9,5 +9,18 @@ from logscope.api import Store, diagnose, ingest, open
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.errors import LogscopeError
 from logscope.evidence import Evidence
+from logscope.ingestion.summary import FileRead, IngestSummary, Skipped
 
-__all__ = ["Evidence", "LogscopeError", "Outcome", "Store", "Verdict", "diagnose", "ingest", "open"]
+__all__ = [
+    "Evidence",
+    "FileRead",
+    "IngestSummary",
+    "LogscopeError",
+    "Outcome",
+    "Skipped",
+    "Store",
+    "Verdict",
+    "diagnose",
+    "ingest",
+    "open",
+]

@@ -9,11 +9,29 @@ import typer
 from logscope.checks import rules
 from logscope.cli import build
 from logscope.store.tables import TABLES
-from logscope.store.views import JOINED, SQL_TYPES
+from logscope.store.views import JOINED, SQL_TYPES, documented
 from logscope_parsers.schemas.table import EXTRA, ITEM, PLACE
 
 DOCS = Path(__file__).parents[1] / "docs"
 _GENERATED = "<!-- Written by `python -m tools.reference`. Edit the help texts or the schemas. -->"
+_COMMANDS = f"""{_GENERATED}
+
+# Commands
+
+Data goes to stdout; progress and warnings go to stderr. Exit codes: 0 done or PASS, 1 FAIL,
+2 bad usage or unusable input, 3 INCONCLUSIVE. These options follow a command's name:
+"""
+_TABLES = f"""{_GENERATED}
+
+# Tables
+
+These are the tables that `logscope sql` and `Store.sql` can query. Null means unknown. What is listed
+here is only ever added to, and a name never changes its type or meaning. Any other table or column
+is logscope's own bookkeeping, and may change.
+
+Every table but `runs`, `boots`, `configs` and `sources` has these columns (`lines` lacks the
+last two):
+"""
 _COMMON = {
     "--store DIR": "A folder or an `s3://` address. Default: `$LOGSCOPE_STORE`, else `./.logscope`.",
     "--format": "`table` for people or `json`; some commands add `csv`, `markdown` or `junit`.",
@@ -41,14 +59,7 @@ def _table(header: tuple[str, ...], rows) -> list[str]:
 
 
 def commands_page() -> str:
-    out = [_GENERATED, "", "# Commands", ""]
-    out += [
-        "Data goes to stdout; progress and warnings go to stderr. Exit codes: 0 done or PASS, 1 FAIL,"
-    ]
-    out += [
-        "2 bad usage or unusable input, 3 INCONCLUSIVE. These options follow a command's name:",
-        "",
-    ]
+    out = [_COMMANDS]
     out += _table(("Option", "Meaning"), ((f"`{flag}`", text) for flag, text in _COMMON.items()))
     for name, command in commands():
         text, _, example = inspect.cleandoc(command.help).partition("Example:")
@@ -74,7 +85,8 @@ def commands_page() -> str:
 
 def _spelled(parameter) -> str:
     if not parameter.opts[0].startswith("-"):
-        return parameter.metavar or parameter.name.upper()
+        repeats = parameter.type_descriptor.is_list and "." not in parameter.metavar
+        return parameter.metavar + "..." * repeats
     return " ".join(filter(None, (", ".join(parameter.opts), parameter.metavar)))
 
 
@@ -87,18 +99,10 @@ def tables_page() -> str:
             ((f"`{c.name}`", SQL_TYPES[c.type], c.doc) for c in columns),
         )
 
-    out = [_GENERATED, "", "# Tables", ""]
-    out += [
-        "What `logscope sql` and `Store.sql` can query. Null means unknown. Tables and columns are only"
-    ]
-    out += ["ever added, and a name never changes its type or meaning.", ""]
-    out += [
-        "Every table but `runs`, `boots`, `configs` and `sources` has these columns (`lines` lacks the"
-    ]
-    out += ["last two):", "", *described(shared)]
+    out = [_TABLES, *described(shared)]
     for table in TABLES.values():
         if table.public:
-            own = [c for c in table.columns if table.kind == "dimension" or c not in shared]
+            own = [c for c in documented(table) if table.kind == "dimension" or c not in shared]
             out += [f"## {table.name}", "", f"One row per {table.grain}.", "", *described(own)]
     return "\n".join(out)
 

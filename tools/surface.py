@@ -20,7 +20,7 @@ from logscope.checks.thresholds import Thresholds
 from logscope.cli import main
 from logscope.demo import samples_folder
 from logscope.store.tables import TABLES
-from logscope.store.views import JOINED
+from logscope.store.views import documented
 from tools.reference import commands
 from tools.samples.sglang import ServerLog
 
@@ -70,9 +70,9 @@ def tables(store: logscope.Store) -> Iterator[str]:
             for table in public
         )
     )
-    documented = {(t.name, column.name) for t in public for column in (*JOINED, *t.columns)}
+    promised = {(table.name, column.name) for table in public for column in documented(table)}
     for table, column, kind in described.rows():
-        if (table, column) in documented:
+        if (table, column) in promised:
             yield f"table {table}.{column} {kind}"
 
 

@@ -7,7 +7,8 @@ from functools import cache
 
 import xxhash
 
-from logscope.ingestion.inputs import STDIN, Input, Skipped
+from logscope.ingestion.inputs import STDIN, Input
+from logscope.ingestion.summary import Skipped
 from logscope.runs.grouping.records import Source
 from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat

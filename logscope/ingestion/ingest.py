@@ -8,18 +8,20 @@ from logscope.errors import LogscopeError
 from logscope.ingestion.bookmarks import Bookmarks
 from logscope.ingestion.cluster import Cluster, connect
 from logscope.ingestion.identity import plan
-from logscope.ingestion.inputs import Input, Skipped, find_inputs
+from logscope.ingestion.inputs import Input, find_inputs
 from logscope.ingestion.intake import Arrival, Intake
 from logscope.ingestion.reading import on_threads, read_here
 from logscope.ingestion.regroup import commit, read_choices, read_sources, regroup
 from logscope.ingestion.remote import find_remote
-from logscope.ingestion.summary import FileRead, IngestSummary
+from logscope.ingestion.summary import FileRead, IngestSummary, Skipped
 from logscope.runs.grouping import Grouping
 from logscope.runs.grouping.records import Choice
+from logscope.store.files import Facts
 from logscope.store.folder import Folder, StorePath, open_folder
 from logscope.store.transaction import Transaction, write
 from logscope.wording import count
 from logscope_parsers.reading.masking import mask_setting
+from logscope_parsers.schemas import FACTS
 from logscope_parsers.schemas.logs import PROBLEMS
 
 _MOST_REASONS = 20
@@ -98,7 +100,8 @@ def _ingest(
     grouping = regroup(transaction, sources, choices, touched)
 
     summary = IngestSummary(str(transaction.folder), skipped=work.skipped + intake.skipped)
-    summary.files = [_file(arrival, grouping) for arrival in intake.arrivals]
+    facts = transaction.facts()
+    summary.files = [_file(arrival, grouping, facts) for arrival in intake.arrivals]
     if all(file.kind == "text" for file in summary.files):
         cause = "it holds no log line or record that logscope knows"
         raise NothingUsable(
@@ -134,12 +137,13 @@ def _choices(
     return list(choices.values())
 
 
-def _file(arrival: Arrival, grouping: Grouping) -> FileRead:
+def _file(arrival: Arrival, grouping: Grouping, facts: Facts) -> FileRead:
     source = arrival.source
     kind = source.kind if source.source_id in grouping.recognised else "text"
     runs = tuple(grouping.runs_of.get(source.source_id, ()))
     added = max(0, source.lines - arrival.old_lines)
-    return FileRead(source.path, arrival.status, kind, added, runs, source.error)
+    tables = tuple(t.name for t in FACTS.values() if t.public and facts.parts(t, source.source_id))
+    return FileRead(source.path, arrival.status, kind, added, runs, source.error, tables)
 
 
 def _problems(transaction: Transaction, intake: Intake) -> list[str]:

@@ -7,9 +7,10 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from logscope.ingestion.archives import Member, Refused, is_archive, members
+from logscope.ingestion.summary import Skipped
 from logscope.store.folder import Folder
 from logscope_parsers.reading.document import Document
 
@@ -29,13 +30,6 @@ class Input:
     @property
     def path(self) -> str:
         return self.document.path
-
-
-class Skipped(NamedTuple):
-    """A path that was not read, and why."""
-
-    path: str
-    reason: str
 
 
 class Tape:

@@ -7,9 +7,10 @@ from datetime import datetime
 
 from logscope.ingestion.editions import settle_editions
 from logscope.ingestion.identity import Job, PrefixDigests, is_gone
-from logscope.ingestion.inputs import STDIN, Skipped
+from logscope.ingestion.inputs import STDIN
 from logscope.ingestion.overlaps import overlap
 from logscope.ingestion.reading import Advance, Reader, Task
+from logscope.ingestion.summary import Skipped
 from logscope.runs.grouping.records import Source
 from logscope.store.transaction import Transaction
 from logscope_parsers import versions

@@ -9,7 +9,8 @@ from functools import partial
 from typing import IO, Any
 
 from logscope import s3
-from logscope.ingestion.inputs import Input, Skipped, is_wanted, unpacked
+from logscope.ingestion.inputs import Input, is_wanted, unpacked
+from logscope.ingestion.summary import Skipped
 from logscope.store.folder import Folder
 from logscope_parsers.reading.document import Document
 

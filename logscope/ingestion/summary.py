@@ -1,12 +1,18 @@
 """What an ingest did."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
-from logscope.ingestion.inputs import Skipped
+
+class Skipped(NamedTuple):
+    """A path that was not read, and why."""
+
+    path: str
+    reason: str
 
 
-class FileRead(NamedTuple):
+@dataclass(frozen=True)
+class FileRead:
     """One input that is now in the store."""
 
     path: str
@@ -15,6 +21,7 @@ class FileRead(NamedTuple):
     added: int  # lines of a log, or rows of another file
     runs: tuple[str, ...]
     error: str | None  # why only a part of it was read
+    tables: tuple[str, ...]  # the documented tables that hold its rows
 
 
 @dataclass
@@ -36,7 +43,7 @@ class IngestSummary:
         return {
             "store": self.store,
             "runs": self.runs,
-            "files": [file._asdict() for file in self.files],
+            "files": [asdict(file) for file in self.files],
             "skipped": [skipped._asdict() for skipped in self.skipped],
             "warnings": self.warnings,
         }

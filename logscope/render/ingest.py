@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from logscope.ingestion.summary import FileRead, IngestSummary
 from logscope.render.escaping import short_path
-from logscope.render.text import Line, heading, labelled, sentence, table
+from logscope.render.text import Line, capped, heading, labelled, labelled_rows, sentence, table
 from logscope.wording import count, listing
 
 _MOST_ROWS = 20
@@ -18,6 +18,7 @@ _NOUNS = {
     "benchmark": ("benchmark result", None),
     "probe": ("probe recording", None),
 }
+_RESULTS = {"benchmarks": "benchmark", "responses": "responses"}
 _NEXT = {
     "log": ("verify capture-preserved", "diagnose"),
     "dump": ("hangs",),
@@ -57,10 +58,17 @@ def as_text(summary: IngestSummary, store_flag: str) -> Iterator[Line]:
         yield labelled(
             "Unknown", f"Nothing was recognised in {listing(plain)}; kept as plain text.", 0
         )
-    kinds = {file.kind for file in files}
+    kinds = {kind for file in files for kind in _subjects(file)}
     commands = [command for kind, some in _NEXT.items() if kind in kinds for command in some]
-    for at, command in enumerate((*commands[:3], "dashboard")):
-        yield labelled("" if at else "Next", f"logscope {command}{store_flag}", 0)
+    steps = [f"logscope {command}{store_flag}" for command in (*commands, "dashboard")]
+    yield from labelled_rows((("Next", step) for step in steps), 0)
+
+
+def _subjects(file: FileRead) -> set[str]:
+    """The keys of `_NEXT` that apply. A log may also hold results, or be only a client's console."""
+    results = {_RESULTS[table] for table in file.tables if table in _RESULTS}
+    only_results = results and set(file.tables) <= {"lines", *_RESULTS}
+    return results if only_results else {file.kind, *results}
 
 
 def _held(files: list[FileRead]) -> str:
@@ -69,10 +77,6 @@ def _held(files: list[FileRead]) -> str:
 
 
 def _capped(label: str, texts: list[str]) -> Iterator[Line]:
-    more = (
-        [f"and {len(texts) - _MOST_ROWS:,} more; see --format json"]
-        if len(texts) > _MOST_ROWS
-        else []
-    )
-    for at, text in enumerate([*texts[:_MOST_ROWS], *more]):
-        yield labelled("" if at else label, text, 0)
+    yield from labelled_rows(capped(label, texts, _MOST_ROWS), 0)
+    if texts[_MOST_ROWS:]:
+        yield labelled("", "--format json lists all.", 0)

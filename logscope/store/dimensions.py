@@ -1,7 +1,10 @@
 """The tables that say what the facts belong to. Each is rewritten whole by a commit."""
 
+from functools import partial
+
 from logscope_parsers.schemas.table import Column, Table
 
+_internal = partial(Column, public=False)
 _SOURCE = Column("source_id", "int32", "The input file. Ids are never reused.")
 _RUN = Column("run", "text", "The run's name.")
 _BOOT = Column("boot_id", "int32", "The boot; valid until the next ingest.")
@@ -13,10 +16,10 @@ _LINES = (
 _RESTARTS = Column("restarts", "times", "When the run's second and later epochs begin.")
 
 
-def _cited(prefix: str, what: str) -> tuple[Column, Column]:
+def _cited(prefix: str, what: str, public: bool = True) -> tuple[Column, Column]:
     return (
-        Column(f"{prefix}path", "text", f"The file that holds {what}."),
-        Column(f"{prefix}line_no", "int64", "Its line."),
+        Column(f"{prefix}path", "text", f"The file that holds {what}.", public),
+        Column(f"{prefix}line_no", "int64", "Its line.", public),
     )
 
 
@@ -26,24 +29,24 @@ SOURCES = Table(
     (
         _SOURCE,
         Column("path", "text", "Its absolute path, or `<stdin>`."),
-        Column("root", "text", "The folder that was ingested; null for a file given alone."),
+        _internal("root", "text", "The folder that was ingested; null for a file given alone."),
         Column("kind", "text", "log, dump, trace, responses, benchmark, settings or probe."),
         Column("format", "text", "The format that it was read as."),
         Column("size", "int64", "Bytes on disk."),
-        Column("mtime_ns", "int64", "Its modification time."),
+        _internal("mtime_ns", "int64", "Its modification time."),
         Column("current", "bool", "False once other text has replaced it at that path."),
-        Column("head_digest", "text", "XXH3-128 of the start of its first line."),
-        Column("digest", "text", "XXH3-128 of a log's text up to its last LF, or of a file."),
-        Column("text_bytes", "int64", "The length of that text."),
+        _internal("head_digest", "text", "XXH3-128 of the start of its first line."),
+        _internal("digest", "text", "XXH3-128 of a log's text up to its last LF, or of a file."),
+        _internal("text_bytes", "int64", "The length of that text."),
         Column("lines", "int64", "Lines of a log; rows of any other file."),
-        Column("resume_line", "int64", "Where parsing starts again if the log grows."),
+        _internal("resume_line", "int64", "Where parsing starts again if the log grows."),
         Column("reversed", "bool", "The file is newest first; stored lines are oldest first."),
         *_TIMES,
-        Column("repeats_source", "int32", "The source that already holds its first lines."),
-        Column("repeats_offset", "int64", "Its line n is that source's line n + offset."),
-        Column("repeats_lines", "int64", "How many of its lines are repeats."),
-        Column("parser_version", "int32", "The parsers that read it."),
-        Column("masker_version", "int32", "The rules that masked it."),
+        _internal("repeats_source", "int32", "The source that already holds its first lines."),
+        _internal("repeats_offset", "int64", "Its line n is that source's line n + offset."),
+        _internal("repeats_lines", "int64", "How many of its lines are repeats."),
+        _internal("parser_version", "int32", "The parsers that read it."),
+        _internal("masker_version", "int32", "The rules that masked it."),
         Column("error", "text", "Why it could not be read to its end."),
     ),
     "dimension",
@@ -108,14 +111,14 @@ BOOTS = Table(
         _RUN,
         _BOOT,
         Column("epoch", "int32", "The n of the `NAME@n` in which it started."),
-        Column("last_epoch", "int32", "The last one before it was restarted."),
+        _internal("last_epoch", "int32", "The last one before it was restarted."),
         Column("engine", "text", "sglang, vllm or trtllm."),
         Column("role", "text", "unified, prefill or decode; null if unknown."),
         Column("model", "text", "The model's path or name."),
         *_TIMES,
         Column("ready_ts", "time", "When it said that it was ready."),
         Column("started", "bool", "Its start-up is in the logs; false for an excerpt."),
-        Column("ambiguous", "bool", "Its lines cannot be told from another server's."),
+        _internal("ambiguous", "bool", "Its lines cannot be told from another server's."),
         *_cited("", "its first start-up line, or else its first line"),
         Column("tp_size", "int32", "Tensor-parallel size. Here and below, null is unknown."),
         Column("dp_size", "int32", "Data-parallel size."),
@@ -127,21 +130,21 @@ BOOTS = Table(
         Column("ranks", "texts", "The rank labels seen."),
         Column("dp_attention", "bool", "Whether DP attention is on."),
         Column("graph_mode", "text", "Decode graphs in force: full, piecewise or off."),
-        Column("configured_graph_mode", "text", "The same, before any downgrade at start-up."),
+        _internal("configured_graph_mode", "text", "The same, before any downgrade at start-up."),
         Column("graphs_off_by", "text", "The setting that turned graphs off."),
-        *_cited("mode_", "the last word on the graph mode"),
-        Column("prefill_graphs", "bool", "Whether prefill runs in graphs."),
+        *_cited("mode_", "the last word on the graph mode", public=False),
+        _internal("prefill_graphs", "bool", "Whether prefill runs in graphs."),
         Column("captured_sizes", "ints", "The batch sizes captured for decode, in requests."),
         Column("captured_max_bs", "int32", "The largest of them."),
-        *_cited("captured_", "that list"),
-        Column("capture_unfinished", "bool", "Capture began, and is not seen to end."),
+        *_cited("captured_", "that list", public=False),
+        _internal("capture_unfinished", "bool", "Capture began, and is not seen to end."),
         Column("padding", "bool", "Whether a batch is padded up to a captured size."),
-        Column("stray_eager", "text", "Why single steps may rightly run eagerly, if they may."),
+        _internal("stray_eager", "text", "Why single steps may rightly run eagerly, if they may."),
         Column("tokens_per_request", "int32", "In a decode step: 1 + draft tokens."),
         Column("max_running", "int32", "The most requests that it admits."),
         Column("watchdog_timeout_s", "float", "Its watchdog's timeout."),
-        Column("ceiling_flag", "text", "The flag that sets the largest captured size."),
-        Column("replay_advice", "text", "How to make this engine show graph replays."),
+        _internal("ceiling_flag", "text", "The flag that sets the largest captured size."),
+        _internal("replay_advice", "text", "How to make this engine show graph replays."),
     ),
     "dimension",
 )
@@ -158,12 +161,12 @@ RUNS = Table(
         _RESTARTS,
         Column("utc_offset_s", "int32", "Its clock less UTC; null if unknown, and taken as 0."),
         Column("baseline", "text", "The baseline that its run.toml names."),
-        Column(
+        _internal(
             "aliases",
             "texts",
             "Other names that select it, if no other run has them: its logs' stems.",
         ),
-        Column("config_digest", "text", "Equal for runs of one config, ports and seeds aside."),
+        _internal("config_digest", "text", "Equal for runs of one config, ports and seeds aside."),
     ),
     "dimension",
 )

@@ -31,6 +31,12 @@ JOINED = (
 )
 
 
+def documented(table: Table) -> list[Column]:
+    """The columns of a table's view that users may rely on."""
+    added = JOINED if table.kind == "fact" else ()
+    return [column for column in (*added, *table.columns) if column.public]
+
+
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 

@@ -105,7 +105,11 @@ def test_a_page_opens_with_its_answer(view, samples, page, run, answer, charts):
 
 @pytest.mark.parametrize(
     ("page", "run", "text"),
-    [("capture", "a-fix", "Capture cuda graph bs"), ("streams", "c-device-sync", "Synchronize")],
+    [
+        ("capture", "a-fix", "Capture cuda graph bs"),
+        ("streams", "a-probe-race-fixed", "probe_recordings"),
+        ("streams", "c-device-sync", "Synchronize"),
+    ],
 )
 def test_evidence_is_one_click_away(view, samples, page, run, text):
     link = view(samples, page=page, run=run).evidence[0]

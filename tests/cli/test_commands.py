@@ -122,3 +122,12 @@ def test_runs_fit_a_narrow_terminal(cli, tmp_path, monkeypatch):
 def test_ingest_does_not_load_duckdb():
     script = "import sys, logscope.ingestion.ingest; sys.exit('duckdb' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_ingest_suggests_throughput_for_results_in_a_console_log(cli, tmp_path, served):
+    block = "=== Serving Benchmark Result ===\nOutput token throughput (tok/s):  812.5\n=======\n"
+    before = ServerLog().boot().decode([1]).text if served else "Starting the benchmark\n"
+    (tmp_path / "console.log").write_text(before + block)
+    steps = cli("ingest", "console.log").out.partition("Next")[2]
+    assert ("logscope throughput" in steps, "capture-preserved" in steps) == (True, served)

@@ -10,7 +10,8 @@ import pytest
 
 import logscope
 from logscope.ingestion import archives
-from logscope.ingestion.inputs import Skipped, find_inputs
+from logscope.ingestion.inputs import find_inputs
+from logscope.ingestion.summary import Skipped
 from logscope.runs.grouping.records import Source
 from logscope.store.folder import open_folder
 from tools.samples.sglang import ServerLog

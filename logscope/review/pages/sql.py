@@ -83,7 +83,9 @@ def reference() -> Iterator[b.Block]:
     yield b.Heading("Tables")
     for name, table in TABLES.items():
         if table.public:
-            columns = (*(views.JOINED if table.kind == "fact" else ()), *table.columns)
+            columns = views.documented(table)
             rows = [(c.name, views.SQL_TYPES[c.type], c.doc.replace("`", "")) for c in columns]
             listed = b.Table(("column", "type", "meaning"), rows)
-            yield b.Folded(f"{name}: one row per {table.grain.replace('`', '')}", [listed])
+            grain, _, more = table.grain.replace("`", "").partition(". ")
+            notes = [b.Paragraph(f"{more}.", quiet=True)] if more else []
+            yield b.Folded(f"{name}: one row per {grain}", [*notes, listed])

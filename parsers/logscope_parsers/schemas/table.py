@@ -9,11 +9,15 @@ ColumnType = Literal[
 
 
 class Column(NamedTuple):
-    """A column. Once released, its name never changes type or meaning."""
+    """A column. Once released, its name never changes type or meaning.
+
+    One that is not public is logscope's own bookkeeping, which a later release may drop.
+    """
 
     name: str
     type: ColumnType
     doc: str
+    public: bool = True
 
 
 class Table(NamedTuple):
