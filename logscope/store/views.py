@@ -79,8 +79,11 @@ def parts(table: Table, wanted: str, window: Window | None) -> str:
     timely = "true"
     if window:
         # The least and the greatest of times without a year say nothing across New Year.
-        reaches = window.overlaps(_time("f.first_ts"), _time("f.last_ts"))
-        timely = f"(year(f.first_ts) = {NO_YEAR} OR {reaches})"
+        first, last = _time("f.first_ts"), _time("f.last_ts")
+        unsure = (
+            f"year(f.first_ts) = {NO_YEAR} AND (year(f.last_ts) > {NO_YEAR} OR {first} > {last})"
+        )
+        timely = f"({unsure} OR {window.overlaps(first, last)})"
     return f"""
         SELECT f.path, f.crc32, f.size FROM parts f JOIN spans s USING (source_id)
         WHERE f.table_name = {literal(table.name)} AND ({wanted}) AND {timely}

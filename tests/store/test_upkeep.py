@@ -1,4 +1,6 @@
 import json
+import os
+from datetime import datetime
 
 import pytest
 
@@ -103,3 +105,18 @@ def test_an_unknown_table_stops_writers_but_not_readers(tmp_path, ingested, cli)
     manifest.write_text(json.dumps(content))
     assert store.capture().height == 1
     assert "Upgrade logscope" in cli("ingest", "a.log").err
+
+
+def test_a_window_skips_files_without_years_unless_they_cross_new_year(tmp_path, ingested):
+    def written(name, *times):
+        path = tmp_path / name
+        path.write_text("".join(f"INFO {time} [core.py:1] Something happened.\n" for time in times))
+        os.utime(path, (0, datetime(2026, 2, 1).timestamp()))
+        return path
+
+    ingested(written("autumn.log", "10-01 10:00:00", "10-02 10:00:00"))
+    [autumn] = tmp_path.glob(".logscope/data/lines/*")
+    ingested(written("winter.log", "12-30 10:00:00", "01-01 10:00:00", "01-03 10:00:00"))
+    autumn.unlink()
+    store = logscope.open(tmp_path / ".logscope", since="2026-01-01", until="2026-01-02")
+    assert store.sql("SELECT line_no FROM lines").rows() == [(2,)]
