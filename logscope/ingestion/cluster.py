@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from logscope import __version__
-from logscope.errors import LogscopeError, missing_extra
+from logscope.errors import LogscopeError, debugging, missing_extra
 from logscope.ingestion import reading, workers
 from logscope.ingestion.reading import Advance, Failures, Task
 from logscope.ingestion.remote import RemoteDocument
@@ -137,12 +137,15 @@ def connect(address: str) -> Iterator[Cluster]:
     try:
         import dask
         from distributed import Client, LocalCluster
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise missing_extra("--cluster", "dask") from None
     with ExitStack() as stack:
         stack.enter_context(
             dask.config.set({"distributed.comm.timeouts.connect": f"{_CONNECT_S}s"})
         )
+        if not debugging():  # Dask logs a traceback for each failure that it also raises
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         target = address
         if address == "local":
             target = stack.enter_context(

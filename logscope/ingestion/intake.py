@@ -12,6 +12,7 @@ from logscope.ingestion.overlaps import overlap
 from logscope.ingestion.reading import Advance, Reader, Task
 from logscope.ingestion.summary import Skipped
 from logscope.runs.grouping.records import Source
+from logscope.store.files import Facts
 from logscope.store.transaction import Transaction
 from logscope_parsers import versions
 from logscope_parsers.marks import Mark
@@ -45,7 +46,7 @@ class Intake:
         work = [(job, self._source(job)) for job in jobs]
         self._transaction.drop({s.source_id: s.resume_line for job, s in work if job.continues})
         read([self._task(job, source) for job, source in work], self._transaction, advance)
-        self._set_times([source for _, source in work])
+        set_times([source for _, source in work], self._transaction.facts())
         before = list(self.sources.values())
         self._drop([old for job, source in work for old in self._settle(job, source)])
         editions = settle_editions(before, self.sources, self.changed, self._transaction.facts())
@@ -95,15 +96,6 @@ class Intake:
         digests = PrefixDigests(stream.text_bytes for stream in self._streams)
         self._stream_digests[source.source_id] = digests
         return Task(job.input.document, source, job.input.tape, digests)
-
-    def _set_times(self, sources: list[Source]) -> None:
-        ranges = {source.source_id: (0, 1 << 62) for source in sources}
-        times: dict[int, list[datetime]] = {}
-        for row in self._transaction.facts().read(STRETCHES, ranges).iter_rows(named=True):
-            times.setdefault(row["source_id"], []).extend(filter(None, (row["ts"], row["last_ts"])))
-        for source in sources:
-            known = times.get(source.source_id, [])
-            source.first_ts, source.last_ts = min(known, default=None), max(known, default=None)
 
     def _drop(self, sources: list[Source]) -> None:
         for source in sources:
@@ -197,3 +189,14 @@ class Intake:
         ranges = {source.source_id: (0, 1 << 62)}
         marks = self._transaction.facts().read(MARKS, ranges, ("source_id", "line_no", "kind"))
         return Mark.START.value in marks["kind"]
+
+
+def set_times(sources: list[Source], facts: Facts) -> None:
+    """Give each source the first and the last time of its facts."""
+    ranges = {source.source_id: (0, 1 << 62) for source in sources}
+    times: dict[int, list[datetime]] = {}
+    for row in facts.read(STRETCHES, ranges).iter_rows(named=True):
+        times.setdefault(row["source_id"], []).extend(filter(None, (row["ts"], row["last_ts"])))
+    for source in sources:
+        known = times.get(source.source_id, [])
+        source.first_ts, source.last_ts = min(known, default=None), max(known, default=None)

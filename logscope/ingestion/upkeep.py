@@ -6,6 +6,7 @@ from datetime import datetime
 
 from logscope.errors import LogscopeError, unknown
 from logscope.ingestion.identity import PrefixDigests, file_digest
+from logscope.ingestion.intake import set_times
 from logscope.ingestion.reading import Advance, Task, note_failures, parse_logs, read_here
 from logscope.ingestion.regroup import commit, read_choices, read_sources, regroup
 from logscope.ingestion.remote import RemoteDocument
@@ -86,6 +87,7 @@ def reparse(transaction: Transaction, advance: Advance) -> list[Source]:
     read_here(tasks, transaction, advance)
     pieces = (p for s in logs for p in Cutter(s.source_id).pieces(_stored_text(stored, s)))
     note_failures(logs, parse_logs(pieces, transaction, advance))
+    set_times([source for source in again if source.kind != "settings"], transaction.facts())
     for source in again:
         source.parser_version, source.masker_version = versions.PARSERS, versions.MASKERS
     for source in logs:
