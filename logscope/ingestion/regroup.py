@@ -62,7 +62,7 @@ def commit(
     old_spans = transaction.read(SPANS)
     transaction.replace(SOURCES, [vars(source) for source in sources])
     transaction.replace(CHOICES, [choice._asdict() for choice in choices])
-    transaction.replace(SPANS, grouping.spans)
+    transaction.replace(SPANS, _spans(grouping))
     transaction.replace(BOOTS, grouping.boots)
     transaction.replace(RUNS, grouping.runs)
     transaction.replace(CONFIGS, _configs(grouping.configs))
@@ -84,6 +84,13 @@ def _statements(facts: Facts) -> Iterator[Statement]:
         ):
             del place["item"]
             yield Statement(**place, values=dict(islice(pairs, size)))
+
+
+def _spans(grouping: Grouping) -> pl.DataFrame:
+    restarts = pl.DataFrame(grouping.runs, schema(RUNS)).select("run", "restarts")
+    spans = pl.DataFrame(grouping.spans, schema(SPANS)).drop("restarts")
+    spans = spans.join(restarts, "run", "left", maintain_order="left")
+    return spans.with_columns(pl.col("restarts").fill_null([]))
 
 
 def _configs(rows: ConfigRows) -> pl.DataFrame:

@@ -21,10 +21,9 @@ def test_the_index_finds_what_comparing_with_all_would(periods, wanted, slack_s)
     assert found == [at for at, one in enumerate(periods) if one.near(wanted, slack_s)]
 
 
-def test_the_closest_are_those_that_fit_and_share_most_of_the_path():
-    now, paths = period(0, 1), ("/a/b/c/x.log", "/a/b/y.log", "/a/b/d/z.log", "s3://far/x.log")
+def test_a_place_holds_what_lies_at_or_below_it():
+    now, paths = period(0, 1), ["/a/b/c/x.log", "/a/b/y.log", "/a/bb/z.log", "s3://far/x.log"]
     places = ByPlace((path, now, path) for path in paths)
-    assert places.closest("/a/b/c/me.log", now, 0, bool) == [paths[0]]
-    assert places.closest("/a/b/c/me.log", now, 0, lambda path: "x" not in path) == [*paths[1:3]]
-    assert places.closest("/a/e/f/me.log", now, 0, bool, levels=2) == []
-    assert places.closest("/b/me.log", now, 0, lambda path: "far" in path) == [paths[3]]
+    assert places.near("/a/b", now, 0) == paths[:2]
+    assert places.near("/a/b", period(9, 1), 0) == places.near("/e", now, 0) == []
+    assert places.near("", now, 0) == paths

@@ -357,3 +357,11 @@ def test_an_excerpt_under_a_header_is_not_the_boot_above_it(grouped):
     grouped({"paste.txt": f"==> a/s.log <==\n{served().text}\n==> b/s.log <==\n{excerpt.text}"})
     rows = grouped.store.sql("SELECT DISTINCT tag, boot_id FROM decode_batches ORDER BY ALL")
     assert rows.rows() == [("a/s.log", 1), ("b/s.log", 2)]
+
+
+def test_a_pool_of_sides_is_one_run_and_a_nearer_pair_is_another(grouped):
+    files = {"own/p.log": prefill(), "own/d.log": served(disaggregation_mode="decode")}
+    for pod in range(3):
+        files[f"pool/p{pod}/s.log"] = prefill()
+        files[f"pool/d{pod}/s.log"] = served(seed=pod, disaggregation_mode="decode")
+    assert grouped(files) == {"own": 2, "pool": 6}

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from logscope.runs.grouping.clocks import Period
+from logscope.runs.grouping.folders import ancestors
 from logscope.runs.grouping.model import WARM_UP_LINES, Boot, Life
 from logscope.runs.grouping.neighbours import ByPlace, ByTime
 from logscope.runs.grouping.processes import address_of, cut_at_restarts, one_server, server_of
@@ -187,10 +187,10 @@ def _headless_nodes(servers: list[Life], groups: Groups[Life]) -> Iterator[tuple
     for life in servers:
         headless = life.ranks and all(re.search("[1-9]", rank) for rank in life.ranks)
         if headless and not any(other.started for other in groups.of(life)):
-            fits = partial(completes, life)
-            if near := ranked.closest(
-                life.source.path, life.period, _SILENT_NODE_S, fits, levels=2
-            ):
+            places = islice(ancestors(life.source.path), 3)  # its file, folder and the one above
+            searches = (ranked.near(place, life.period, _SILENT_NODE_S) for place in places)
+            fitting = ([other for other in near if completes(life, other)] for near in searches)
+            if near := next(filter(None, fitting), None):
                 yield life, min(near, key=lambda other: other.period.gap_s(life.period) or 0)
 
 

@@ -140,6 +140,11 @@ class Boot:
     def period(self) -> Period:
         return covering([life.period for life in self.lives])
 
+    @cached_property
+    def writers(self) -> set[tuple[str, str, str]]:
+        """The folder, log and tag of each of its lives."""
+        return {(life.source.folder, life.source.stream, life.tag) for life in self.lives}
+
     def clipped(self, period: Period) -> Period:
         """The part of a period that falls in this boot's run."""
         return Period(self.since or period.first, self.until or period.last)

@@ -1,7 +1,7 @@
 """Finds the lives that lie near one another, without comparing each with all the rest."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from itertools import accumulate
 from typing import Generic, TypeVar
@@ -36,24 +36,13 @@ class ByPlace(Generic[T]):
         """Each entry has a path and a period."""
         held: dict[str, list[tuple[Period, T]]] = {}
         for path, period, item in entries:
-            for place in (*ancestors(path), ""):
+            for place in (*ancestors(path), ""):  # "" is everywhere
                 held.setdefault(place, []).append((period, item))
         self._places = {place: ByTime(mine) for place, mine in held.items()}
 
-    def closest(
-        self,
-        path: str,
-        period: Period,
-        slack_s: float,
-        fits: Callable[[T], bool],
-        levels: int | None = None,
-    ) -> list[T]:
-        """Of those near in time that fit, all that share most of the path, up to `levels` above it."""
-        for place in [*ancestors(path), ""][: levels and levels + 1]:
-            near = self._places[place].near(period, slack_s) if place in self._places else []
-            if found := list(filter(fits, near)):
-                return found
-        return []
+    def near(self, place: str, period: Period, slack_s: float) -> list[T]:
+        """Those at or below a place that come within `slack_s` of the period."""
+        return self._places[place].near(period, slack_s) if place in self._places else []
 
 
 def _ends(period: Period) -> tuple[float, float] | None:

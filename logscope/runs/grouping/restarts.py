@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from itertools import chain
 
 from logscope.runs.grouping.clocks import Period
-from logscope.runs.grouping.model import Boot, Life, Run
+from logscope.runs.grouping.model import Boot, Run
 from logscope.runs.settings import RESTARTED, comparable, is_identity
 
 _ONE_RESTART_S = 120  # servers that restart this close together begin one epoch
@@ -75,13 +76,10 @@ def _was_down(old: Boot, partner: Boot) -> bool:
 
 
 def _forerunner(boot: Boot, running: list[Boot]) -> Boot | None:
-    def seat(life: Life) -> tuple[str, str, str]:
-        return life.source.folder, life.source.stream, life.tag
-
+    """The last boot of its role that wrote to the same log; else the last that had ended."""
     if boot.head.ambiguous and any(old.head.ambiguous for old in running):
         return None
-    alike = [old for old in running if old.role == boot.role or None in (old.role, boot.role)]
-    seats = {seat(life) for life in boot.lives}
-    same_seat = [old for old in alike if seats & {seat(life) for life in old.lives}]
-    ended = [old for old in alike if (old.period.gap_s(boot.period) or 0) > 0]
-    return next(reversed(same_seat or ended), None)
+    alike = [old for old in running[::-1] if old.role == boot.role or None in (old.role, boot.role)]
+    same_log = (old for old in alike if not boot.writers.isdisjoint(old.writers))
+    ended = (old for old in alike if (old.period.gap_s(boot.period) or 0) > 0)
+    return next(chain(same_log, ended), None)

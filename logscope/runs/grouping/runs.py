@@ -1,15 +1,16 @@
 """Step 3: puts boots that belong together into one run."""
 
 from collections.abc import Iterator
-from functools import partial
 
+from logscope.runs.grouping.folders import ancestors
 from logscope.runs.grouping.model import Boot, Named, Run
-from logscope.runs.grouping.neighbours import ByPlace
+from logscope.runs.grouping.neighbours import ByPlace, ByTime
 from logscope.runs.grouping.union_find import Groups
 from logscope.runs.settings import model_name
 
 _EXCERPT_SLACK_S = 60
 _ZONES_APART_S = 14 * 3600
+_Meeting = tuple[str | None, str]  # a bootstrap address or any, and a folder
 
 
 def group_boots(boots: list[Boot], named: dict[Boot, Named], declared: set[str]) -> list[Run]:
@@ -61,40 +62,55 @@ def _reason(boots: list[Boot], declared: set[str], paired: str | None) -> str:
 
 
 def _sides(boots: list[Boot], declared: set[str]) -> Iterator[tuple[Boot, Boot]]:
-    """Prefill and decode servers that ran together, and have no nearer partner."""
+    """Prefill and decode servers that ran together, and have no nearer partner.
+
+    In a pool of many, a pair that earlier pairs already connect is left out.
+    """
     prefills, decodes = ([b for b in boots if b.role == role] for role in ("prefill", "decode"))
-    wanted = set(_partners(decodes, prefills, declared))
-    return (pair for pair in _partners(prefills, decodes, declared) if pair[::-1] in wanted)
+    waiting = _meeting_places(decodes, prefills, declared)
+    pools = Groups([*prefills, *decodes])
+    for meeting, mine in _meeting_places(prefills, decodes, declared).items():
+        partners = ByTime((decode.period, decode) for decode in waiting.get(meeting, []))
+        for prefill in mine:
+            for decode in partners.near(prefill.period, _EXCERPT_SLACK_S):
+                apart = pools.of(prefill) is not pools.of(decode)
+                if apart and _ran_together(prefill, decode, declared):
+                    pools.join(prefill, decode)
+                    yield prefill, decode
 
 
-def _partners(
+def _meeting_places(
     boots: list[Boot], others: list[Boot], declared: set[str]
-) -> Iterator[tuple[Boot, Boot]]:
-    """Each boot, with the nearest others: those of its bootstrap address, if any ran with it."""
-
-    def fits(boot: Boot, other: Boot) -> bool:
-        slack_s = 0 if boot.head.started and other.head.started else _EXCERPT_SLACK_S
-        folders = {boot.head.source.folder, other.head.source.folder}
-        apart = len(folders & declared) > 1 or _differ_in_model(boot, other)
-        return not apart and boot.period.near(other.period, slack_s)
-
+) -> dict[_Meeting, list[Boot]]:
+    """The boots, by the nearest folder that holds a partner: of their bootstrap address, if any is."""
     by_address: dict[str | None, list[Boot]] = {None: others}
     for other in others:
         if address := other.head.deployment.bootstrap_address:
             by_address.setdefault(address, []).append(other)
-    places = {
+    indexes = {
         address: ByPlace((boot.head.source.path, boot.period, boot) for boot in held)
         for address, held in by_address.items()
     }
+    found: dict[_Meeting, list[Boot]] = {}
     for boot in boots:
-        searches = (
-            places[at].closest(
-                boot.head.source.path, boot.period, _EXCERPT_SLACK_S, partial(fits, boot)
-            )
-            for at in dict.fromkeys((boot.head.deployment.bootstrap_address, None))
-            if at in places
+        meetings = (
+            (address, place)
+            for address in dict.fromkeys((boot.head.deployment.bootstrap_address, None))
+            if address in indexes
+            for place in (*ancestors(boot.head.source.path), "")
+            for other in indexes[address].near(place, boot.period, _EXCERPT_SLACK_S)
+            if _ran_together(boot, other, declared)
         )
-        yield from ((boot, other) for other in next(filter(None, searches), []))
+        if meeting := next(meetings, None):
+            found.setdefault(meeting, []).append(boot)
+    return found
+
+
+def _ran_together(one: Boot, other: Boot, declared: set[str]) -> bool:
+    slack_s = 0 if one.head.started and other.head.started else _EXCERPT_SLACK_S
+    folders = {one.head.source.folder, other.head.source.folder}
+    apart = len(folders & declared) > 1 or _differ_in_model(one, other)
+    return not apart and one.period.near(other.period, slack_s)
 
 
 def _lone_sides(boots: list[Boot]) -> Iterator[tuple[Boot, Boot]]:

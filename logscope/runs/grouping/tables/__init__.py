@@ -27,7 +27,7 @@ class Grouping:
     runs: Rows = field(default_factory=list)
     boots: Rows = field(default_factory=list)
     configs: ConfigRows = field(default_factory=ConfigRows)
-    spans: Rows = field(default_factory=list)
+    spans: Rows = field(default_factory=list)  # less `restarts`, which are those of the run
     recognised: set[int] = field(default_factory=set)  # sources in which anything was understood
     runs_of: dict[int, dict[str, None]] = field(default_factory=dict)  # per source, in order
 

@@ -89,7 +89,6 @@ class Spanner:
                 "last_line": stop - 1,
                 "path": source.path,
                 "run": self._run.name if self._run else None,
-                "restarts": self._restarts,
                 "anchor": life.clock.anchor,
                 "shift_s": shift_s(life, self._offset),
                 "mirror": source.lines + 1 if source.reversed else None,
