@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from logscope.runs.grouping.records import Source
 from logscope.store.files import Facts
+from logscope.store.tables import END
 from logscope_parsers.marks import Mark
 from logscope_parsers.schemas.logs import MARKS
 
@@ -65,7 +66,7 @@ def _restarts(
         if old.kind == "log" and old.last_ts:
             for key in (old.source_id, old.path, old.folder):
                 ends[key] = max(old.last_ts, ends.get(key, old.last_ts))
-    ranges = {at: (line, 1 << 62) for at, line in changed.items() if at in now}
+    ranges = {at: (line, END) for at, line in changed.items() if at in now}
     marks = facts.read(MARKS, ranges, ("source_id", "line_no", "ts", "kind"))
     for mark in marks.filter(kind=Mark.START.value).iter_rows(named=True):
         log = now[mark["source_id"]]

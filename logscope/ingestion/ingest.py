@@ -18,6 +18,7 @@ from logscope.runs.grouping import Grouping
 from logscope.runs.grouping.records import Choice
 from logscope.store.files import Facts
 from logscope.store.folder import Folder, StorePath, open_folder
+from logscope.store.tables import END
 from logscope.store.transaction import Transaction, write
 from logscope.wording import count
 from logscope_parsers.reading.masking import mask_setting
@@ -147,7 +148,7 @@ def _file(arrival: Arrival, grouping: Grouping, facts: Facts) -> FileRead:
 
 
 def _problems(transaction: Transaction, intake: Intake) -> list[str]:
-    fresh = {source: (line, 1 << 62) for source, line in intake.changed.items()}
+    fresh = {source: (line, END) for source, line in intake.changed.items()}
     rows = transaction.facts().read(PROBLEMS, fresh, ("source_id", "line_no", "message"))
     warnings = []
     for (source_id,), mine in rows.group_by("source_id", maintain_order=True):

@@ -13,6 +13,7 @@ from logscope.ingestion.reading import Advance, Reader, Task
 from logscope.ingestion.summary import Skipped
 from logscope.runs.grouping.records import Source
 from logscope.store.files import Facts
+from logscope.store.tables import END
 from logscope.store.transaction import Transaction
 from logscope_parsers import versions
 from logscope_parsers.marks import Mark
@@ -186,14 +187,14 @@ class Intake:
         )
 
     def _starts_up(self, source: Source) -> bool:
-        ranges = {source.source_id: (0, 1 << 62)}
+        ranges = {source.source_id: (0, END)}
         marks = self._transaction.facts().read(MARKS, ranges, ("source_id", "line_no", "kind"))
         return Mark.START.value in marks["kind"]
 
 
 def set_times(sources: list[Source], facts: Facts) -> None:
     """Give each source the first and the last time of its facts."""
-    ranges = {source.source_id: (0, 1 << 62) for source in sources}
+    ranges = {source.source_id: (0, END) for source in sources}
     times: dict[int, list[datetime]] = {}
     for row in facts.read(STRETCHES, ranges).iter_rows(named=True):
         times.setdefault(row["source_id"], []).extend(filter(None, (row["ts"], row["last_ts"])))

@@ -9,6 +9,7 @@ import polars as pl
 
 from logscope.runs.grouping.records import Source
 from logscope.store.files import Facts
+from logscope.store.tables import END
 from logscope_parsers.schemas.logs import LINES
 
 # A log is looked for in the others by these lines. Its first line is left out: it may be cut.
@@ -57,7 +58,7 @@ def _mark_copies(group: list[Source]) -> None:
         original = originals.setdefault(source.digest, source)
         if original is not source:
             source.repeats_source, source.repeats_offset = original.source_id, 0
-            source.repeats_lines = source.lines if source.kind == "log" else 1 << 62
+            source.repeats_lines = source.lines if source.kind == "log" else END
 
 
 def _mark_overlaps(logs: list[Source], facts: Facts) -> None:

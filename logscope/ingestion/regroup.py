@@ -17,6 +17,7 @@ from logscope.runs.grouping.tables.configs import ConfigRows
 from logscope.store.dimensions import BOOTS, CHOICES, CONFIGS, RUNS, SOURCES, SPANS
 from logscope.store.files import Facts
 from logscope.store.refold import Map, refold
+from logscope.store.tables import END
 from logscope.store.transaction import Transaction
 from logscope_parsers.frames import schema
 from logscope_parsers.schemas.logs import LINES, MARKS, SETTINGS, STRETCHES
@@ -75,7 +76,7 @@ def _statements(facts: Facts) -> Iterator[Statement]:
     record = ("source_id", "tag", "line_no", "origin", "item")
     sources = sorted(facts.sources)
     for at in range(0, len(sources), _SOURCES_A_READ):
-        ranges = dict.fromkeys(sources[at : at + _SOURCES_A_READ], (0, 1 << 62))
+        ranges = dict.fromkeys(sources[at : at + _SOURCES_A_READ], (0, END))
         rows = facts.read(SETTINGS, ranges, (*record, "key", "value"))
         keys, values = (map(sys.intern, rows[name].to_list()) for name in ("key", "value"))
         pairs = zip(keys, values, strict=True)

@@ -1,10 +1,9 @@
-"""Looks after a store: checks its files, parses it again, and removes runs."""
+"""Looks after a store: checks its files, and parses it again."""
 
 import os
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator
 
-from logscope.errors import LogscopeError, unknown
+from logscope.errors import LogscopeError
 from logscope.ingestion.identity import PrefixDigests, file_digest
 from logscope.ingestion.intake import set_times
 from logscope.ingestion.reading import Advance, Task, note_failures, parse_logs, read_here
@@ -16,7 +15,6 @@ from logscope.store.dimensions import BOOTS, CONFIGS, RUNS, SPANS
 from logscope.store.files import Facts
 from logscope.store.manifest import read_checked
 from logscope.store.transaction import Transaction
-from logscope.wording import listing
 from logscope_parsers import versions
 from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
@@ -128,38 +126,3 @@ def _stored_text(facts: Facts, source: Source) -> Iterator[bytes]:
             numbers = range(written + 1, part["last_line"] + 1)
             yield "".join([texts.get(number, "") + "\n" for number in numbers]).encode()
             written = part["last_line"]
-
-
-def remove(transaction: Transaction, names: Sequence[str], before: datetime | None) -> list[str]:
-    """Remove the runs named, and those that ended before a time. Give their names."""
-    runs = {row["run"]: row for row in transaction.read(RUNS).iter_rows(named=True)}
-    for name in names:
-        if name not in runs:
-            raise unknown("run", name, runs)
-    old = {
-        name for name, run in runs.items() if before and run["last_ts"] and run["last_ts"] < before
-    }
-    sources, choices = read_sources(transaction), read_choices(transaction)
-    grouping = regroup(transaction, sources, choices, set())
-    holders = {s.source_id: set(grouping.runs_of.get(s.source_id, ())) for s in sources}
-    gone = {*names, *old}
-    shared = [s for s in sources if s.kind != "settings" and len(holders[s.source_id]) > 1]
-    while torn := next(
-        (s for s in shared if set() < holders[s.source_id] & gone < holders[s.source_id]), None
-    ):
-        if holders[torn.source_id] & set(names):
-            together = listing(sorted(holders[torn.source_id]))
-            raise LogscopeError(
-                f"{torn.path} holds {together}, which can only be removed together."
-            )
-        gone -= holders[torn.source_id]
-    dropped = {at: 0 for at, held in holders.items() if held and held <= gone}
-    paths = {source.path for source in sources if source.source_id in dropped and source.current}
-    dropped |= {s.source_id: 0 for s in sources if s.set_aside and s.path in paths}
-    if dropped:
-        transaction.drop(dropped)
-        sources = [source for source in sources if source.source_id not in dropped]
-        choices = [choice for choice in choices if choice.source_id not in dropped]
-        grouping = regroup(transaction, sources, choices, set(dropped))
-        commit(transaction, sources, choices, grouping, dropped)
-    return [name for name in runs if name in gone]

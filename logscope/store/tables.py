@@ -9,3 +9,6 @@ TABLES: dict[str, Table] = {
     table.name: table
     for table in (*DIMENSIONS, *FACTS.values(), *(rollup.table for rollup in ROLLUPS))
 }
+
+
+END = 1 << 62  # a line number beyond the last of any source

@@ -19,7 +19,7 @@ from logscope.store.files import OWN_FILE_ROWS, Facts, read_file, read_listed, w
 from logscope.store.folder import Folder, Overtaken
 from logscope.store.manifest import NAME, Manifest, StoreChanged, read_manifest
 from logscope.store.parts import PartWriter
-from logscope.store.tables import TABLES
+from logscope.store.tables import END, TABLES
 from logscope_parsers.frames import conform, schema
 from logscope_parsers.schemas.table import Table
 
@@ -28,7 +28,6 @@ RETIRED_FOR_S = 600  # readers that began before a commit have this long to fini
 _ATTEMPTS = 5
 _MERGE_AT_FILES = 12
 _SMALL_BYTES = 256 << 10
-_END = 1 << 62
 
 
 class Transaction(PartWriter):
@@ -60,15 +59,15 @@ class Transaction(PartWriter):
         stale = {
             p["path"]: p
             for p in self.parts
-            if p["last_line"] >= from_lines.get(p["source_id"], _END)
+            if p["last_line"] >= from_lines.get(p["source_id"], END)
         }
         partly = {
-            p["path"] for p in self.parts if p["first_line"] < from_lines.get(p["source_id"], _END)
+            p["path"] for p in self.parts if p["first_line"] < from_lines.get(p["source_id"], END)
         }
         self.forget(stale)
         for path in sorted(partly & stale.keys()):
             name = stale[path]["table_name"]
-            limit = pl.col("source_id").replace_strict(dict(from_lines), default=_END)
+            limit = pl.col("source_id").replace_strict(dict(from_lines), default=END)
             rows = read_file(self.folder, TABLES[name], stale[path])
             self.add(name, rows.filter(pl.col("line_no") < limit))
 

@@ -120,3 +120,19 @@ def test_a_window_skips_files_without_years_unless_they_cross_new_year(tmp_path,
     autumn.unlink()
     store = logscope.open(tmp_path / ".logscope", since="2026-01-01", until="2026-01-02")
     assert store.sql("SELECT line_no FROM lines").rows() == [(2,)]
+
+
+def test_old_text_that_is_in_no_run_is_removed_by_age(tmp_path, ingested, cli):
+    day(5).decode([1]).write(tmp_path / "logs" / "a" / "s.log")
+    for name, year in (("old.txt", 2020), ("new.txt", 2026)):
+        (path := tmp_path / "logs" / name).write_text(f"Notes of {year}.\n")
+        os.utime(path, (0, datetime(year, 6, 1).timestamp()))
+    store = ingested(tmp_path / "logs")
+    assert cli("remove", "a/", "--before", "2025-01-01", "--format", "json").json == {
+        "removed": ["a"]
+    }
+    assert store.sql("SELECT text FROM lines").rows() == [("Notes of 2026.",)]
+
+
+def test_options_for_files_are_not_ignored_by_upkeep(cli):
+    assert "not to --reparse" in cli("ingest", "--reparse", "--set", "X=1").err

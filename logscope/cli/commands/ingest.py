@@ -69,6 +69,11 @@ def command(
 
     if not (paths or reparse or check):
         raise LogscopeError("Give the files or folders to read: logscope ingest ./logs")
+    if not paths and (run or settings or follow or cluster):
+        raise LogscopeError(
+            "--run, --set, --follow and --cluster apply to files that are given, "
+            "not to --reparse or --check."
+        )
     if follow and cluster:
         raise LogscopeError("--follow reads a little at a time, and does not go with --cluster.")
     config = dict(map(_setting, settings or []))

@@ -30,7 +30,7 @@ def command(
     Example: logscope remove --before 2026-01-01
     """
     from logscope.cli.progress import progress_bar
-    from logscope.ingestion.upkeep import remove
+    from logscope.ingestion.removal import remove
     from logscope.store.snapshot import open_snapshot
     from logscope.store.transaction import RETIRED_FOR_S, write
 
