@@ -122,7 +122,7 @@ def small_files(many: Fleet, one: Fleet, repeats: int) -> None:
 def real_logs(logs: list[Path], work: Path, repeats: int) -> None:
     """Repeating a log repeats its start-up, so these have far more boots a GB than a fleet's."""
     folder, store = work / "real", work / "real-store"
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
 
     def ingest() -> Cost:
         shutil.rmtree(store, ignore_errors=True)
