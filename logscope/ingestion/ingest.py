@@ -10,7 +10,7 @@ from logscope.ingestion.cluster import Cluster, connect
 from logscope.ingestion.identity import plan
 from logscope.ingestion.inputs import Input, find_inputs
 from logscope.ingestion.intake import Arrival, Intake
-from logscope.ingestion.reading import on_threads, read_here
+from logscope.ingestion.reading import read_here
 from logscope.ingestion.regroup import commit, read_choices, read_sources, regroup
 from logscope.ingestion.remote import find_remote
 from logscope.ingestion.summary import FileRead, IngestSummary, Skipped
@@ -110,8 +110,9 @@ def _ingest(
         )
     summary.warnings = intake.warnings + _problems(transaction, intake)
     if choices != old_choices or intake.changed.keys() & intake.sources.keys():
-        apply = workers.map if workers else on_threads
-        commit(transaction, sources, choices, grouping, intake.changed, apply)
+        commit(
+            transaction, sources, choices, grouping, intake.changed, workers.map if workers else map
+        )
     return summary
 
 

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 from logscope.errors import debugging
 from logscope.ingestion.documents import parse_document
@@ -20,7 +19,6 @@ from logscope_parsers.reading.pieces import PIECE_BYTES, Cutter, Piece
 from logscope_parsers.text import parse_pieces
 from logscope_parsers.wrappers import read_text
 
-T = TypeVar("T")
 Advance = Callable[[int], None]
 Failures = dict[int, str]  # per source, why a piece of it could not be parsed
 _MAX_THREADS = 8
@@ -86,12 +84,6 @@ def cut(task: Task, cutter: Cutter) -> Iterator[Piece]:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def on_threads(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-    """`map`, with a thread for each core."""
-    with ThreadPoolExecutor(min(usable_cores(), _MAX_THREADS)) as pool:
-        return list(pool.map(function, items))
 
 
 def parse_logs(

@@ -10,7 +10,6 @@ from typing import Any
 import polars as pl
 
 from logscope.ingestion.overlaps import mark_repeats
-from logscope.ingestion.reading import on_threads
 from logscope.runs.grouping import Grouping, group
 from logscope.runs.grouping.records import Choice, MarkRow, Records, Source, Statement, Stretch
 from logscope.runs.grouping.tables.configs import ConfigRows
@@ -57,7 +56,7 @@ def commit(
     choices: list[Choice],
     grouping: Grouping,
     changed: Mapping[int, int],
-    apply: Map = on_threads,
+    apply: Map = map,
 ) -> None:
     """`changed` gives, per source, the line from which its facts were added or dropped."""
     old_spans = transaction.read(SPANS)
