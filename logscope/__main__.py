@@ -6,6 +6,8 @@ import sys
 
 _FOR_INGEST = {
     "POLARS_ENGINE_AFFINITY": "in-memory",  # the streaming engine is slow to set up small queries
+    # Ingest has a thread for each core already, and those of polars spin while they wait.
+    "POLARS_MAX_THREADS": str(max(1, (os.cpu_count() or 1) // 2)),
     "OPENBLAS_NUM_THREADS": "1",  # pyarrow loads numpy, whose threads would spin for nothing
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # a third allocator would hold memory of its own
 }

@@ -28,10 +28,11 @@ def _fold(segment: Segment) -> pl.DataFrame:
     def buckets(
         lines: pl.DataFrame, kind: str, eager: pl.Expr, **measures: pl.Expr
     ) -> pl.DataFrame:
-        second = pl.col("ts").dt.epoch("s")
-        needed = (second.max() - second.min() + 1).over("lane") / _BUCKETS
-        width = (2 ** needed.log(2).ceil().clip(lower_bound=0)).cast(pl.Int64)
-        lines = lines.drop_nulls("ts").with_columns(
+        second = pl.col("second")
+        needed = (second.max() - second.min() + 1) / _BUCKETS
+        width = (2 ** needed.log(2).ceil().clip(lower_bound=0)).cast(pl.Int64).over("lane")
+        lines = lines.drop_nulls("ts").with_columns(second=pl.col("ts").dt.epoch("s"))
+        lines = lines.with_columns(
             width_s=width, eager=eager, **{k: v.cast(pl.Float64) for k, v in measures.items()}
         )
         return summed(

@@ -168,5 +168,5 @@ def line_key(line: str = "line_no") -> pl.Expr:
 def detached(frame: pl.DataFrame) -> pl.DataFrame:
     """A copy to keep. Values are views of the frame that they came from, and hold all of it."""
     sink = io.BytesIO()
-    frame.with_columns(pl.col(pl.String) + "").write_ipc(sink)
-    return pl.read_ipc(sink.getvalue())
+    frame.write_ipc_stream(sink, compat_level=pl.CompatLevel.oldest())  # which has no views
+    return pl.read_ipc_stream(sink.getvalue())

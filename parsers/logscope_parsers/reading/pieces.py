@@ -8,7 +8,8 @@ import xxhash
 
 from logscope_parsers.errors import BadInput
 
-PIECE_BYTES = 4 << 20
+# Each piece has a fixed cost in time, and takes about ten times its size in memory.
+PIECE_BYTES = 6 << 20
 # Each piece is parsed with some of its neighbours' lines. Those before lend their time to lines
 # that have none; those after complete a traceback or a fragment that crosses the border.
 BEFORE_BYTES = 16 << 10
