@@ -23,7 +23,7 @@ _LEAST_TOKENS_A_SECOND = 2  # for each request
 def _fold(segment: Segment) -> pl.DataFrame:
     import polars as pl
 
-    from logscope.rollups.segment import summed
+    from logscope.rollups.segment import summed_along
 
     column = pl.col
     gap = (column("ts") - column("ts").shift()).dt.total_milliseconds().abs() / 1000
@@ -32,9 +32,9 @@ def _fold(segment: Segment) -> pl.DataFrame:
         lines: pl.DataFrame, kind: str, joined: pl.Expr, size: str, **more: pl.Expr
     ) -> pl.DataFrame:
         lines = lines.drop_nulls("ts").with_columns(gap=gap)
-        return summed(
-            lines.with_columns(stretch=(~joined).fill_null(True).cum_sum()),
-            "stretch",
+        return summed_along(
+            lines,
+            (~joined).fill_null(True).cum_sum(),
             samples=pl.len(),
             first_size=column(size).first(),
             max_size=column(size).max(),

@@ -59,7 +59,7 @@ def _after_the_last_work(segment: Segment) -> pl.Expr:
     stats = segment.stats.filter((pl.col("throughput") > 0) | (pl.col("prompt_throughput") > 0))
     ends = (
         pl.concat(
-            lines.group_by("span").agg(pl.col("line_no").max())
+            lines.group_by("lane").agg(pl.col("span", "line_no").last()).drop("lane")
             for lines in (segment.decode, segment.prefill, stats)
         )
         .group_by("span")

@@ -1,6 +1,6 @@
 """The rows that folds work on: a range of lines of one or many sources, sorted into lanes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import polars as pl
@@ -32,7 +32,8 @@ READS = {
     "events": (*_PLACE, "kind", "message", "process", "copies", "extra"),
 }
 _STEADY_SIZE = 0.1
-_ORDER = (pl.col("lane").cast(pl.Int128) * (1 << 40) + pl.col("line_no")).alias("order")
+_LANE_STEP = 1 << 40  # more than any line number, second or hash that is added to it
+_ORDER = (pl.col("lane").cast(pl.Int128) * _LANE_STEP + pl.col("line_no")).alias("order")
 
 
 class Segment:
@@ -87,8 +88,8 @@ class Segment:
 
 
 def _in_lanes(frame: pl.DataFrame) -> pl.DataFrame:
-    writer = (pl.col("tag").hash(1) ^ pl.col("rank").hash(2)) & ((1 << 40) - 1)
-    frame = frame.with_columns(lane=pl.col("span").cast(pl.UInt64) * (1 << 40) + writer)
+    writer = (pl.col("tag").hash(1) ^ pl.col("rank").hash(2)) & (_LANE_STEP - 1)
+    frame = frame.with_columns(lane=pl.col("span").cast(pl.UInt64) * _LANE_STEP + writer)
     if frame.get_column("lane").is_sorted():
         return frame.set_sorted("lane")  # which makes each window over lanes a slice
     return frame.sort("lane", maintain_order=True)
@@ -96,12 +97,24 @@ def _in_lanes(frame: pl.DataFrame) -> pl.DataFrame:
 
 def summed(frame: pl.DataFrame, *keys: str | pl.Expr, **values: pl.Expr) -> pl.DataFrame:
     """One row per lane and key, with its place and the given aggregates."""
+    return _placed(frame, ("lane", *keys), values)
+
+
+def summed_along(frame: pl.DataFrame, step: pl.Expr, **values: pl.Expr) -> pl.DataFrame:
+    """As `summed`, for a number that mostly rises along a lane. Then its groups are mere slices."""
+    key = frame.select(step=pl.col("lane").rle_id().cast(pl.Int64) * _LANE_STEP + step).to_series()
+    return _placed(frame.hstack([key.set_sorted() if key.is_sorted() else key]), ["step"], values)
+
+
+def _placed(
+    frame: pl.DataFrame, keys: Sequence[str | pl.Expr], values: Mapping[str, pl.Expr]
+) -> pl.DataFrame:
     sums = (
         frame.with_row_index("at")
-        .group_by("lane", *keys)
+        .group_by(keys)
         .agg(first=pl.col("at").min(), last=pl.col("at").max(), **values)
         .sort("first")
     )
-    first = frame.select(_PLACE)[sums.get_column("first")]
+    first = frame[list(_PLACE)][sums.get_column("first")]
     last = frame.select(last_line="line_no", last_ts="ts")[sums.get_column("last")]
     return sums.hstack(first).hstack(last)

@@ -23,7 +23,7 @@ _MEASURES = {
 def _fold(segment: Segment) -> pl.DataFrame:
     import polars as pl
 
-    from logscope.rollups.segment import summed
+    from logscope.rollups.segment import summed_along
 
     def buckets(
         lines: pl.DataFrame, kind: str, eager: pl.Expr, **measures: pl.Expr
@@ -35,9 +35,9 @@ def _fold(segment: Segment) -> pl.DataFrame:
         lines = lines.with_columns(
             width_s=width, eager=eager, **{k: v.cast(pl.Float64) for k, v in measures.items()}
         )
-        return summed(
+        return summed_along(
             lines,
-            (second // pl.col("width_s")).alias("bucket"),
+            second // pl.col("width_s"),
             width_s=pl.col("width_s").first(),
             samples=pl.len(),
             eager=pl.col("eager").sum(),
