@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from logscope.checks import rules
+from logscope_parsers import registry
+from tests.parsing import parse
 from tools import reference
 from tools.samples.__main__ import write_all
 
@@ -49,12 +52,32 @@ def test_the_readmes_commands_run_and_print_what_it_shows(cli, checkout, monkeyp
     assert " ".join(shown.split()) in " ".join(printed.split())
 
 
+def examples(page):
+    """Run each Python example of a page, and give the names that they define."""
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
+        exec(code, names)  # noqa: S102 (our own page)
+    return names
+
+
 def test_the_python_example_runs(checkout, capsys):
-    [example] = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL
-    )
-    exec(example, {})  # noqa: S102 (our own page)
+    examples("python.md")
     assert "a-fix" in capsys.readouterr().out
+
+
+def test_the_example_format_reads_its_sample(monkeypatch):
+    known = examples("extending.md")["LOST_PAGE"]
+    monkeypatch.setattr(registry, "TEXT", (known,))
+    monkeypatch.setattr("logscope_parsers.text._TELLING", known.trigger)
+    [(text, expected)] = known.samples.items()
+    assert parse(text)["events"].select(*expected).to_dicts() == [expected]
+
+
+def test_the_example_check_judges_a_sample(samples, monkeypatch):
+    monkeypatch.setattr(rules, "names", lambda: ["no-long-queue"])
+    monkeypatch.setattr(rules, "load", lambda name: examples("extending.md")["CHECK"])
+    [verdict] = samples.verify("no-long-queue", run="a-fix")
+    assert (verdict.verdict, len(verdict.evidence)) == ("PASS", 1)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
