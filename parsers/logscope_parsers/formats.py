@@ -218,6 +218,7 @@ class Prefix:
 
     `pattern` is a polars regex with no anchor. `read` gets the struct of its named groups, and
     gives any of `ts`, `rank`, `process` and `engine` (only where the prefix proves the engine).
+    The time of day must be the prefix's first `HH:MM:SS`, with its fraction right behind it.
     `glued`, a regex without groups, finds the prefix in mid-line, where a new record starts.
     """
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from logscope_parsers import registry
 from logscope_parsers.text.rare import words_of
+from tests.parsing import parse
 
 
 @pytest.mark.parametrize(
@@ -27,3 +28,11 @@ def test_the_plain_words_of_a_trigger(trigger, words, exact):
 def test_a_text_with_the_trigger_has_one_of_its_words(trigger, data):
     text = data.draw(st.from_regex(trigger, fullmatch=True))
     assert any(word in text for word in words_of(trigger).words)
+
+
+def test_samples_are_read_among_many_distinct_hits():
+    samples = "".join(f"{text}\n" for known in registry.TEXT for text in known.samples)
+    hits = "".join(f"[2026-01-02 03:04:05] Capture {at} {'x' * 80}\n" for at in range(500))
+    few, many = parse(samples + hits[:200]), parse(samples + hits)
+    for name in few.keys() - {"lines", "stretches"}:
+        assert many[name].equals(few[name]), name

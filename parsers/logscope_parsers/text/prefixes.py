@@ -1,6 +1,6 @@
 """Splits each record into the logger's prefix and the message, and reads the prefix."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 
 import polars as pl
@@ -14,23 +14,34 @@ _READ: dict[str, pl.DataType] = {
     "process": pl.String(),
     "engine": pl.String(),
 }
+_MANY = 4096  # lines, from which on it pays to load numpy and pyarrow
 _ANY = f"^(?:{ANY_PREFIX})"
 
 
 def read_prefixes(frame: pl.DataFrame) -> pl.DataFrame:
-    """From `body`, add `head`, `message`, `ts`, `rank`, `process` and `engine`.
-
-    Capturing groups are slow, and prefixes repeat: only the distinct ones are taken apart.
-    """
+    """From `body`, add `head`, `message`, `ts`, `rank`, `process` and `engine`."""
     body = frame.get_column("body")
     head = body.str.extract(_ANY, 0).alias("head")
-    distinct = head.unique().drop_nulls()
-    codes = head.cast(pl.Enum(distinct)).to_physical()
-    read = (
-        values.gather(codes) if values.count() else pl.lit(None, values.dtype).alias(values.name)
-        for values in _read(distinct)
-    )
-    return frame.with_columns(head, *read, message=body.str.strip_prefix(head.fill_null("")))
+    frame = frame.with_columns(head, message=body.str.strip_prefix(head.fill_null("")))
+    if frame.height < _MANY:
+        return frame.with_columns(_read_distinct(head))
+    from logscope_parsers.text.clocks import take_clocks
+
+    clocks = take_clocks(head)
+    frame = frame.with_columns(_read_distinct(clocks.heads))
+    return frame.with_columns(clocks.restore(frame.get_column("ts")))
+
+
+def _read_distinct(heads: pl.Series) -> Iterator[pl.Series | pl.Expr]:
+    """Capturing groups are slow, and prefixes repeat: only the distinct ones are taken apart."""
+    distinct = heads.unique().drop_nulls()
+    codes = heads.cast(pl.Enum(distinct)).to_physical()
+    for values in _read(distinct):
+        yield (
+            values.gather(codes)
+            if values.count()
+            else pl.lit(None, values.dtype).alias(values.name)
+        )
 
 
 def _read(heads: pl.Series) -> pl.DataFrame:

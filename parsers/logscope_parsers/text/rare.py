@@ -16,6 +16,7 @@ from logscope_parsers.frames import Output, Row, from_rows
 
 TRIGGER = "|".join(dict.fromkeys(known.trigger for known in registry.TEXT))
 
+_LONG_CHARS = 30_000
 _GROUP = r"(?P<group>\((?:\\.|\[(?:\\.|[^]])+\]|[^()]|(?&group))*\))"
 _ATOM = regex.compile(
     rf"(?:\\(?P<char>\W)|\\.|\[(?:\\.|[^]])+\]|{_GROUP}|[.|]|(?P<char>.))"
@@ -34,11 +35,11 @@ def parse_rare(hits: pl.DataFrame, context: Context) -> Output:
     if hits.is_empty():
         return
     messages = hits.get_column("message")
-    text = "\n".join(messages.unique().to_list())
+    seen = _words_in(messages.unique().str.join("\n"))
     rows: list[Row] = []
     for known in registry.TEXT:
         words, exact = words_of(known.trigger)
-        if not (present := [word for word in words if word in text]):
+        if not (present := [word for word in words if word in seen]):
             continue
         holds = (
             messages.str.contains_any(present) if exact else messages.str.contains(known.trigger)
@@ -50,6 +51,17 @@ def parse_rare(hits: pl.DataFrame, context: Context) -> Output:
         else:
             yield from known.parse(hits.filter(holds), context)
     yield from from_rows(rows, **CARRIED)
+
+
+def _words_in(joined: pl.Series) -> set[str]:
+    """The triggers' words that a single text holds. A search for all at once is slow to set up."""
+    text = joined.item()
+    words = {word for known in registry.TEXT for word in words_of(known.trigger).words}
+    if len(text) < _LONG_CHARS:
+        return {word for word in words if word in text}
+    common = {word for word in words if len(word) < 3}  # listing each place would take long
+    found = joined.str.extract_many(list(words - common), overlapping=True).explode().unique()
+    return {*found.drop_nulls(), *(word for word in common if word in text)}
 
 
 @cache
