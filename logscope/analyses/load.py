@@ -13,12 +13,22 @@ _PERCENTILE = 0.95
 
 
 def batch_load(store: Snapshot, arm: Arm) -> int | None:
-    """The 95th percentile of batch size, warm-up aside; else of the requests running in stats lines."""
+    """The 95th percentile of batch size."""
+    seen = _sizes(store, arm)
+    totals = list(accumulate(samples for _, samples in seen))
+    return seen[bisect_left(totals, _PERCENTILE * totals[-1])][0] if seen else None
+
+
+def peak_load(store: Snapshot, arm: Arm) -> int | None:
+    """The largest batch size. Big batches take few steps, so a percentile can miss a busy phase."""
+    return max((size for size, _ in _sizes(store, arm)), default=None)
+
+
+def _sizes(store: Snapshot, arm: Arm) -> list[tuple[int, int]]:
+    """Each batch size with its samples, warm-up aside; else the requests running in stats lines."""
     rows = capture(store, arm).rows
     seen = [(row.batch_size, row.samples) for row in rows if row.batch_size and not row.warm_up]
     if not seen and store.holds("engine_stats"):
         bands = of_arm(store, "speed_bands", arm)
         seen = [(round(row.size_sum / row.samples), row.samples) for row in bands]
-    seen.sort()
-    totals = list(accumulate(samples for _, samples in seen))
-    return seen[bisect_left(totals, _PERCENTILE * totals[-1])][0] if seen else None
+    return sorted(seen)

@@ -325,6 +325,35 @@ def test_a_crash_withholds_a_pass_only_if_that_boot_served(ingested, tmp_path, l
     assert words in verify(ingested(tmp_path / "in"), "b", "a").summary
 
 
+@pytest.mark.parametrize(("concurrency", "outcome"), [(1, "INCONCLUSIVE"), (32, "PASS")])
+def test_a_short_busy_phase_of_the_baseline_must_be_matched(
+    ingested, tmp_path, concurrency, outcome
+):
+    """Requests served one at a time take many more steps, and so set the 95th percentile."""
+    write_lines(tmp_path / "in/a/responses.jsonl", at(1, [GOOD] * 80) + at(32, FAILING))
+    write_lines(tmp_path / "in/b/responses.jsonl", at(concurrency, [GOOD] * 160))
+    ServerLog().boot().decode([1] * 64 + [32] * 2).write(tmp_path / "in/a/server.log")
+    log = ServerLog("2026-02-01 10:00:00").boot().decode([concurrency] * 64)
+    log.write(tmp_path / "in/b/server.log")
+    assert verify(ingested(tmp_path / "in"), "b", "a").verdict == outcome
+
+
+def test_a_ceiling_below_the_baseline_s_busy_phase_may_hide_it(ingested, tmp_path):
+    write_lines(tmp_path / "in/a/responses.jsonl", at(1, [GOOD] * 80) + at(32, FAILING))
+    write_lines(tmp_path / "in/b/responses.jsonl", at(32, [GOOD] * 160))
+    log = ServerLog(cuda_graph_max_bs=32).boot().decode([1] * 64 + [32] * 2)
+    log.write(tmp_path / "in/a/server.log")
+    (tmp_path / "in/b/run.toml").write_text("[config]\ncuda_graph_max_bs = 4\n")
+    assert "capture was lost" in verify(ingested(tmp_path / "in"), "b", "a").summary
+
+
+def test_stray_flags_do_not_outweigh_a_count_of_the_same_trials(ingested, tmp_path):
+    write_lines(tmp_path / "in/a/responses.jsonl", FAILING)
+    write_lines(tmp_path / "in/b/responses.jsonl", [BAD] + [GOOD] * 79)
+    (tmp_path / "in/summary.csv").write_text("run,trials,corrupt\nb,80,1\n")
+    assert verify(ingested(tmp_path / "in"), "b", "a").verdict == "FAIL"
+
+
 def test_a_table_that_sums_up_saved_responses_does_not_double_them(ingested, tmp_path):
     write_lines(tmp_path / "in/a/responses.jsonl", FAILING)
     write_lines(tmp_path / "in/b/responses.jsonl", [GOOD] * 30)

@@ -181,4 +181,9 @@ def _once(rows: list[Trials]) -> list[Trials]:
     sizes = (sum(row.trials for row in saved), sum(row.responses for row in saved))
     if not counted or sum(row.trials for row in counted) not in sizes:
         return rows
-    return max(saved, counted, key=lambda some: sum(row.corrupt for row in some))
+    return max(saved, counted, key=_badness)
+
+
+def _badness(rows: list[Trials]) -> tuple[bool, int]:
+    """One trial that the user found corrupt outweighs any number of flags."""
+    return any(row.confirmed for row in rows), sum(row.corrupt for row in rows)

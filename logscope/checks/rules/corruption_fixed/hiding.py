@@ -8,7 +8,7 @@ from typing import NamedTuple
 from logscope.analyses.capture import Capture, capture, largest
 from logscope.analyses.corruption.rates import Rate
 from logscope.analyses.hangs.endings import crash
-from logscope.analyses.load import LIGHTER, batch_load
+from logscope.analyses.load import LIGHTER, batch_load, peak_load
 from logscope.checks.check import Case
 from logscope.checks.more_load import more_load
 from logscope.checks.rules import capture_preserved
@@ -36,10 +36,9 @@ class Reason(NamedTuple):
 
 def reasons(case: Case, now: Rate, before: Rate) -> Iterator[Reason]:
     graphs, earlier = capture(case.store, now.arm), capture(case.store, before.arm)
+    served = peak_load(case.store, before.arm) or _concurrency(case, before)
     found = (
-        _lost_capture(
-            case, graphs, earlier, batch_load(case.store, before.arm) or _concurrency(case, before)
-        ),
+        _lost_capture(case, graphs, earlier, served),
         _lighter(case, now, before),
         _no_tool_calls(now, before),
         _no_known_answers(case, now, before),
@@ -57,7 +56,7 @@ def _is_eager(one: Capture) -> bool:
 
 
 def _lost_capture(case: Case, now: Capture, before: Capture, served: int | None) -> Reason | None:
-    """`served` is the baseline's batch size, or else its concurrency."""
+    """`served` is the baseline's largest batch, or else its concurrency."""
     step = "Keep graphs as the baseline had them, and turn off one other feature instead."
     if _is_eager(before):
         return None
@@ -138,10 +137,13 @@ def loads(case: Case, now: Rate, before: Rate) -> list[tuple[str, int, int]]:
 def load_to_match(case: Case, now: Rate, before: Rate, concurrency: int | None) -> int | None:
     """How much of the baseline's concurrency the candidate must match.
 
-    Where both show their batch sizes, requests beyond the baseline's only waited in its queue.
+    Requests beyond the baseline's largest batch only waited in its queue. They are not asked of a
+    candidate that ran such batches too.
     """
-    mine, theirs = (batch_load(case.store, one.arm) for one in (now, before))
-    return min(concurrency, theirs) if concurrency and mine and theirs else concurrency
+    mine, peak = batch_load(case.store, now.arm), peak_load(case.store, before.arm)
+    if concurrency and mine and peak and mine >= LIGHTER * peak:
+        return min(concurrency, peak)
+    return concurrency
 
 
 def _lighter(case: Case, now: Rate, before: Rate) -> Reason | None:
