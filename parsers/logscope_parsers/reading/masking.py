@@ -31,7 +31,7 @@ _QUOTE = r"""\\*+['"]"""
 # Finds every line that `mask` could change. It is run by polars, so it has no look-around.
 TRIGGER = (
     rf"(?i:{_WORDS}|{_TOKEN})|{_IDS}|_TOKEN|_KEY|_PASS|_PAT[^H]|_PWD|[Bb]earer |://[^/@\s]+@"
-    rf"""|token[='"\\]|token: ?(?:[0-9.+/=-]*[A-Za-z_'"\\]|[0-9]{{16}})|--token |TOKEN=|"""
+    rf"""|token[='"\\]|token: ?(?:[0-9.+/=-]*[A-Za-z_'"\\]|[0-9-]{{16}})|--token |TOKEN=|"""
     rf"ignature=|sig=|[Cc]ookie: |curl |{_PEM}|" + _ISSUED.replace(r"\w", "A-Za-z0-9_")
 )
 
@@ -42,7 +42,7 @@ _AFTER_FLAG = rf"(?P<flag>[ \t]++(?![-\\])|{_QUOTE},[ ]*+)"
 # those. After a colon, as in logprobs and in prose, it is a secret only if it looks like a key.
 _MODEL_TOKEN = rf"""=|-?[0-9.]{{1,7}}+(?![\w+/=-])|(?:{_QUOTE})?[^\w'"\\]|{_QUOTE}\\"""
 _KEY_LIKE = (
-    rf"(?:{_QUOTE})?(?a:[0-9]{{16}}|(?=[0-9.+/=-]*+[A-Z_])"
+    rf"(?:{_QUOTE})?(?a:[0-9-]{{16}}|(?=[0-9.+/=-]*+[A-Z_])"
     r"(?:[\w.+/=-]{16}|(?=[A-Z_-]*+[0-9])[\w-]{6}))"
 )
 _SECRET_NAME = regex.compile(rf"{_NAME}$", regex.I)
@@ -61,12 +61,12 @@ _BEFORE_VALUE = regex.compile(
         | (?<=\bENV[ ]\w{{1,60}})[ ]++
        )
        | --token{_AFTER_FLAG}
-       | (?-i:token)(?<![\w\#].{{5}})(?:{_QUOTE})?(?:=(?!{_MODEL_TOKEN})|:[ ]?(?={_KEY_LIKE}))
+       | (?-i:token)(?<![\w\#].{{5}})(?:{_QUOTE})?(?:=(?!{_MODEL_TOKEN})|(?:=|:[ ]?)(?={_KEY_LIKE}))
        | (?-i:TOKEN=(?<!\w.{{6}})|[Cc]ookie:[ ]))""",
     regex.I | regex.X,
 )
 # vLLM's --api-key takes every word up to the next flag. Where none follows, they may be prose.
-_KEYS_FLAG = regex.compile(r"""api[-_]key(?:[ \t]+|\\*['"], *)$""")
+_KEYS_FLAG = regex.compile(r"""api[-_]keys?(?:[ \t]+|\\*['"], *)$""")
 _FURTHER_KEYS = regex.compile(
     r"""(?:,?[ ]++(\\*+['"])(?!-)[^\s'"\\]++\1){1,50}+
       | (?:[ ]++\w[\w.+/=-]*+(?!\S)){1,8}+(?=[ ]++(?:[-\\|&;>\#]|2>)|\s*+$)
