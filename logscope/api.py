@@ -162,8 +162,8 @@ class Store:
     ) -> list[Verdict]:
         """One verdict per check; with none named, for those that apply. Thresholds are the flags
         of `logscope verify`, such as `max_bs=32`."""
-        from logscope.checks.thresholds import Thresholds
         from logscope.checks.verifying import verify
+        from logscope.thresholds import Thresholds
 
         names = [name for check in checks for name in _names(check)]
         limits = Thresholds.of(thresholds)

@@ -16,11 +16,11 @@ from pathlib import Path
 import logscope
 import logscope.probes
 from logscope.checks import rules
-from logscope.checks.thresholds import Thresholds
 from logscope.cli import main
 from logscope.demo import samples_folder
 from logscope.store.tables import TABLES
 from logscope.store.views import documented
+from logscope.thresholds import Thresholds
 from tools.reference import commands
 from tools.samples.sglang import ServerLog
 

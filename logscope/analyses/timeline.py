@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from logscope.analyses.capture import capture
 from logscope.analyses.hangs import clusters
-from logscope.diagnosis.finding import Finding
 from logscope.evidence import Evidence
 from logscope.rollups.rollup import GAP_S
 from logscope.runs.catalog import Arm
@@ -53,7 +52,7 @@ class Timeline(NamedTuple):
     marks: list[Mark]
 
 
-def timeline(store: Snapshot, arm: Arm, incidents: Iterable[Finding] = ()) -> Timeline | None:
+def timeline(store: Snapshot, arm: Arm, faults: Iterable[Mark] = ()) -> Timeline | None:
     """None if the run's lines have no times."""
     mine = store.within(arm.selections)
     span = _span(arm)
@@ -81,12 +80,7 @@ def timeline(store: Snapshot, arm: Arm, incidents: Iterable[Finding] = ()) -> Ti
         for row in events
     ]
     marks += [Mark("hang", one.ts, 1, one.place) for one in clusters(store, arm) if one.ts]
-    marks += [
-        Mark("fault", one.ts, 1, one.evidence[0]._replace(note=one.title))
-        for one in incidents
-        if one.ts and one.evidence
-    ]
-    marks = _merged(marks, width_s)
+    marks = _merged([*marks, *faults], width_s)
     times = [start, end, *(point.ts for point in points), *(mark.ts for mark in marks)]
     return Timeline(min(times), max(times), capture(store, arm).ceiling, points, marks)
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from logscope.checks.thresholds import Thresholds
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Arm
 from logscope.store.snapshot import Snapshot
+from logscope.thresholds import Thresholds
 
 
 class Case(NamedTuple):

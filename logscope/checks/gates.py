@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from logscope.checks import rules
-from logscope.checks.thresholds import Thresholds
 from logscope.errors import LogscopeError
+from logscope.thresholds import Thresholds
 
 _LISTS = ("checks", "run", "baseline")
 _MAX_BYTES = 1 << 20

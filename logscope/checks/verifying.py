@@ -8,11 +8,11 @@ from typing import NamedTuple
 from logscope.checks import rules
 from logscope.checks.caveats import with_caveats
 from logscope.checks.check import Case, Check
-from logscope.checks.thresholds import Thresholds
 from logscope.checks.verdict import Outcome, Skip, Verdict, severity
 from logscope.runs import defaults
 from logscope.runs.catalog import Arm, catalog
 from logscope.store.snapshot import Selection, Snapshot
+from logscope.thresholds import Thresholds
 from logscope.wording import command, count, listing
 
 _KIND_WORDS = {

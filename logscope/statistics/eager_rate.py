@@ -26,7 +26,7 @@ class EagerCounts(NamedTuple):
         return 2 * self.eager / max(1, self.eager - self.pairs) - 1 if self.eager else 1.0
 
     def effective(self, band: int | None) -> tuple[float, float]:
-        counts = [pair for size, pair in self.by_size.items() if band in (None, band_of(size))]
+        counts = [pair for size, pair in self.by_size.items() if band in (None, _band_of(size))]
         effect = self.design_effect
         return sum(k for k, _ in counts) / effect, sum(n for _, n in counts) / effect
 
@@ -39,7 +39,7 @@ class EagerRate(NamedTuple):
     failing: tuple[int, int] | None  # the sizes in which it surely exceeds the margin
 
 
-def band_of(size: int) -> int:
+def _band_of(size: int) -> int:
     """The bands are 1, 2, 3-4, 5-8 and so on."""
     return (size - 1).bit_length()
 
@@ -55,11 +55,11 @@ def eager_rate(
         # A band that the baseline never saw can show no rise.
         return difference(k1, n1, k0, n0, level) if n0 else (-1.0, 1.0)
 
-    bands = sorted({band_of(size) for size in run.by_size})
+    bands = sorted({_band_of(size) for size in run.by_size})
     level = alpha / (len(bands) + 1)
     failing = None
     for band in (None, *bands):
         if failing is None and bounds(band, level)[0] > margin:
-            sizes = [size for size in run.by_size if band in (None, band_of(size))]
+            sizes = [size for size in run.by_size if band in (None, _band_of(size))]
             failing = min(sizes), max(sizes)
     return EagerRate(*bounds(None, alpha), failing)

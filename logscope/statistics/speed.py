@@ -110,7 +110,7 @@ def pooled(parts: Iterable[Cells]) -> dict[Hashable, Sum]:
     return cells
 
 
-def lines_in(cells: Cells) -> int:
+def _lines_in(cells: Cells) -> int:
     return sum(cell.lines for cell in cells.values())
 
 
@@ -158,10 +158,10 @@ def _difference(before: Cells, after: Cells) -> float:
 
 def _blocks(slices: Sequence[Cells]) -> list[Cells]:
     """At most `BLOCKS`, of about equal size."""
-    whole, seen = sum(map(lines_in, slices)), 0
+    whole, seen = sum(map(_lines_in, slices)), 0
     blocks: dict[int, list[Cells]] = {}
     for part in slices:
-        if lines := lines_in(part):
+        if lines := _lines_in(part):
             blocks.setdefault(int(BLOCKS * (seen + lines / 2) / whole), []).append(part)
             seen += lines
     return [pooled(parts) for parts in blocks.values()]

@@ -11,11 +11,11 @@ import logscope
 from logscope.analyses.corruption.rates import Rate, Trials
 from logscope.checks.check import Case
 from logscope.checks.rules.corruption_fixed import judging
-from logscope.checks.thresholds import Thresholds
 from logscope.runs.catalog import catalog
 from logscope.statistics.fix import Counts
 from logscope.statistics.rates import clean_trials, dispersion, fisher
 from logscope.store.snapshot import open_snapshot
+from logscope.thresholds import Thresholds
 from tools.samples.responses import completion, write_lines
 from tools.samples.sglang import ServerLog
 

@@ -6,7 +6,7 @@ from logscope.analyses.browsing import parts
 from logscope.analyses.browsing.lines import LogLine, lines_at
 from logscope.evidence import Evidence
 from logscope.store.snapshot import Selection, Snapshot
-from logscope.store.tables import TABLES
+from logscope.store.tables import END, TABLES
 
 _MOST_RECORDS = 40
 _NOT_SHOWN = {"source_id", "line_no", "item", "tag"}
@@ -28,7 +28,7 @@ class Excerpt(NamedTuple):
 def excerpts(store: Snapshot, place: Evidence, radius: int) -> list[Excerpt]:
     """One for each text that the path has held, the newest first."""
     found = []
-    for source in store.query("sources_at", path=place.path, line_no=min(place.line_no, 1 << 62)):
+    for source in store.query("sources_at", path=place.path, line_no=min(place.line_no, END)):
         near = range(max(1, source.pos - radius), source.pos + radius + 1)
         lines = lines_at(store, [(source.source_id, pos) for pos in near])
         records = [] if lines else _records(store, source.source_id, source.pos)

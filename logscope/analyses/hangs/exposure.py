@@ -8,10 +8,10 @@ from logscope.analyses.factors import Attribution, Measure, Tally, against_confi
 from logscope.analyses.hangs import clusters, rows
 from logscope.analyses.hangs.values import Cluster, State
 from logscope.analyses.load import batch_load
-from logscope.checks.thresholds import Thresholds
 from logscope.runs.catalog import Arm, catalog
 from logscope.statistics.soak import LEAST_S_PER_HANG, chance, soak_needed
 from logscope.store.snapshot import Snapshot
+from logscope.thresholds import Thresholds
 from logscope.wording import duration
 from logscope_parsers.engines.engine import integer
 

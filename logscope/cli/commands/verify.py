@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from logscope.checks.thresholds import Thresholds
 from logscope.cli.options import FORMAT, JUDGE, Reading
 from logscope.cli.output import show, warn
 from logscope.render.tables import to_json
+from logscope.thresholds import Thresholds
 
 PANEL = JUDGE
 

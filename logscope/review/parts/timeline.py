@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from logscope.analyses.timeline import Timeline, timeline
+from logscope.analyses.timeline import Mark, Timeline, timeline
 from logscope.review.blocks import Block, Chart, Folded, Heading, Paragraph, Table
 from logscope.review.charts import timeline as chart
 from logscope.review.focus import Focus, diagnosis
@@ -13,7 +13,12 @@ _MOST_MARKS = 100
 
 
 def _timeline(store: Snapshot, run: str) -> Timeline | None:
-    line = timeline(store, Focus(run).arm(store), diagnosis(store, run).incidents)
+    faults = [
+        Mark("fault", one.ts, 1, one.evidence[0]._replace(note=one.title))
+        for one in diagnosis(store, run).incidents
+        if one.ts and one.evidence
+    ]
+    line = timeline(store, Focus(run).arm(store), faults)
     return line if line and (line.points or line.marks) else None
 
 
