@@ -223,9 +223,10 @@ def test_requests_are_read_only_if_they_are_given(cli, tmp_path, given, detector
     assert found.json == [{"detector": detector}]
 
 
-def test_an_ambiguous_date_is_named_and_its_responses_count(cli, tmp_path):
-    (tmp_path / "r.csv").write_text("time,text\n01/02/2026 10:00,Yes\n01/02/2026 10:01,No\n")
-    assert "r.csv:2: the time '01/02/2026 10:00' is ambiguous" in cli("ingest", "r.csv").err
+@pytest.mark.parametrize("time", ["01/02/2026 10:00", "46054.41667"])
+def test_an_ambiguous_date_is_named_and_its_responses_count(cli, tmp_path, time):
+    (tmp_path / "r.csv").write_text(f"time,text\n{time},Yes\n{time},No\n")
+    assert f"r.csv:2: the time '{time}' is ambiguous" in cli("ingest", "r.csv").err
     [run] = cli("corruption", "--format", "json").json["runs"]
     assert (run["trials"], run["unreadable"]) == (2, 0)
 

@@ -13,7 +13,7 @@ Entry = tuple[int, Record] | Unreadable  # a record comes after the number of it
 TEXT_KEYS = ("text", "response", "completion", "generated_text", "output_text")
 _SESSION_KEYS = ("session", "session_id", "conversation_id")
 _TIME_KEYS = ("created", "ts", "timestamp", "time")
-_DATE = re.compile(r"\d[/.-]\d\d?[/.-]\d|[A-Za-z]{3}\b.*\d{4}")
+_DATE = re.compile(r"\d[/.-]\d\d?[/.-]\d|[A-Za-z]{3}\b.*\d{4}|^\s*[45]\d{4}([.,]\d+)?\s*$")
 _CUT = ("length", "max_tokens")
 _FAILED = ("abort", "aborted", "error", "cancelled")
 # With none of these, a record says nothing beyond what the server sent.
@@ -57,7 +57,7 @@ def in_lower_case(record: Record) -> Record:
 
 
 def written_date(record: Record) -> str | None:
-    """Its time as written, if that is neither a number nor a mere time of day."""
+    """Its time as written, if that looks like a date, or like a spreadsheet's count of days."""
     written = first(record, _TIME_KEYS)
     return written if type(written) is str and _DATE.search(written) else None
 
