@@ -61,6 +61,7 @@ class Reading:
         return window(self.since, self.until)
 
     def ask(self, question: Callable[["Snapshot"], T]) -> T:
+        from logscope.cli.output import warn
         from logscope.store.snapshot import read
 
-        return read(self.store, question, self.window)
+        return read(self.store, question, self.window, lambda said: warn(f"warning: {said}"))

@@ -59,7 +59,7 @@ def diagnose_paths(
             path, reason = summary.skipped[0]
             more = len(summary.skipped) - 1
             warn(f"skipped {path}: {reason}" + (f" (and {more:,} more)" if more else ""))
-        return read(store, lambda snapshot: _diagnose(snapshot, runs, own), window)
+        return read(store, lambda snapshot: _diagnose(snapshot, runs, own), window, warn)
 
 
 def records(found: Iterable[Diagnosis]) -> list[dict[str, Any]]:

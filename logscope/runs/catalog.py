@@ -166,6 +166,8 @@ class Catalog:
             return Selection(aliased[0])
         error = unknown("run", name, self.runs)
         if window := self._store.window:
+            if outside := next((e for e in self._store.extents() if e.run == name), None):
+                raise LogscopeError(window.why_without(outside))
             raise LogscopeError(f"{error} Only the time {window} was read.")
         raise error
 

@@ -42,8 +42,8 @@ def stated_baseline(catalog: Catalog, arm: Arm) -> Arm | None:
         return catalog.arm(sorted(names)) if names else None
     except LogscopeError as error:
         raise LogscopeError(
-            f"The run.toml of {arm} names a baseline that is not in the store. {error} "
-            "Ingest it, or give --baseline."
+            f"The baseline that the run.toml of {arm} names is missing. {error} "
+            "To judge against another, give --baseline."
         ) from None
 
 

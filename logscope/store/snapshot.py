@@ -20,7 +20,7 @@ from logscope.store import views
 from logscope.store.folder import Folder, StorePath, open_folder
 from logscope.store.manifest import Manifest, StoreChanged, damaged, read_checked, read_manifest
 from logscope.store.tables import TABLES
-from logscope.store.window import Window
+from logscope.store.window import Extent, Window
 from logscope_parsers.schemas.table import Table
 
 if TYPE_CHECKING:
@@ -91,6 +91,10 @@ class Snapshot:
         """Whether any row was ever stored in this table. It costs no query."""
         return table in self.manifest.tables
 
+    def extents(self) -> list[Extent]:
+        """When each run, and each text that is in no run, began and ended, whatever the window."""
+        return [Extent(*row) for row in Snapshot(self.folder, self.manifest).rows(views.extents())]
+
     def query(self, name: str, **params: object) -> list[Any]:
         """The rows of `queries/NAME.sql`, as named tuples."""
         return self.rows(load(name), **params)
@@ -131,13 +135,20 @@ class Snapshot:
     def _view(self, table: Table) -> str:
         if table.kind == "dimension":
             stored = views.stored(table, self._listed(table))
-            if self.window and table.name in ("runs", "boots"):
-                return f"FROM ({stored}) WHERE {self.window.overlaps('first_ts', 'last_ts')}"
-            return stored
+            if not self.window or table.name not in ("runs", "boots"):
+                return stored
+            timely = self.window.overlaps("first_ts", "last_ts")
+            if table.name == "boots":
+                self.define(["runs"])
+                timely = f"coalesce({timely}, run IN (SELECT run FROM runs))"
+            return f"FROM ({stored}) WHERE {timely}"
         self.define(["spans"])
         if table.kind == "rollup":
             return views.joined(table, self._rollup(table), self._wanted())
-        timely = self.window.overlaps("ts", "ts") if self.window else "true"
+        timely = "true"
+        if self.window:
+            self.define(["runs", "sources"])
+            timely = views.timely(self.window)
         return views.joined(table, self._parts(table), f"({self._wanted()}) AND {timely}")
 
     def _listed(self, table: Table) -> str | None:
@@ -208,9 +219,23 @@ def open_snapshot(store: StorePath = None, window: Window | None = None) -> Snap
     return Snapshot(folder, manifest, window)
 
 
-def read(store: StorePath, ask: Callable[[Snapshot], T], window: Window | None = None) -> T:
+def read(
+    store: StorePath,
+    ask: Callable[[Snapshot], T],
+    window: Window | None = None,
+    warn: Callable[[str], None] = lambda message: None,
+) -> T:
     """Ask the current generation; if a writer removes its files meanwhile, start again, once."""
+
+    def attempt() -> T:
+        snapshot = open_snapshot(store, window)
+        warning = window.check(snapshot.extents()) if window else None
+        answer = ask(snapshot)
+        if warning:
+            warn(warning)
+        return answer
+
     try:
-        return ask(open_snapshot(store, window))
+        return attempt()
     except StoreChanged:
-        return ask(open_snapshot(store, window))
+        return attempt()

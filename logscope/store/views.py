@@ -83,12 +83,31 @@ def parts(table: Table, wanted: str, window: Window | None) -> str:
         unsure = (
             f"year(f.first_ts) = {NO_YEAR} AND (year(f.last_ts) > {NO_YEAR} OR {first} > {last})"
         )
-        timely = f"({unsure} OR {window.overlaps(first, last)})"
+        timely = f"(f.first_ts IS NULL OR {unsure} OR {window.overlaps(first, last)})"
     return f"""
         SELECT f.path, f.crc32, f.size FROM parts f JOIN spans s USING (source_id)
         WHERE f.table_name = {literal(table.name)} AND ({wanted}) AND {timely}
             AND f.first_line <= s.last_line AND f.last_line >= s.first_line
         GROUP BY ALL ORDER BY min((source_id, f.first_line))"""
+
+
+def timely(window: Window) -> str:
+    """The condition that a fact is in the window.
+
+    One without a time, such as a race or an undated response, goes with its run: to drop it could
+    turn a FAIL into a PASS. A log that shows times lends them to its other lines, so it is exempt.
+    """
+    dated = "SELECT source_id FROM sources WHERE kind = 'log' AND first_ts IS NOT NULL"
+    untimed = f"run IN (SELECT run FROM runs) AND source_id NOT IN ({dated})"
+    return f"coalesce({window.overlaps('ts', 'ts')}, {untimed})"
+
+
+def extents() -> str:
+    """The query for the first and last time of each run, and of each text that is in no run."""
+    return f"""
+        SELECT run, first_ts, last_ts FROM runs UNION ALL
+        SELECT NULL, {_time("f.first_ts")}, {_time("f.last_ts")}
+        FROM sources f JOIN spans s USING (source_id) WHERE s.run IS NULL"""
 
 
 def _value(column: Column) -> str:

@@ -1,9 +1,22 @@
 """`--since` and `--until`: a stretch of time, on each run's own clock."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from logscope.errors import LogscopeError
+from logscope.wording import listing
+
+
+class Extent(NamedTuple):
+    """The first and last time of a run, or of a text that is in none."""
+
+    run: str | None
+    first: datetime | None
+    last: datetime | None
+
+    def __str__(self) -> str:
+        return f"{self.first:%Y-%m-%d %H:%M:%S} to {self.last:%Y-%m-%d %H:%M:%S}"
 
 
 class Window(NamedTuple):
@@ -19,6 +32,30 @@ class Window(NamedTuple):
         """The SQL condition that a range between two expressions reaches into the window."""
         terms = [f"{last} >= TIMESTAMP '{self.since}'"] if self.since else []
         return " AND ".join(terms + ([f"{first} < TIMESTAMP '{self.until}'"] if self.until else []))
+
+    def check(self, extents: Sequence[Extent]) -> str | None:
+        """Refuse a window that holds nothing. The result warns of runs that no window can hold."""
+        timed = [(first, last) for _, first, last in extents if first and last]
+        if not timed:
+            raise LogscopeError("Nothing here shows a time, so leave out --since and --until.")
+        since, until = self.since or datetime.min, self.until or datetime.max
+        if not any(last >= since and first < until for first, last in timed):
+            whole = Extent(None, min(timed)[0], max(last for _, last in timed))
+            raise LogscopeError(
+                f"Nothing was logged in the time {self}. The store covers {whole}, "
+                "on the clocks that its logs print."
+            )
+        if untimed := [run for run, first, _ in extents if run and not first]:
+            return f"Runs that show no time are left out: {listing(untimed, 5)}."
+        return None
+
+    def why_without(self, extent: Extent) -> str:
+        if not extent.first:
+            return f"The run {extent.run!r} shows no time, so leave out --since and --until."
+        return (
+            f"Only the time {self} was read, and the run {extent.run!r} lasted from {extent}. "
+            "Widen --since or --until."
+        )
 
 
 def parse_time(flag: str, value: str | datetime | None) -> datetime | None:

@@ -165,7 +165,7 @@ def test_a_missing_baseline_leaves_the_rest_of_the_review(view, ingested, tmp_pa
     ServerLog().boot().decode([4] * 9).write(tmp_path / "run/s.log")
     (tmp_path / "run/run.toml").write_text('baseline = "gone"')
     shown = view(ingested(tmp_path / "run"))
-    assert "names a baseline that is not in the store" in shown.text and "Timeline" in shown.text
+    assert "names is missing" in shown.text and "Timeline" in shown.text
 
 
 @pytest.mark.parametrize("text", [ServerLog().boot().text, UNTIMED])
