@@ -208,3 +208,15 @@ def test_both_sides_of_a_deployment_hang_once(ingested, tmp_path):
     hang(soak(7, disaggregation_mode="prefill")).write(tmp_path / "pd" / "prefill.log")
     fail_health(soak(7, disaggregation_mode="decode"), 3).write(tmp_path / "pd" / "decode.log")
     assert no_hang(ingested(tmp_path / "pd"), "pd").numbers["hangs"] == 1
+
+
+def test_a_window_that_cuts_the_baseline_short_withholds_a_pass(cli, tmp_path):
+    before = ServerLog("2026-01-01 10:00:00").boot()
+    hang(serve(before, 20, every_s=10)).write(tmp_path / "in/a/server.log")
+    serve(ServerLog("2026-01-02 10:00:00").boot(), 100, every_s=10).write(tmp_path / "in/b/s.log")
+    cli("ingest", "in")
+    asked = ("verify", "no-hang", "--run", "b", "--baseline", "a", "--format", "json", "--since")
+    [cut] = cli(*asked, "2026-01-01 10:19").json
+    assert cut["verdict"] == "INCONCLUSIVE"
+    assert cut["next_step"] == "Give --since '2026-01-01 10:00:00' or earlier."
+    assert "too short" in cli(*asked, "2026-01-01 10:00:00").json[0]["summary"]

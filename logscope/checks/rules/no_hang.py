@@ -3,6 +3,7 @@
 Hangs are taken to come at a constant rate in time under load. docs/hangs.md gives the whole rule.
 """
 
+from datetime import datetime
 from math import ceil, log
 from typing import Any
 
@@ -14,6 +15,7 @@ from logscope.checks.check import Case, Check
 from logscope.checks.more_load import more_load
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.render import hangs as words
+from logscope.runs.catalog import Arm
 from logscope.statistics.bounds import ratio_bound
 from logscope.statistics.soak import chance, least_mean_time, soak_needed
 from logscope.wording import command, count, duration
@@ -72,12 +74,25 @@ def _doubt(case: Case, now: Soak, before: Soak | None) -> Verdict | None:
     if before and not before.hangs:
         step = "Reproduce the hang in the baseline, or name a run that hung with --baseline."
         return withheld(f"No hang, but the baseline {baseline} never hung either.", step)
+    if baseline and (began := _cut_off(case, baseline)):
+        summary = (
+            "No hang, but --since cuts the baseline short, which overstates its rate of hangs."
+        )
+        return withheld(summary, f"Give --since '{began:%Y-%m-%d %H:%M:%S}' or earlier.")
     if baseline and (theirs := load(store, baseline)):
         mine = load(store, run)
         if mine and mine < LIGHTER * theirs:
             summary = f"No hang, but under a lighter load: batch size {mine} against {theirs}."
             return withheld(summary, more_load(store, run, concurrency=theirs))
     return None
+
+
+def _cut_off(case: Case, arm: Arm) -> datetime | None:
+    """The earliest start of a boot that was already serving when the window begins."""
+    if not (since := case.store.window and case.store.window.since):
+        return None
+    starts = (b.first_ts for b in arm.boots if b.first_ts and (b.ready_ts or b.first_ts) < since)
+    return min(starts, default=None)
 
 
 def _by_length(case: Case, now: Soak, before: Soak | None) -> Verdict:
