@@ -181,6 +181,16 @@ def test_a_second_workload_withholds_a_pass_only_for_a_reason(
     assert verify()["verdict"] == outcome
 
 
+@pytest.mark.parametrize(("heavy", "said"), [([], True), ([860], True), ([899, 900, 902], False)])
+def test_a_pass_says_when_it_leaves_a_workload_out(logs, verify, heavy, said):
+    for name, second in (("old", [898, 900, 903]), ("new", heavy)):
+        bench(logs / name, 560, 566, 555)
+        bench(logs / name, *second, max_concurrency=256)
+    verdict = verify()
+    assert verdict["verdict"] == "PASS"
+    assert ("1 of the baseline's 2 workloads" in " ".join(verdict["details"])) == said
+
+
 @pytest.mark.parametrize(("rate", "outcome"), [(561, "PASS"), (400, "INCONCLUSIVE")])
 def test_lines_do_not_outvote_a_slow_benchmark(logs, verify, rate, outcome):
     server(logs / "old", 1)

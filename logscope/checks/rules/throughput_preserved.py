@@ -7,6 +7,7 @@ from typing import Any
 
 from logscope.analyses.throughput import compare, speeds
 from logscope.analyses.throughput.comparison import BENCHMARK, Comparison
+from logscope.analyses.throughput.results import by_workload, results
 from logscope.checks.check import Case, Check
 from logscope.checks.more_load import more_load
 from logscope.checks.verdict import Outcome, Verdict
@@ -32,6 +33,7 @@ def _judge(case: Case) -> Verdict:
         outcome,
         _summary(outcome, main, limits.margin),
         details=[
+            _coverage(case, found) if outcome == Outcome.PASS else None,
             _noise_limit(outcome, main, limits.margin),
             *(f"Also: {change_sentence(one)}" for one in others[:_MOST_OTHERS]),
             _changed(case) if outcome == Outcome.FAIL else None,
@@ -73,6 +75,18 @@ def _summary(outcome: Outcome, main: Comparison, margin: float) -> str:
         Outcome.INCONCLUSIVE: f"A loss of {allowed} is neither shown nor ruled out: ",
     }[outcome]
     return (lead if main.change else "") + change_sentence(main)
+
+
+def _coverage(case: Case, found: list[Comparison]) -> str | None:
+    """A pass may rest on some of the workloads, and the heaviest may be among the others."""
+    ran = len(by_workload(results(case.store, case.baseline))) if case.baseline else 0
+    held = sum(one.basis == BENCHMARK and one.holds(case.thresholds.margin) for one in found)
+    if not 0 < held < ran:
+        return None
+    return (
+        f"That is shown for {held} of the baseline's {ran} workloads. "
+        "The others were paced, or run too few times or not at all."
+    )
 
 
 def _noise_limit(outcome: Outcome, main: Comparison, margin: float) -> str | None:
