@@ -10,6 +10,7 @@ import polars as pl
 
 from logscope.store.folder import Folder
 from logscope.store.manifest import Manifest, read_checked
+from logscope.store.tables import END
 from logscope_parsers.frames import schema
 from logscope_parsers.schemas.table import Column, Table
 
@@ -142,7 +143,7 @@ class Facts:
         columns: Sequence[str] | None = None,
     ) -> pl.DataFrame:
         """Rows in line order: all, or for each source in `ranges` those from one line to another."""
-        ranges = dict.fromkeys(self.sources, (0, 1 << 62)) if ranges is None else ranges
+        ranges = dict.fromkeys(self.sources, (0, END)) if ranges is None else ranges
         files = {part["path"]: part for part in self.files(table, ranges)}
         frame = _read_files(self.folder, table, files.values(), columns)
         if frame.is_empty():

@@ -15,6 +15,7 @@ from logscope.rollups.segment import READS, SEGMENT_LINES, Segment
 from logscope.store.dimensions import PARTS, SPANS
 from logscope.store.files import Facts, detached, line_key, read_listed
 from logscope.store.folder import open_folder
+from logscope.store.tables import END
 from logscope.store.transaction import Transaction
 from logscope_parsers.frames import conform, schema
 from logscope_parsers.schemas import FACTS
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 _LOOK_BACK_LINES = 1 << 14  # how far a segment looks for each rank's previous line
 _FRAME_ROWS = 1 << 17
-_END = 1 << 62
 
 
 Ranges = Mapping[int, tuple[int, int]]  # per source, the first and the last line
@@ -54,9 +54,9 @@ def refold(
         from_lines |= dict.fromkeys(facts.sources, 0)
     from_lines = {source: line - line % SEGMENT_LINES for source, line in from_lines.items()}
     folded = _fold(
-        facts, spans, {source: (line, _END) for source, line in from_lines.items()}, apply
+        facts, spans, {source: (line, END) for source, line in from_lines.items()}, apply
     )
-    limit = pl.col("source_id").replace_strict(from_lines, default=_END, return_dtype=pl.Int64)
+    limit = pl.col("source_id").replace_strict(from_lines, default=END, return_dtype=pl.Int64)
     for rollup in ROLLUPS:
         kept = transaction.read(rollup.table).filter(pl.col("line_no") < limit)
         transaction.replace(rollup.table, pl.concat([kept, folded[rollup.table.name]]))
@@ -65,7 +65,7 @@ def refold(
 def fold_in_memory(store: "Snapshot") -> Folded:
     """All rollups, of the lines in the reader's window if it has one."""
     facts = Facts(store.folder, read_listed(store.folder, store.manifest, PARTS).to_dicts())
-    ranges = dict.fromkeys(facts.sources, (0, _END))
+    ranges = dict.fromkeys(facts.sources, (0, END))
     if store.window:
         rows = " UNION ALL ".join(f"SELECT source_id, pos FROM {name}" for name in READS)
         found = store.rows(f"SELECT source_id, min(pos), max(pos) FROM ({rows}) GROUP BY ALL")

@@ -132,6 +132,12 @@ def test_usual_lines_take_the_fast_path(end):
         assert parse(f"{WHOLE}{end}\n" * 3)["decode_batches"]["queued"].to_list() == [0] * 3
 
 
+@pytest.mark.parametrize(("text", "value"), [("1e5", 1e5), ("2.5E-1", 0.25), ("nan", None)])
+def test_an_odd_number_is_read_whole_or_not_at_all(text, value):
+    [row] = parse(WHOLE.replace("891.25", text).replace("4567", text))["decode_batches"].to_dicts()
+    assert (row["batch_size"], row["throughput"], row["tokens"]) == (123, value, None)
+
+
 def test_a_secret_among_the_fields_does_not_take_the_fast_path():
     tables = parse(f"{WHOLE}, api_key: 123456789\n" * 5)
     assert tables["decode_batches"].height == 5

@@ -19,7 +19,7 @@ from logscope_parsers.templates import Kind
 
 _FLAGS = {"True": True, "False": False}
 _GRAPH_KEY = regex.compile(r"\w+ graph")
-_NUMBER = regex.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_NUMBER = regex.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _KINDS: dict[pl.DataType, Kind] = {pl.Boolean(): "flag", pl.Float64(): "decimal"}
 _READ = ["row", "source_id", "line_no", "ts", "tag", "rank", "message"]
 _UNKNOWN = "?"  # marks a key that has no column, so that it cannot pass for one
@@ -106,7 +106,7 @@ class BatchFormat:
             return None
         if self._types[column] == pl.Float64:
             return float(digits[0])
-        return int(digits[0]) if len(digits[0]) < 19 and "." not in digits[0] else None
+        return int(digits[0]) if len(digits[0]) < 19 and digits[0].lstrip("-").isdigit() else None
 
     def _column(self, key: str) -> str | None:
         return "cuda_graph" if _GRAPH_KEY.fullmatch(key) else self.columns.get(key)
