@@ -231,6 +231,16 @@ def test_an_ambiguous_date_is_named_and_its_responses_count(cli, tmp_path, time)
     assert (run["trials"], run["unreadable"]) == (2, 0)
 
 
+def test_a_run_is_not_judged_without_its_unreadable_repeat(cli, tmp_path):
+    table = "run,trials,corrupt\nbefore,80,12\nafter,80,0\nafter,80,{}\n"
+    (tmp_path / "c.csv").write_text(table.format("~9"))
+    refused = cli("ingest", "c.csv")
+    assert refused.code == 2 and "line 4: corrupt is '~9'" in refused.err
+    (tmp_path / "c.csv").write_text(table.format("TBD"))
+    assert "c.csv:4: corrupt is 'TBD'" in cli("ingest", "c.csv").err
+    assert cli("verify", "corruption-fixed", "--run", "after").code == 0
+
+
 def test_a_label_counts_in_any_letter_case(cli, tmp_path):
     write_lines(tmp_path / "r.jsonl", [{"Text": "Yes", "Corrupt": True}, GOOD | {"CORRUPT": 1}])
     cli("ingest", "r.jsonl")

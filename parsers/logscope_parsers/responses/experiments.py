@@ -82,6 +82,7 @@ class Experiments:
         self._found: list[_Experiment] = []
         self._spellings: dict[tuple[str, str], str] = {}
         self._repeats: Counter[object] = Counter()
+        self._misread: dict[str, str] = {}  # by name, the first row whose result is unclear
 
     def __bool__(self) -> bool:
         return bool(self._found)
@@ -95,12 +96,14 @@ class Experiments:
         if is_total(name):
             return
         config = self._config({k: v for k, v in record.items() if k != key})
-        if is_count(record):
-            results = [_counts(record, config)]
-            if values.amount(record.get(throughput_key(record) or "")) is not None:
-                results.append(_speed(record, config))
-        else:
-            results = [_speed(record, config)]
+        try:
+            results = _results(record, config)
+        except ValueError as error:
+            figure = record["corrupt" if is_count(record) else throughput_key(record) or ""]
+            if re.search(r"\d", str(figure)):  # else the experiment is yet to be run
+                self._misread.setdefault(name, f"line {line_no}: {error}")
+            raise
+        if not is_count(record):
             self._count_repeat(name, config)
             config = {k: v for k, v in config.items() if not _is_workload(k)}
         self._found.append(_Experiment(line_no, name, config, results))
@@ -130,6 +133,8 @@ class Experiments:
 
     def rows(self) -> Iterator[Row]:
         """Rows of one name and config add up. Unnamed rows of one config stay with their folder."""
+        if why := next(filter(None, (self._misread.get(one.name) for one in self._found)), None):
+            raise BadInput(f"{why}. The run's other rows would mislead without it")
         runs: dict[str, dict[frozenset[tuple[str, str]], str]] = {}
         varied = len({(one.name, frozenset(one.config.items())) for one in self._found}) > 1
         for item, (line_no, name, config, results) in enumerate(self._found):
@@ -154,6 +159,13 @@ def _is_result(key: str) -> bool:
 
 def _is_workload(key: str) -> bool:
     return key in (*_CONCURRENCY, *_REQUEST_RATE) or bool(_WORKLOAD.fullmatch(key))
+
+
+def _results(record: Record, config: dict[str, str]) -> list[Row]:
+    if not is_count(record):
+        return [_speed(record, config)]
+    timed = values.amount(record.get(throughput_key(record) or "")) is not None
+    return [_counts(record, config), *([_speed(record, config)] if timed else [])]
 
 
 def _counts(record: Record, config: dict[str, str]) -> Row:

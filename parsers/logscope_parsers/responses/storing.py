@@ -104,8 +104,9 @@ class _Sheet:
             raise BadInput(
                 f"none of its records can be read; line {first.line_no}: {first.message}"
             )
+        summed = list(self._experiments.rows())  # first, since it may refuse the file
         yield from self.flush()
-        yield from from_rows(self._experiments.rows())
+        yield from from_rows(summed)
         if len(self._runs) > 1:  # a file of one run stays with its folder
             yield from from_rows(
                 (table, row | {"tag": run, "line_no": line_no})
