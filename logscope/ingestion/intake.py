@@ -181,7 +181,8 @@ class Intake:
         if old.last_ts <= new.first_ts or new.last_ts <= old.first_ts:
             return True
         # A later snapshot, as of `kubectl logs --tail`. The lines that both hold count once.
-        later = old.first_ts < new.first_ts and old.last_ts < new.last_ts
+        # That of a hung server shows no newer time.
+        later = old.first_ts < new.first_ts and old.last_ts <= new.last_ts
         return (
             later and old.kind == new.kind == "log" and overlap(old, new, self._transaction.facts())
         )

@@ -147,6 +147,14 @@ def test_snapshots_saved_over_one_another_keep_every_line_once(tmp_path, ingeste
     assert store.sql("SELECT captured_max_bs FROM boots").rows() == [(32,)]
 
 
+def test_a_snapshot_with_no_newer_line_keeps_the_history(tmp_path, ingested):
+    log = served(lines=30).decode(range(1, 31))
+    for first in (0, 45):
+        (tmp_path / "s.log").write_text("\n".join(log.lines[first:]) + "\n")
+        store = ingested(tmp_path / "s.log")
+    assert samples(store) == 60
+
+
 def test_a_log_without_times_that_a_restart_overwrote_stays(tmp_path, ingested):
     for lines in (3, 5):
         log = ServerLog(seed=lines).boot().decode(range(1, lines + 1))
