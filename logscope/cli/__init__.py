@@ -1,6 +1,7 @@
 """The command line. Each command is a module of `commands`, imported only when it is needed."""
 
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -14,8 +15,10 @@ from logscope.cli.bundles import unbundled
 from logscope.cli.listing import Listed
 from logscope.cli.output import warn
 from logscope.errors import LogscopeError, debugging
+from logscope.wording import command
 
 _USAGE_ERROR = 2
+_ASK_THE_STORE = ("capture", "corruption", "hangs", "report", "streams", "throughput", "verify")
 
 
 def _command_names() -> list[str]:
@@ -60,13 +63,24 @@ def _root(
     """
 
 
+def _point_to_ingest(words: Sequence[str]) -> None:
+    """`diagnose` takes paths, so a newcomer expects that the other questions do too."""
+    if len(words) > 1 and words[0] in _ASK_THE_STORE and os.path.exists(words[1]):
+        warn(f"{words[0]} reads the store, not files. First run: {command('ingest', words[1])}")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
     app = build(words[0] if words and words[0] in _command_names() else None)
     try:
         app(words, prog_name="logscope")
+    except SystemExit as stop:
+        if stop.code == _USAGE_ERROR:
+            _point_to_ingest(words)
+        raise
     except LogscopeError as error:
         warn(f"logscope: {error}")
+        _point_to_ingest(words)
         sys.exit(_USAGE_ERROR)
     except Exception as error:
         # Python's own exit code would be 1, which a CI job reads as FAIL.

@@ -54,9 +54,11 @@ def user_query(
         stopped = f"The query was stopped after {timeout_s:g} s" if timeout_s else "Interrupted"
         raise LogscopeError(f"{stopped}. Narrow it, or use `logscope sql`.") from None
     except duckdb.Error as error:
-        tables = ", ".join(name for name, table in TABLES.items() if table.public)
-        hint = f"\nThe tables are: {tables}." if "Table with name" in str(error) else ""
-        raise LogscopeError(f"{error}{hint}") from None
+        said = str(error)
+        if "Table with name" in said:  # DuckDB's own guess knows only the views made so far
+            tables = ", ".join(name for name, table in TABLES.items() if table.public)
+            said = f"{said.splitlines()[0]}\nThe tables are: {tables}."
+        raise LogscopeError(said) from None
     finally:
         timer.cancel()
 

@@ -21,6 +21,18 @@ def test_verify_imports_no_heavy_library(samples, checks):
     assert done.stdout.splitlines()[-1] == "[]"
 
 
+@pytest.mark.parametrize("name", ["verify", "hangs"])
+def test_a_path_given_to_a_question_of_the_store_points_to_ingest(cli, samples, tmp_path, name):
+    (tmp_path / "my logs").mkdir()
+    result = cli(name, "my logs", "--store", samples.path)
+    assert result.code == 2 and "First run: logscope ingest 'my logs'" in result.err
+
+
+def test_a_mistyped_table_is_answered_with_the_stores_own_tables(cli, samples):
+    said = cli("sql", "FROM decode", "--store", samples.path).err
+    assert "decode_batches" in said and "duckdb_" not in said
+
+
 def test_every_command_has_help_with_an_example():
     assert [name for name, command in commands() if f"logscope {name}" not in command.help] == []
 
