@@ -147,7 +147,10 @@ def written(store: Snapshot, focus: Focus, html: bool, redact: bool) -> str:
 
 
 def names_html(file: Path) -> bool:
-    return file.suffix.lower() not in (".md", ".markdown")
+    suffix = file.suffix.lower()
+    if suffix in (".pdf", ".docx", ".png", ".json", ".csv"):
+        raise LogscopeError(f"{file}: a report is HTML or Markdown. Name it *.html or *.md.")
+    return suffix not in (".md", ".markdown")
 
 
 def save(text: str, file: Path) -> None:

@@ -290,3 +290,10 @@ def test_a_folder_of_replicas_can_be_named_as_an_arm(tmp_path, ingested):
     store = ingested(tmp_path / "before", tmp_path / "after")
     [verdict] = store.verify("capture-preserved", run="after", baseline="before/")
     assert (verdict.verdict, verdict.run) == ("PASS", "after/w1, after/w2")
+
+
+@pytest.mark.parametrize(("sizes", "assumed"), [([1, 32], True), ([1, 32, 40], False)])
+def test_an_excerpt_with_no_eager_line_is_assumed_to_be_unfiltered(judge, sizes, assumed):
+    verdict = judge(monday=monday().boot().decode(LOAD), later=later().decode(sizes))
+    assert verdict.verdict == "PASS"
+    assert any("filtered" in text for text in verdict.assumptions) == assumed

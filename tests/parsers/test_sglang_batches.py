@@ -138,6 +138,14 @@ def test_an_odd_number_is_read_whole_or_not_at_all(text, value):
     assert (row["batch_size"], row["throughput"], row["tokens"]) == (123, value, None)
 
 
+def test_a_line_pasted_with_no_break_spaces_is_a_sample():
+    pasted = WHOLE.replace(" ", "\xa0")
+    tables = parse(f"{WHOLE}\n{pasted}\n")
+    assert tables["decode_batches"].drop("line_no").n_unique() == 1
+    assert tables["decode_batches"]["line_no"].to_list() == [1, 2]
+    assert tables["lines"]["text"][1] == pasted
+
+
 def test_a_secret_among_the_fields_does_not_take_the_fast_path():
     tables = parse(f"{WHOLE}, api_key: 123456789\n" * 5)
     assert tables["decode_batches"].height == 5

@@ -37,6 +37,7 @@ def test_bad_usage_is_named(cli, samples, tmp_path):
     assert "Did you mean 'a-fix'" in cli("report", "--store", samples.path, "--run", "a-fx").err
     result = cli("report", "--store", samples.path, "--format", "markdown", "-o", tmp_path)
     assert result.code == 2 and "cannot be written" in result.err
+    assert "HTML or Markdown" in cli("report", "--store", samples.path, "-o", "x.pdf").err
 
 
 def test_hostile_text_stays_text(cli, tmp_path):

@@ -21,6 +21,8 @@ ADDED: dict[str, pl.DataType] = {
     "copies": pl.Int32(),
     "weight": pl.Int64(),
 }
+_HARD_SPACE = "\N{NO-BREAK SPACE}"
+_LONGEST_PASTED_BYTES = 1000
 _FOLD = "x across cluster]"
 _FOLDED = r" ?\[repeated ([0-9]{1,9})x across cluster\](?: \(Ray deduplicates .*)?\s*$"
 
@@ -37,6 +39,8 @@ def unwrap(lines: pl.DataFrame, pieces: Sequence[Piece] = ()) -> pl.DataFrame:
     spelled = any(b"#033[" in piece.data[: 1 << 15] for piece in pieces)
     coloured = not pieces or spelled or _holds(pieces, b"\x1b")
     lines = lines.with_columns(body=_uncoloured(text) if coloured else text)
+    if not pieces or _holds(pieces, _HARD_SPACE.encode()[-1:]):
+        lines = lines.with_columns(_with_plain_spaces(pl.col("body")))
     wrapped = lines.select("row", "piece", "line_no", "body")
     done: list[pl.DataFrame] = []
     joined: list[Record] = []
@@ -83,6 +87,12 @@ def _uncoloured(texts: pl.Series) -> pl.Series:
     if texts.str.contains(r"\x1b\[|#033\[").any():
         return texts.str.replace_all(colours.COLOUR, "")
     return texts
+
+
+def _with_plain_spaces(text: pl.Expr) -> pl.Expr:
+    """Wikis and chats paste no-break spaces. In a long line they are more likely a prompt's own."""
+    pasted = text.str.len_bytes() < _LONGEST_PASTED_BYTES
+    return pl.when(pasted).then(text.str.replace_many([_HARD_SPACE], [" "])).otherwise(text)
 
 
 def _in_order(frames: list[pl.DataFrame]) -> pl.DataFrame:

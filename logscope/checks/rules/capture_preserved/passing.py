@@ -212,6 +212,7 @@ def _pass(q: Question) -> Verdict:
     unseen = [(low, min(high, reach)) for low, high in q.now.unseen(limit) if low <= reach]
     above = [r for r in q.now.rows if r.cuda_graph is False and (r.batch_size or 0) > limit]
     listed = next((boot for boot in _last_boots(q) if boot.captured_max_bs), None)
+    could_be_filtered = q.now.unit == "sample" and not (listed or above or q.eager)
     notes = [
         f"Sizes {spans([(reach + 1, limit)])} are declared, not exercised."
         if reach < limit
@@ -232,6 +233,7 @@ def _pass(q: Question) -> Verdict:
             "a batch is padded up to a captured size" if q.padded and unseen else None,
             q.stray and f"stray eager steps are legitimate with {q.stray}",
             "logged steps stand for all steps" if q.now.unit == "sample" else None,
+            "the excerpt was not filtered by its graph flag" if could_be_filtered else None,
         ],
     )
 
