@@ -19,6 +19,7 @@ from logscope_parsers.settings.run_file import RUN_FILE
 from logscope_parsers.wrappers import read_text
 
 _HEAD_CHARS = 200
+_NOT_TEXT = ["\ufffd", *map(chr, (*range(1, 7), *range(14, 27)))]
 _BINARY_SHARE = 0.1
 
 
@@ -147,7 +148,7 @@ def _examine(item: Input) -> Job:
     known = recognise(document) if document.head else RUN_FILE
     text = document.head_text.replace("\0", "")
     if known is None:
-        odd = text.count("\ufffd") + sum(text.count(chr(c)) for c in (*range(1, 7), *range(14, 27)))
+        odd = sum(text.count(char) for char in _NOT_TEXT if char in text)  # `in` is far faster
         if odd > _BINARY_SHARE * len(text):
             raise BadInput("it is binary, and in no format that logscope knows")
     first_line = text[:_HEAD_CHARS].partition("\n")[0]

@@ -16,7 +16,7 @@ def tag_by_headers(lines: pl.DataFrame, pieces: Sequence[Piece]) -> pl.DataFrame
     A later piece cannot see the header above it, so only a text of one piece is parted.
     """
     whole = (p for p in pieces if p.first_line - p.before == 1 and len(p.data) <= PIECE_BYTES)
-    parted = [piece.source_id for piece in whole if piece.data.count(b" <==") > 1]
+    parted = [p.source_id for p in whole if b"<" in p.data and p.data.count(b" <==") > 1]
     if not parted:
         return lines
     header, timed = pl.col("header"), pl.col("timed")
