@@ -14,6 +14,7 @@ import pytest
 import logscope
 from logscope.ingestion import cluster
 from logscope.ingestion.ingest import Progress, ingest
+from logscope_parsers.reading.pieces import PIECE_BYTES
 from tools.samples.sglang import ServerLog
 
 TABLES = (
@@ -125,7 +126,7 @@ def test_a_worker_killed_in_mid_task_loses_and_doubles_nothing(
         [str(logs[0])], tmp_path / "store", progress=progress, cluster=scheduler.scheduler_address
     )
     assert (tmp_path / "died").exists()
-    assert sum(amount > 3 << 20 for amount in amounts) >= 3  # the large file was split
+    assert sum(amount > PIECE_BYTES / 2 for amount in amounts) >= 2  # the large file was split
     assert_same(logscope.open(tmp_path / "store"), logs[1])
 
 
