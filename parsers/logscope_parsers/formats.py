@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, final
 
 import polars as pl
 import regex
@@ -135,6 +135,7 @@ class LineFormat:
     def _compiled(self) -> "regex.Pattern[str]":
         return regex.compile(self.pattern)
 
+    @final  # the pipeline calls `rows`, so that is the one to override
     def parse(self, hits: pl.DataFrame, context: Context) -> Output:
         return from_rows(self.rows(hits, context), **CARRIED)
 

@@ -207,3 +207,9 @@ def test_piecewise_graphs_cover_a_limit_between_two_sizes(boots):
     log = VllmLog()
     log.mode = "PIECEWISE"
     assert boots(log.start(max_num_seqs=20))[0]["captured_max_bs"] == 20
+
+
+def test_a_heading_that_every_table_repeats_is_read_once():
+    heading = "INFO 03-04 05:06:07 [cuda_graph.py:1] - Capture sizes: [1, 2, {}]\n"
+    marks = parse(heading.format(4) * 3 + heading.format(8) * 2)["marks"]
+    assert marks["line_no"].to_list() == [1, 4]

@@ -49,10 +49,10 @@ def _declared(match: "regex.Match[str]", record: Record, context: Context) -> It
 class _Heading(LineFormat):
     """Every table repeats its heading, so only a change is read."""
 
-    def parse(self, hits: pl.DataFrame, context: Context) -> Output:
+    def rows(self, hits: pl.DataFrame, context: Context) -> Iterator[Row]:
         message = pl.col("message")
         before = message.shift().over("source_id", "tag", message.str.contains("Mode: "))
-        return super().parse(hits.filter(message.ne_missing(before)), context)
+        return super().rows(hits.filter(message.ne_missing(before)), context)
 
 
 class _Table:
