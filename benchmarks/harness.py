@@ -4,11 +4,16 @@ import os
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+import psutil
+
 LOGSCOPE = (sys.executable, "-m", "logscope")
+_SAMPLE_S = 0.1
 
 
 class Cost(NamedTuple):
@@ -22,13 +27,38 @@ def measure(command: str | Sequence[object], codes: Sequence[int] = (0, 1, 3)) -
     words = ["sh", "-c", command] if isinstance(command, str) else [str(word) for word in command]
     start = time.perf_counter()
     process = subprocess.Popen(words, stdout=subprocess.DEVNULL)
+    memory = _MemoryOfAll(process.pid)
     _, status, usage = os.wait4(process.pid, 0)
+    wall_s = time.perf_counter() - start
+    peak_mib = max(usage.ru_maxrss / 1024, memory.peak_mib())
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in codes:
         raise SystemExit(f"{words} exited with {process.returncode}")
-    return Cost(
-        usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024
-    )
+    return Cost(usage.ru_utime + usage.ru_stime, wall_s, peak_mib)
+
+
+class _MemoryOfAll:
+    """Samples the memory of a process and its children together. Pages that they share count once."""
+
+    def __init__(self, pid: int) -> None:
+        self._process = psutil.Process(pid)
+        self._peak = 0
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._sample)
+        self._thread.start()
+
+    def peak_mib(self) -> float:
+        """Stop sampling. The result is 0 for a process without children, whose peak the kernel knows."""
+        self._ended.set()
+        self._thread.join()
+        return self._peak / 2**20
+
+    def _sample(self) -> None:
+        while not self._ended.wait(_SAMPLE_S):
+            with suppress(psutil.Error):  # one of them has just ended
+                if children := self._process.children(recursive=True):
+                    together = sum(one.memory_full_info().pss for one in (self._process, *children))
+                    self._peak = max(self._peak, together)
 
 
 def interleaved(jobs: Mapping[str, Callable[[], Cost]], repeats: int = 3) -> dict[str, Cost]:
