@@ -66,7 +66,7 @@ def _bar(page: str, names: list[str], focus: Focus | None) -> None:
 
 
 def _pair(names: list[str], focus: Focus | None) -> None:
-    run, baseline = focus or (None, None)
+    run, baseline = (focus.run, focus.baseline) if focus else (None, None)
     options = url.offered(names, run, baseline)
     st.selectbox("Run", options, **url.mirror("run", run, lambda to: url.go(run=to, baseline=None)))
     st.selectbox(

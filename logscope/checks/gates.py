@@ -1,16 +1,33 @@
 """`logscope.toml`: the checks and thresholds that a bare `verify` applies, for CI."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from logscope.checks import rules
+from logscope.checks.verifying import Verification, verify
 from logscope.errors import LogscopeError
+from logscope.store.snapshot import Snapshot
 from logscope.thresholds import Thresholds
 from logscope.wording import listing
 
 _LISTS = ("checks", "run", "baseline", "skip")
 _MAX_BYTES = 1 << 20
+
+
+class Question(NamedTuple):
+    """What `verify` is asked, once the file has filled in what the user left open."""
+
+    checks: tuple[str, ...]
+    runs: tuple[str, ...]
+    baselines: tuple[str, ...]
+    thresholds: Thresholds
+    per_check: tuple[tuple[str, Thresholds], ...]
+    guards: tuple[str, ...]
+
+    def answer(self, store: Snapshot) -> Verification:
+        named = self.checks, self.runs, self.baselines
+        return verify(store, *named, self.thresholds, dict(self.per_check), self.guards)
 
 
 class Gates(NamedTuple):
@@ -21,8 +38,29 @@ class Gates(NamedTuple):
     per_check: dict[str, dict[str, Any]]
     guards: list[str]  # those that `skip` does not name
 
+    def question(
+        self,
+        checks: Sequence[str] | None,
+        runs: Sequence[str] | None,
+        baselines: Sequence[str] | None,
+        flags: Mapping[str, Any],
+    ) -> Question:
+        """What the user gave outranks the file. A flag that is None was not given."""
+        given = {name: value for name, value in flags.items() if value is not None}
+        return Question(
+            tuple(checks or self.checks),
+            tuple(runs or self.run),
+            tuple(baselines or self.baseline),
+            Thresholds.of(self.thresholds | given),
+            tuple(
+                (check, Thresholds.of(self.thresholds | own | given))
+                for check, own in self.per_check.items()
+            ),
+            () if checks else tuple(self.guards),
+        )
 
-def find_gates(named: str | None) -> Gates:
+
+def find_gates(named: str | None = None) -> Gates:
     """Read the named file, or else `./logscope.toml` if it exists."""
     path = Path(named or "logscope.toml")
     return _read(path) if named or path.exists() else _gates({})

@@ -203,10 +203,13 @@ class Catalog:
         return later.run if any(alias.endswith("#2") for alias in later.aliases) else None
 
     def _named(self, name: str) -> list[Selection]:
-        """A folder that names several runs, as in `after/worker0`, stands for all of them."""
+        """A folder that names several runs, as in `after/worker0`, stands for all of them, and so
+        does an arm's own name, `a, b`."""
         folder = name.rstrip("/")
         if name in self.runs or folder in self.runs:
             return [Selection(name if name in self.runs else folder)]
+        if ", " in name and all(part.partition("@")[0] in self.runs for part in name.split(", ")):
+            return list(map(self.select, name.split(", ")))
         below = [Selection(run) for run in self.runs if run.startswith(f"{folder}/")]
         return below or [Selection(run) for run in self._matching(name)] or [self.select(name)]
 

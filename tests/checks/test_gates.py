@@ -1,5 +1,7 @@
 import pytest
 
+from logscope.review.focus import Focus, verification
+from logscope.store.snapshot import open_snapshot
 from tools.samples.sglang import ServerLog
 
 
@@ -58,3 +60,16 @@ def test_a_run_that_no_check_applies_to_is_not_green_in_ci(cli, tmp_path):
     junit = cli("verify", "--format", "junit")
     assert (junit.code, junit.out.count("<error "), 'errors="1"' in junit.out) == (3, 1, True)
     assert cli("verify", "--format", "markdown").out.startswith("**No check applies")
+
+
+def test_a_page_judges_with_the_file_as_verify_does(gate, tmp_path):
+    gated = gate("[verify.capture-preserved]\nmax_bs = 32\n").json
+    store, focus = open_snapshot(tmp_path / ".logscope"), Focus("server")
+
+    def on_page(focus):
+        [verdict] = verification(store, focus, "capture-preserved").verdicts
+        return verdict.verdict, verdict.scope
+
+    [own] = [one for one in gated if one["check"] == "capture-preserved"]
+    assert on_page(focus) == (own["verdict"], "bs <= 32") == ("FAIL", "bs <= 32")
+    assert on_page(focus._replace(max_bs=8))[1] == "bs <= 8"

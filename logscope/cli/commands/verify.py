@@ -66,16 +66,10 @@ def command(
     """
     from logscope.checks.gates import find_gates
     from logscope.checks.verdict import exit_code
-    from logscope.checks.verifying import verify
     from logscope.render import verdicts as render
 
-    gates = find_gates(config)
-    flags = {name: value for name, value in asdict(thresholds).items() if value is not None}
-    limits = Thresholds.of(gates.thresholds | flags)
-    per_check = {k: Thresholds.of(gates.thresholds | v | flags) for k, v in gates.per_check.items()}
-    asked = checks or gates.checks, run or gates.run, baseline or gates.baseline
-    guards = [] if checks else gates.guards
-    verdicts, skipped = reading.ask(lambda store: verify(store, *asked, limits, per_check, guards))
+    question = find_gates(config).question(checks, run, baseline, asdict(thresholds))
+    verdicts, skipped = reading.ask(question.answer)
     if format == VerdictFormat.JUNIT:
         print(render.as_junit(verdicts, skipped))
     else:

@@ -19,7 +19,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         )
         return
     pair = str(other), focus.run
-    verdicts, skipped = verification(store, Focus(focus.run, str(other)))
+    verdicts, skipped = verification(store, focus._replace(baseline=str(other)))
     found = diff(store, *pair)
     said, tone = tally(verdicts)
     yield b.Answer(f"{settings.answer(*pair, found)} {said}", tone)

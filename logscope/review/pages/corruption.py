@@ -17,6 +17,7 @@ from logscope.sentences import corruption as words
 from logscope.sentences.factors import answer as needs
 from logscope.store.snapshot import Snapshot
 
+_CHECK = "corruption-fixed"
 _MOST_RUNS = 30
 _MOST_RESPONSES = 8
 
@@ -40,7 +41,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     from logscope.render.charts import rates as chart
 
     everything = store.cached(corruption)
-    other = baseline(store, focus)
+    other = baseline(store, focus, _CHECK)
     pair = store.cached(corruption, (focus.run, *([str(other)] if other else [])))
     own = pair.rates[0]
     if not any(one.rows for one in pair.rates):
@@ -60,7 +61,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     shown = _related(everything, pair, causes)
     tone = b.Tone.BAD if own.corrupt and not own.is_within_noise() else b.Tone.PLAIN
     yield b.Answer(" ".join([f"In {focus.run}, {_in_words(own)}.", *map(needs, causes[:1])]), tone)
-    yield from map(card, verdicts_of(store, focus, "corruption-fixed"))
+    yield from map(card, verdicts_of(store, focus, _CHECK))
     if rows := chart.rows(shown):
         yield b.Chart("The share of corrupt trials in each run", chart.draw, rows)
     for at, one in enumerate(causes):

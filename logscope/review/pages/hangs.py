@@ -61,7 +61,7 @@ def blocks(found: Found) -> Iterator[b.Block]:
 
 def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     """The run's hangs. If it has none, its baseline's: they are what it claims to have fixed."""
-    other = baseline(store, focus)
+    other = baseline(store, focus, *_CHECKS)
     own = hangs_of(store, focus.arm(store))
     found = own or (hangs_of(store, other) if other and hung(store, other) else [])
     if not found:

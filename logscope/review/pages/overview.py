@@ -82,7 +82,7 @@ def _attempts(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     later = [r.run for r in reversed(catalog(store).runs.values()) if r.baseline == focus.run]
     rows: list[list[b.Cell]] = []
     for run in later[:_MOST_ATTEMPTS]:
-        if verdicts := verification(store, Focus(run, focus.run)).verdicts:
+        if verdicts := verification(store, focus._replace(run=run, baseline=focus.run)).verdicts:
             link = b.Link(run, {"run": run, "baseline": focus.run})
             changes = _changes(store, focus.run, run)
             rows.append([badge(verdicts[0]), link, [f"{tally(verdicts)[0]} ", b.Quiet(changes)]])

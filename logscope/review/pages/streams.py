@@ -37,7 +37,7 @@ def blocks(found: list[TraceSummary]) -> Iterator[b.Block]:
 
 def pair(store: Snapshot, focus: Focus, trace: str = "", step: str = "") -> StepPair | None:
     arm = focus.arm(store)
-    other = baseline(store, focus) if "trace" in arm.kinds else None
+    other = baseline(store, focus, "no-new-syncs") if "trace" in arm.kinds else None
     return step_pair(store, arm, other, trace, step)
 
 

@@ -21,6 +21,7 @@ from logscope.sentences.throughput import benchmark_speeds, findings, logged_spe
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count
 
+_CHECK = "throughput-preserved"
 _MOST_ROWS = 12
 
 
@@ -43,7 +44,7 @@ def blocks(found: list[Throughput]) -> Iterator[b.Block]:
 def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     from logscope.render.charts import throughput as chart
 
-    arm, other = focus.arm(store), baseline(store, focus)
+    arm, other = focus.arm(store), baseline(store, focus, _CHECK)
     own, before = speeds(store, arm), speeds(store, other) if other else []
     if not (own or before):
         advice = "Collect a server log under load, or a benchmark's result."
@@ -51,7 +52,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         return
     comparisons = compare(store, arm, other) if other else []
     answer, *rest = blocks([Throughput(arm, own, other, comparisons)])
-    if verdicts := verdicts_of(store, focus, "throughput-preserved"):
+    if verdicts := verdicts_of(store, focus, _CHECK):
         yield b.Answer(verdicts[0].summary, TONES[verdicts[0].verdict])
         yield card(verdicts[0], summary=False)
         rest = [block for block in rest if not isinstance(block, b.Fields)]  # the card assumes it
