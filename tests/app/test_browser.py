@@ -1,94 +1,10 @@
 """The dashboard and the report in headless Chromium."""
 
-import os
-import shutil
-import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from urllib.parse import parse_qs, urlsplit
-
-import pytest
-
 import logscope
 from logscope_app.navigation import PAGES
 from tests import hostile
+from tests.app.browsing import CHART, answer, open_page, query, serving
 from tools.samples.sglang import ServerLog
-
-CHROMIUM = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-]
-CHART = "[data-testid=stVegaLiteChart] svg.marks"
-
-pytestmark = pytest.mark.skipif(
-    not (CHROMIUM or os.environ.get("LOGSCOPE_REQUIRE_BROWSER")),
-    reason="no chromium is on PATH; install it to run the browser tests",
-)
-
-
-@contextmanager
-def serving(store):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    words = ["-m", "logscope", "dashboard", "--store", str(store), "--port", str(port)]
-    with subprocess.Popen([sys.executable, *words], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            url = server.stdout.readline().strip()
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.2)
-            yield url
-        finally:
-            server.kill()
-
-
-@pytest.fixture(scope="module")
-def url(samples):
-    with serving(samples.path) as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def context():
-    from playwright.sync_api import sync_playwright
-
-    assert CHROMIUM, "LOGSCOPE_REQUIRE_BROWSER is set, and no chromium is on PATH"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        yield browser.new_context(viewport={"width": 1366, "height": 1100})
-
-
-@pytest.fixture
-def page(context):
-    """It must ask nothing of any other host, show no dialog and raise no error."""
-    page, faults = context.new_page(), []
-    page.set_default_timeout(90_000)
-    page.on(
-        "request", lambda r: urlsplit(r.url).hostname in (None, "127.0.0.1") or faults.append(r.url)
-    )
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("pageerror", faults.append)
-    yield page
-    assert not page.locator("[data-testid=stException]").count()
-    page.close()
-    assert not faults
-
-
-def answer(page, text):
-    page.locator(".review .answer", has_text=text).wait_for()
-
-
-def query(page):
-    return {name: values[0] for name, values in parse_qs(urlsplit(page.url).query).items()}
 
 
 def test_every_page_opens(page, url):
@@ -107,9 +23,9 @@ def test_every_page_opens(page, url):
         "sql": "read-only",
         "runs": "The store holds",
     }
-    page.goto(url)
+    page.goto(f"{url}/?page=runs")
     for name, title in PAGES.items():
-        page.locator(".st-key-page").get_by_text(title, exact=True).click()
+        open_page(page, title)
         answer(page, answers[name])
         if name in ("overview", "capture", "corruption", "throughput", "logs"):
             page.locator(CHART).first.wait_for()
