@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from os.path import commonprefix
 
 import xxhash
 
@@ -83,7 +85,9 @@ def plan(
     text from one path to another. `continues` is a quick test that a file starts with a stored log.
     """
     result = IngestPlan([], [], [])
-    at_path = {s.path: s for s in sources if s.current and not s.path.startswith(STDIN)}
+    at_path = {source.path: source for source in sources if source.current}
+    if any(isinstance(item, Input) and item.stream_buffer for item in found):
+        at_path.pop(STDIN, None)  # the text of a stream is compared while it is read
     for item in found:
         if isinstance(item, Skipped):
             result.skipped.append(item)
@@ -156,6 +160,55 @@ def _examine(item: Input) -> PendingInput:
 def starts_with(document: Document, source: Source) -> bool:
     """Whether a file starts with the whole text of a stored log."""
     return _longest_prefix(document, [source]) is not None
+
+
+def is_log(item: Input) -> bool:
+    try:
+        return _examine(item).format is None
+    except BadInput:
+        return False
+
+
+def is_copy(item: Input, source: Source) -> bool:
+    return bool(stored_copies([item], [source]))
+
+
+def stored_copies(inputs: list[Input], sources: list[Source]) -> dict[str, Source]:
+    """The source that each input equals or, as a log, has grown from, by the input's path.
+
+    No source is matched twice. Of equal ones, that whose path ends most like the input's is taken.
+    """
+    by_head = grouped(sources, lambda source: source.head_digest)
+    matches = []
+    for item in inputs:
+        with suppress(BadInput):
+            pending = _examine(item)
+            for source in _originals(pending, by_head.get(pending.head_digest, [])):
+                alike = len(commonprefix([item.path[::-1], source.path[::-1]]))
+                matches.append(((source.text_bytes, alike, item.size), item.path, source))
+    found: dict[str, Source] = {}
+    taken = set()
+    for _, path, source in sorted(matches, key=lambda match: match[0], reverse=True):
+        if path not in found and source.source_id not in taken:
+            found[path] = source
+            taken.add(source.source_id)
+    return found
+
+
+def _originals(pending: PendingInput, candidates: list[Source]) -> list[Source]:
+    item = pending.input
+    if not candidates:
+        return []
+    if pending.format:
+        digest = file_digest(item.document)
+        # The dumps of two ranks may be equal, and only their names tell them apart.
+        equal = (source for source in candidates if source.digest == digest)
+        return [s for s in equal if s.kind != "dump" or s.name == item.document.name]
+    # Without a time, lines such as a banner begin the logs of many launches.
+    logs = [s for s in candidates if s.kind == "log" and (s.first_ts or s.size == item.size)]
+    digests = PrefixDigests(source.text_bytes for source in logs)
+    digests.read(item.document)
+    return list(filter(digests.starts_with, logs))
 
 
 def _longest_prefix(document: Document, candidates: list[Source]) -> Source | None:

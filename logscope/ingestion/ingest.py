@@ -8,6 +8,7 @@ from functools import partial
 from logscope.errors import LogscopeError
 from logscope.ingestion.bookmarks import Bookmarks
 from logscope.ingestion.cluster import Cluster, connect
+from logscope.ingestion.copies import adopt_uploads, placed
 from logscope.ingestion.identity import plan
 from logscope.ingestion.inputs import Input, find_inputs
 from logscope.ingestion.links import at_stored_paths
@@ -96,7 +97,7 @@ def _write(
         if not listings and is_stream:
             raise LogscopeError("The store or an input changed meanwhile; pipe the text in again.")
         found = listings.pop() if listings else _find(listing.given, folder)
-        return _ingest(
+        return ingest_listing(
             transaction, listing._replace(found=found), config, progress, workers, bookmarks
         )
 
@@ -110,7 +111,7 @@ def _find(paths: Sequence[str], folder: Folder) -> list[Input | Skipped]:
     return found
 
 
-def _ingest(
+def ingest_listing(
     transaction: Transaction,
     listing: Listing,
     config: Mapping[str, str],
@@ -119,7 +120,8 @@ def _ingest(
     bookmarks: Bookmarks | None,
 ) -> IngestSummary:
     stored, old_overrides = read_sources(transaction), read_overrides(transaction)
-    listing = listing._replace(found=at_stored_paths(listing.found, stored))
+    listing = listing._replace(found=placed(at_stored_paths(listing.found, stored), stored))
+    adopt_uploads(listing.found, stored)
     work = plan(listing.found, stored, bookmarks.continues if bookmarks else None)
     progress.start(sum(pending.input.size for pending in work.to_parse))
     updater = SourceUpdater(transaction, stored)
@@ -147,7 +149,7 @@ def _ingest(
     unread_changed = remember(transaction, listing, summary.skipped, understood, texts)
     sources_changed = updater.changed.keys() & updater.sources.keys()
     if overrides != old_overrides or sources_changed or unread_changed:
-        commit(
+        summary.warnings += commit(
             transaction,
             sources,
             overrides,

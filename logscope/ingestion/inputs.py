@@ -15,7 +15,8 @@ from logscope.store.folder import Folder
 from logscope_parsers.reading.document import Document
 
 STDIN = "<stdin>"
-_PIPED_ARCHIVE = "<piped>/archive"
+UNPLACED = "<upload>"  # the folder of files that came without a path, until `copies` places them
+_PIPED_ARCHIVE = f"{UNPLACED}/archive"
 _NOT_LOGS = {"__pycache__", "node_modules", "site-packages", "__MACOSX"}
 
 

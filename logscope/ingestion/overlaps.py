@@ -27,7 +27,7 @@ def mark_repeats(
     groups: dict[tuple[bool, str], list[Source]] = {}
     for source in sources:
         name = named.get(source.source_id)
-        in_folder = os.path.isabs(source.path) or "://" in source.path
+        in_folder = os.path.isabs(source.path) or "://" in source.path or source.upload
         if source.kind != "settings" and (name or in_folder):
             groups.setdefault((bool(name), name or source.folder), []).append(source)
         elif source.source_id in touched:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import polars as pl
 
 from logscope.ingestion.overlaps import mark_repeats
+from logscope.ingestion.renames import record_renames
 from logscope.runs.grouping import Grouping, group
 from logscope.runs.grouping.records import (
     BootMark,
@@ -63,8 +64,13 @@ def commit(
     grouping: Grouping,
     changed: Mapping[int, int],
     apply: Map = map,
-) -> None:
-    """Store the grouping. `changed` gives the first line of each source whose facts changed."""
+    dropped_spans: pl.DataFrame | None = None,
+) -> list[str]:
+    """Store the grouping, and return a warning for each run that it renames.
+
+    `changed` gives the first line of each source whose facts changed. `dropped_spans` tell the
+    runs' earlier names, if the transaction no longer holds them.
+    """
     old_spans = transaction.read(SPANS)
     transaction.replace(SOURCES, [vars(source) for source in sources])
     transaction.replace(CHOICES, [override._asdict() for override in overrides])
@@ -73,7 +79,9 @@ def commit(
     transaction.replace(RUNS, grouping.runs)
     transaction.replace(CONFIGS, _configs(grouping.configs))
     refold(transaction, old_spans, changed, apply)
+    warnings = record_renames(transaction, old_spans if dropped_spans is None else dropped_spans)
     transaction.commit()
+    return warnings
 
 
 def _rows(facts: Facts, table: Table, row: type[_Row]) -> list[_Row]:

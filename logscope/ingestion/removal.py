@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from logscope.errors import LogscopeError, unknown
 from logscope.ingestion.regroup import commit, read_overrides, read_sources, regroup
@@ -12,8 +13,13 @@ from logscope.store.transaction import Transaction
 from logscope.wording import listing
 
 
-def remove(transaction: Transaction, names: Sequence[str], before: datetime | None) -> list[str]:
-    """Remove the named runs and those that ended before a time, and return their names."""
+class Removal(NamedTuple):
+    runs: list[str]
+    warnings: list[str]
+
+
+def remove(transaction: Transaction, names: Sequence[str], before: datetime | None) -> Removal:
+    """Remove the named runs and those that ended before a time."""
     ends = dict(transaction.read(RUNS).select("run", "last_ts").iter_rows())
     named = {name if name in ends else name.rstrip("/") for name in names}
     if mistyped := named - ends.keys():
@@ -27,14 +33,15 @@ def remove(transaction: Transaction, names: Sequence[str], before: datetime | No
     going = [s for s, runs in held if (runs <= gone if runs else _is_old_text(s, before))]
     paths = {source.path for source in going if source.current}
     going += [source for source in sources if source.is_superseded and source.path in paths]
+    warnings = []
     if dropped := {source.source_id: 0 for source in going}:
         transaction.drop(dropped)
         sources = [source for source in sources if source.source_id not in dropped]
         forget_beside(transaction, going, sources)
         overrides = [override for override in overrides if override.source_id not in dropped]
         grouping = regroup(transaction, sources, overrides, set(dropped))
-        commit(transaction, sources, overrides, grouping, dropped)
-    return [name for name in ends if name in gone]
+        warnings = commit(transaction, sources, overrides, grouping, dropped)
+    return Removal([name for name in ends if name in gone], warnings)
 
 
 def _removable(gone: set[str], named: set[str], held: list[tuple[Source, set[str]]]) -> set[str]:

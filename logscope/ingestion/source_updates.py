@@ -73,7 +73,8 @@ class SourceUpdater:
     def _source(self, pending: PendingInput) -> Source:
         item = pending.input
         if pending.continues:
-            source = replace(pending.continues, path=item.path, current=True, error=None)
+            source = replace(pending.continues, current=True, error=None)
+            source.move_to(item.path)
             source.root = item.root or source.root
         else:
             source = Source(self._transaction.new_source_id(), self._path(pending), item.root)
@@ -166,9 +167,12 @@ class SourceUpdater:
             )
             return InputOutcome(new, "replaced")
         self.successors[old.source_id] = new.source_id
+        new.former_paths = old.former_paths
         if is_stream:
             new.path = old.path
             return InputOutcome(new, "grown", old.lines)
+        if old.path != new.path:
+            new.former_paths = [*(old.former_paths or ()), old.path]
         if same:
             return InputOutcome(new, "unchanged" if old.path == new.path else "moved", new.lines)
         if new.kind != "settings":

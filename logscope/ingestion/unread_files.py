@@ -10,7 +10,7 @@ from typing import NamedTuple
 from logscope.ingestion.file_kinds import ANY_KIND, has_namesake, is_quiet_stream, kinds_by_name
 from logscope.ingestion.inputs import Input
 from logscope.ingestion.summary import BINARY, EMPTY, NO_FILES, NOT_REGULAR, Skipped
-from logscope.runs.grouping.folders import ancestors
+from logscope.runs.grouping.folders import ancestors, upload_number
 from logscope.runs.grouping.records import Source
 from logscope.sequences import grouped
 from logscope.store.dimensions import UNREAD_FILES, UnreadFile
@@ -124,7 +124,8 @@ def _misread(texts: Sequence[Source], by_folder: dict[str, list[Source]]) -> Ite
 def _possible_kinds(path: str, reason: str, neighbours: list[Source]) -> Sequence[str]:
     """The kinds of evidence that a skipped file may hold; none for a README, an image and so on."""
     never_existed = reason == os.strerror(2) and not os.path.lexists(path)
-    if never_existed or reason in (NO_FILES, NOT_REGULAR) or path.startswith("<"):
+    was_piped = path.startswith("<") and not upload_number(path)
+    if never_existed or was_piped or reason in (NO_FILES, NOT_REGULAR):
         return ()
     kinds = kinds_by_name(path)
     if reason == EMPTY and (kinds == ("settings",) or is_quiet_stream(path, neighbours)):

@@ -18,7 +18,7 @@ from logscope.ingestion.repeated_lines import count_once
 from logscope.ingestion.source_updates import set_times
 from logscope.rollups.tables import ROLLUPS
 from logscope.runs.grouping.records import Source
-from logscope.store.dimensions import BOOTS, CONFIGS, RUNS, SPANS
+from logscope.store.dimensions import BOOTS, CONFIGS, FORMER_NAMES, RUNS, SPANS
 from logscope.store.manifest import read_checked
 from logscope.store.transaction import Transaction
 from logscope_parsers import versions
@@ -57,8 +57,9 @@ def _damaged_files(transaction: Transaction) -> tuple[dict[str, str], int]:
     return damaged, len(checksums)
 
 
-def reparse(transaction: Transaction, advance: OnProgress) -> list[Source]:
-    """Parse everything again, keeping ids and line numbers, and so mend what is damaged.
+def reparse(transaction: Transaction, advance: OnProgress) -> tuple[list[Source], list[str]]:
+    """Parse everything again, keeping ids and line numbers, and so mend what is damaged. Return
+    the sources that were parsed, and a warning for each run that was renamed.
 
     A log is read from its stored lines, or from its file if those are damaged. Any other source
     has no raw copy: it is read from its file if that is unchanged, and otherwise left as it is.
@@ -67,6 +68,10 @@ def reparse(transaction: Transaction, advance: OnProgress) -> list[Source]:
     damaged = set(_damaged_files(transaction)[0])
     broken = {(p["source_id"], p["table_name"]) for p in transaction.parts if p["path"] in damaged}
     transaction.forget(damaged)
+    for table in (SPANS, FORMER_NAMES):
+        if any(file["path"] in damaged for file in transaction.manifest.files(table.name)):
+            del transaction.manifest.tables[table.name]
+    old_spans = transaction.read(SPANS)
     for table in (SPANS, BOOTS, RUNS, CONFIGS, *ROLLUPS):
         transaction.manifest.tables.pop(table.name, None)
     stored = transaction.facts()
@@ -98,8 +103,9 @@ def reparse(transaction: Transaction, advance: OnProgress) -> list[Source]:
     for source in logs:
         source.resume_line = 1  # the stored text is cut at other places than the file's
     grouping = regroup(transaction, sources, overrides, set())
-    commit(transaction, sources, overrides, grouping, {source.source_id: 0 for source in sources})
-    return again
+    changed = {source.source_id: 0 for source in sources}
+    warnings = commit(transaction, sources, overrides, grouping, changed, dropped_spans=old_spans)
+    return again, warnings
 
 
 def _document(source: Source) -> Document | None:

@@ -155,6 +155,11 @@ class _Setting(NamedTuple):
     origin: str
 
 
+class _FormerName(NamedTuple):
+    name: str
+    run: str
+
+
 class Catalog:
     """The runs of a store, with their boots and configs. Get it with `catalog(store)`."""
 
@@ -185,12 +190,25 @@ class Catalog:
         aliased = [run.run for run in self.runs.values() if name in run.aliases]
         if len(aliased) == 1:
             return Selection(aliased[0])
+        if (current := self.current_name(name)) != name:
+            # The name may be meant for the namesake that caused the rename, so it selects neither.
+            raise LogscopeError(
+                f"There is no run {name!r}; the one of that name is now {current!r}."
+            )
         error = unknown("run", name, self.runs)
         if window := self._store.window:
             if outside := next((e for e in self._store.time_ranges() if e.run == name), None):
                 raise LogscopeError(window.why_without(outside))
             raise LogscopeError(f"{error} Only the time {window} was read.")
         raise error
+
+    def current_name(self, name: str) -> str:
+        """What the run or epoch that a link names is called now, if an ingest has renamed it."""
+        if name in self.runs or not self._store.holds("former_names"):
+            return name
+        former = dict(self._store.select(_FormerName, "SELECT name, run FROM former_names"))
+        base, at, epoch = name.rpartition("@")
+        return former.get(name) or (former[base] + at + epoch if base in former else name)
 
     def successor(self, name: str) -> str | None:
         """The run that this one became when it restarted with another config."""

@@ -29,7 +29,7 @@ SOURCES = Table(
     "input file",
     (
         _SOURCE,
-        Column("path", "text", "Its absolute path, or `<stdin>`."),
+        Column("path", "text", "Its absolute path, `<stdin>`, or its name below `<upload-N>`."),
         _internal("root", "text", "The folder that was ingested; null for a file given alone."),
         Column(
             "kind", "text", "log, dump, trace, responses, benchmark, evaluation, settings or probe."
@@ -51,6 +51,7 @@ SOURCES = Table(
         _internal("parser_version", "int32", "The parsers that read it."),
         _internal("masker_version", "int32", "The rules that masked it."),
         Column("error", "text", "Why it could not be read to its end."),
+        _internal("former_paths", "texts", "The paths that it had before it moved."),
     ),
     "dimension",
 )
@@ -81,6 +82,14 @@ CHOICES = Table(
         Column("key", "text", "The setting; null for `--run`."),
         Column("value", "text", "The value, or the run's name."),
     ),
+    "dimension",
+    public=False,
+)
+
+FORMER_NAMES = Table(
+    "former_names",
+    "name that a run has lost and no other run has taken",
+    (Column("name", "text", "The former name."), _RUN),
     "dimension",
     public=False,
 )
@@ -231,4 +240,4 @@ CONFIGS = Table(
     "dimension",
 )
 
-DIMENSIONS = (RUNS, BOOTS, CONFIGS, SOURCES, PARTS, CHOICES, UNREAD_FILES, SPANS)
+DIMENSIONS = (RUNS, BOOTS, CONFIGS, SOURCES, PARTS, CHOICES, FORMER_NAMES, UNREAD_FILES, SPANS)

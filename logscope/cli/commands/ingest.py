@@ -129,6 +129,7 @@ def _follow(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     first, waiting = True, False
+    warned: set[str] = set()
     with suppress(KeyboardInterrupt):
         for result in follow(paths, once):
             if isinstance(result, LogscopeError):
@@ -139,9 +140,13 @@ def _follow(
                 _report(result, store, format)
                 sys.stdout.flush()
                 warn("Following; Ctrl-C stops.")
-                first = False
-            elif added := sum(file.added for file in result.files):
-                warn(f"{time.strftime('%H:%M:%S')}  {count(added, 'line')} added")
+                first, warned = False, set(result.warnings)
+            else:
+                for warning in (one for one in result.warnings if one not in warned):
+                    warned.add(warning)
+                    warn(f"warning: {warning}")
+                if added := sum(file.added for file in result.files):
+                    warn(f"{time.strftime('%H:%M:%S')}  {count(added, 'line')} added")
 
 
 def _look_after(store: str | None, reparse: bool, quiet: bool, format: Format) -> None:
@@ -153,20 +158,21 @@ def _look_after(store: str | None, reparse: bool, quiet: bool, format: Format) -
     folder = open_snapshot(store).folder
     with progress_bar() as progress:
         if reparse:
-            sources = write(folder, lambda t: upkeep.reparse(t, progress.advance), progress.waiting)
+            sources, warnings = write(
+                folder, lambda t: upkeep.reparse(t, progress.advance), progress.waiting
+            )
             result, said = (
                 {"reparsed": len(sources)},
                 f"Parsed {count(len(sources), 'source')} again.",
             )
         else:
-            sources, files = [], write(folder, upkeep.check, progress.waiting)
+            sources, warnings, files = [], [], write(folder, upkeep.check, progress.waiting)
             result, said = (
                 {"checked": files},
                 f"The store is sound: {count(files, 'file')} checked.",
             )
-    for source in sources:
-        if source.error:
-            warn(f"warning: {source.path}: {source.error}")
+    for warning in [*warnings, *(f"{s.path}: {s.error}" for s in sources if s.error)]:
+        warn(f"warning: {warning}")
     if quiet:
         warn(said)
     else:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from logscope.cli.options import COLLECT, Format, FormatOption, StoreOption
-from logscope.cli.output import show_answer
+from logscope.cli.output import show_answer, warn
 from logscope.errors import LogscopeError
 from logscope.render.blocks import answered
 from logscope.store.window import parse_time
@@ -37,7 +37,9 @@ def command(
         raise LogscopeError("Name the runs to remove, or give --before TIME.")
     time, folder = parse_time("--before", before), open_snapshot(store).folder
     with progress_bar() as progress:
-        removed = write(folder, lambda t: remove(t, runs or [], time), progress.waiting)
+        removed, warnings = write(folder, lambda t: remove(t, runs or [], time), progress.waiting)
+    for warning in warnings:
+        warn(f"warning: {warning}")
     said = [
         f"Removed {count(len(removed), 'run')}: {listing(removed)}.",
         f"The space is freed by any ingest or removal {RETIRED_FOR_S // 60} minutes from now.",

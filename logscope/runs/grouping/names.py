@@ -7,9 +7,10 @@ from functools import lru_cache
 from itertools import chain
 from os.path import commonprefix
 
-from logscope.runs.grouping.folders import ancestors, common_folder, nearest_folder
+from logscope.runs.grouping.folders import ancestors, common_folder, folder_name, nearest_folder
 from logscope.runs.grouping.model import RunDraft
 from logscope.runs.grouping.records import Source
+from logscope.sequences import grouped
 from logscope_parsers.marks import Mark
 
 _SEPARATORS = "-_. "
@@ -17,21 +18,22 @@ _SEPARATORS = "-_. "
 
 def name_after_folders(runs: list[RunDraft], run_folders: set[str]) -> None:
     """Give each run its `base_folder` and a provisional name."""
-    folders = {run: {source.folder for source in run.sources} for run in runs}
+    sources = {run: _naming_sources(run) for run in runs}
+    folders = {run: {source.folder for source in sources[run]} for run in runs}
     runs_in = Counter(folder for own in folders.values() for folder in own)
     above_each = ({above for f in own for above in ancestors(f)} for own in folders.values())
     runs_below = Counter(chain.from_iterable(above_each))
     places = Counter(map(frozenset, folders.values()))
     for run, own in folders.items():
         base = common_folder(own)
-        stems = sorted({source.stem for source in run.sources if not source.repeats_source})
+        stems = sorted({source.stem for source in sources[run] if not source.repeats_source})
         if len(own) > 1:
             owns_folder = runs_below[base] == 1
-            words = [posixpath.basename(folder) for folder in sorted(own)]
+            words = [folder_name(folder) for folder in sorted(own)]
             # In node0/before.log and node1/before.log, only the file tells the launch.
             words = stems if stems and places[frozenset(own)] > 1 else words
         else:
-            as_folder = len(stems) > 1 or any(source.root for source in run.sources)
+            as_folder = len(stems) > 1 or any(source.root for source in sources[run])
             owns_folder = runs_in[base] == 1 and (as_folder or base in run_folders)
             words = stems or [run.sources[0].stem]
         # The only launch under a run.toml is that folder's run.
@@ -40,7 +42,13 @@ def name_after_folders(runs: list[RunDraft], run_folders: set[str]) -> None:
         run.base_folder = base
         run.named_after_file = not (owns_folder and posixpath.basename(base))
         if not run.fixed_name:
-            run.name = _shared_name(words) if run.named_after_file else posixpath.basename(base)
+            run.name = _shared_name(words) if run.named_after_file else folder_name(base)
+
+
+def _naming_sources(run: RunDraft) -> list[Source]:
+    """The sources that a run is named after: not those that a later upload added to it."""
+    first = _first_source(run)
+    return [source for source in run.sources if source.upload in (None, first.upload)]
 
 
 def _shared_name(words: list[str]) -> str:
@@ -71,6 +79,8 @@ def make_names_unique(runs: list[RunDraft]) -> None:
         paths = {(run.name, *parents.get(run, ["/"])) for run in firsts}
         places = Counter(name for name, *_ in paths)
         colliding = [run for run in colliding if places[run.name] > 1]  # else no folder would help
+        keeping = _keeping_their_names(colliding)
+        colliding = [run for run in colliding if run not in keeping]
         if not colliding:
             break
         for run in colliding:
@@ -85,11 +95,27 @@ def make_names_unique(runs: list[RunDraft]) -> None:
         taken.add(name)
 
 
+def _keeping_their_names(colliding: list[RunDraft]) -> set[RunDraft]:
+    """The oldest of namesakes, if it or all the others were uploads, which have no real folder."""
+    keeping = set()
+    for namesakes in grouped(colliding, lambda run: run.name).values():
+        firsts = {run: _first_source(run) for run in namesakes}
+        oldest, *later = sorted(namesakes, key=lambda run: firsts[run].source_id)
+        if later and all(firsts[run].upload != firsts[oldest].upload for run in later):
+            keeping.add(oldest)
+    return keeping
+
+
+def _first_source(run: RunDraft) -> Source:
+    sources = run.sources or [config_file.source for config_file in run.config_files]
+    return min(sources, key=lambda source: source.source_id)
+
+
 def _parent_folders(run: RunDraft) -> list[str]:
     """The folders that can be put ahead of a run's name if it collides, the nearest last."""
-    parent, name = posixpath.split(run.base_folder)
+    parent, name = posixpath.dirname(run.base_folder), folder_name(run.base_folder)
     folder = parent if run.name == name and not run.named_after_file else run.base_folder
-    return [part for part in folder.split("/") if part]
+    return [folder_name(part) for part in folder.split("/") if part]
 
 
 def named_for(source: Source, runs: list[RunDraft]) -> list[RunDraft]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from logscope.runs.grouping.folders import upload_number
+
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
 # What logrotate, Docker, the kubelet and Python's handlers append to a rotated log.
 _ROTATION = re.compile(r"(\.\d{1,3}|[.-]\d{4}-?\d\d-?\d\d([-_T]?[\d-]+)?|\.old)$")
@@ -51,6 +53,17 @@ class Source:
     parser_version: int = 0
     masker_version: int = 0
     error: str | None = None
+    former_paths: list[str] | None = None
+
+    def move_to(self, path: str) -> None:
+        """Links to the lines name the path, so the one that the source leaves is kept."""
+        if path != self.path:
+            self.former_paths, self.path = [*(self.former_paths or ()), self.path], path
+
+    @property
+    def upload(self) -> int | None:
+        """The number of the upload that brought the file, if one did."""
+        return upload_number(self.path)
 
     @property
     def is_superseded(self) -> bool:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from logscope.runs.grouping.folders import nearest_folder
+from logscope.runs.grouping.folders import folder_name, nearest_folder, upload_number
 from logscope.runs.grouping.model import FileSection, RunDraft
 from logscope.runs.grouping.records import Source
 from logscope.runs.names import place_among_siblings
@@ -59,7 +59,8 @@ def runs_without_server_log(
                 for one in alone.values()
             ]
     for parent, folders in siblings.items():
-        if len(folders) > 1 and _are_one_job([by_folder[folder] for folder in folders]):
+        are_siblings = len(folders) > 1 and (parent or not any(map(upload_number, folders)))
+        if are_siblings and _are_one_job([by_folder[folder] for folder in folders]):
             files = [section for folder in folders for section in by_folder[folder]]
             runs.append(new_run(files, parent, None, "folders that hold parts of one job"))
         else:
@@ -70,7 +71,7 @@ def runs_without_server_log(
 
 
 def new_run(files: list[FileSection], folder: str, stem: str | None, reason: str) -> RunDraft:
-    name = stem or posixpath.basename(folder) or files[0].source.stem
+    name = stem or folder_name(folder) or files[0].source.stem
     by_file = stem is not None
     return RunDraft([], reason, name, base_folder=folder, named_after_file=by_file, others=files)
 
