@@ -109,8 +109,10 @@ def _settings_records(facts: Facts) -> Iterator[SettingsRecord]:
 def _spans(grouping: Grouping) -> pl.DataFrame:
     restarts = pl.DataFrame(grouping.runs, schema(RUNS)).select("run", "restarts")
     spans = pl.DataFrame(grouping.spans, schema(SPANS)).drop("restarts")
-    spans = spans.join(restarts, "run", "left", maintain_order="left")
-    return spans.with_columns(pl.col("restarts").fill_null([]))
+    # Only a span with no epoch needs them. On every span, they would cost the square of the boots.
+    by_time = pl.when(pl.col("epoch").is_null()).then("run")
+    spans = spans.join(restarts, left_on=by_time, right_on="run", how="left", maintain_order="left")
+    return spans.with_columns(pl.col("restarts").fill_null([])).select(SPANS.names)
 
 
 def _configs(rows: ConfigRows) -> pl.DataFrame:

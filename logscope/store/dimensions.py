@@ -130,7 +130,7 @@ SPANS = Table(
         _RUN,
         _BOOT,
         Column("epoch", "int32", "The n of `NAME@n`; null where each row's time decides."),
-        _RESTARTS,
+        Column("restarts", "times", "Those of the run, where `epoch` is null."),
         Column("phase", "text", "warm-up, serving or unknown."),
         Column("anchor", "time", "A time near these lines, which lends them its year."),
         Column("shift_s", "int32", "What to add to a time to put it on the run's clock."),

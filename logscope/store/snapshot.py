@@ -173,14 +173,18 @@ class Snapshot:
             return f"FROM ({stored}) WHERE {timely}"
         self.define(["spans"])
         if table.kind == "rollup":
-            return views.joined(table, self._rollup(table), self._wanted())
+            return self.joined(table, self._rollup(table), self._wanted())
         return self.view_of(table.name, self._parts(table))
 
     def view_of(self, table: str, files: str | None) -> str:
         """The SQL of a fact table's view, over some of its files."""
         self.define(["spans", *(["runs", "sources"] if self.window else [])])
         timely = views.timely(self.window) if self.window else "true"
-        return views.joined(TABLES[table], files, f"({self._wanted()}) AND {timely}")
+        return self.joined(TABLES[table], files, f"({self._wanted()}) AND {timely}")
+
+    def joined(self, table: Table, files: str | None, wanted: str = "true") -> str:
+        """The SQL that joins these files of a table to their spans."""
+        return views.joined(table, files, wanted, self.whole.cached(_block_lines))
 
     def _listed(self, table: Table) -> str | None:
         files = self.manifest.files(table.name)
@@ -245,6 +249,10 @@ def _folded(store: Snapshot) -> dict[str, pl.DataFrame]:
 
     in_window = store.frame(LINE_RANGES) if store.window else None
     return fold_in_memory(store.folder, store.manifest, in_window)
+
+
+def _block_lines(store: Snapshot) -> int | None:
+    return store.column(int, views.BLOCK_LINES)[0]
 
 
 def _check(store: Snapshot, path: str, crc32: int) -> None:

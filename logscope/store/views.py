@@ -31,6 +31,13 @@ JOINED = (
     Column("pos", "int64", "Order within the source: `line_no`, unless the file is newest first."),
 )
 
+# A join compares each row with every span of its writer, and a crash loop has thousands. Then rows
+# and spans are also matched by their block of lines, which is as long as the average span.
+BLOCK_LINES = """
+    SELECT CASE WHEN count(*) - count(DISTINCT (source_id, tag)) > 64
+        THEN ceil(avg(last_line - first_line + 1))::BIGINT END
+    FROM spans"""
+
 
 def documented(table: Table) -> list[Column]:
     """The columns of a table's view that users may rely on."""
@@ -67,8 +74,16 @@ def with_values(relation: str, key: str, columns: Mapping[str, Mapping[str, str]
     return f"SELECT *, {', '.join(added)} FROM ({relation})"
 
 
-def joined(table: Table, relation: str | None, wanted: str) -> str:
-    """A fact or rollup with its run. `wanted` is a condition on `run` and `epoch`."""
+def joined(table: Table, relation: str | None, wanted: str, block_lines: int | None) -> str:
+    """A fact or rollup with its run. `wanted` is a condition on `run` and `epoch`.
+
+    `block_lines` is the result of `BLOCK_LINES`.
+    """
+    spans, same_block = "spans", "true"
+    if block_lines:
+        blocks = f"generate_series(first_line // {block_lines}, last_line // {block_lines})"
+        spans = f"(SELECT *, unnest({blocks}) AS block FROM spans)"
+        same_block = f"f.line_no // {block_lines} = s.block"
     columns = ", ".join(f'{_value(column)} AS "{column.name}"' for column in table.columns)
     by_time = f"1 + len(list_filter(s.restarts, lambda t: t <= {_time('f.ts')}))"
     key = ", ".join(f'f."{name}"' for name in table.identity)
@@ -79,7 +94,7 @@ def joined(table: Table, relation: str | None, wanted: str) -> str:
                 coalesce(s.epoch, CASE WHEN f.ts IS NOT NULL THEN {by_time} END)::INTEGER AS epoch,
                 s.phase, f.line_no AS pos
             FROM ({stored(table, relation)}) f
-            JOIN spans s ON f.source_id = s.source_id AND f.tag = s.tag
+            JOIN {spans} s ON f.source_id = s.source_id AND f.tag = s.tag AND {same_block}
                 AND f.line_no BETWEEN s.first_line AND s.last_line
             WHERE NOT s.duplicate {once if table.identity else ""}
         ) WHERE {wanted}"""

@@ -33,7 +33,7 @@ def in_time(store: Snapshot, table: str, run: str) -> list[Part]:
         Part,
         f"""SELECT file, min(coalesce(epoch_us(ts), 0)) AS first_at,
                 max(coalesce(epoch_us(last_ts), 0)) AS last_at
-            FROM ({views.joined(_AS_FACT, listed, "true")}) GROUP BY file ORDER BY 2, 1""",
+            FROM ({store.joined(_AS_FACT, listed)}) GROUP BY file ORDER BY 2, 1""",
     )
 
 
@@ -60,4 +60,4 @@ def view(store: Snapshot, table: str, files: Iterable[str]) -> str:
     """SQL for the table's view, over these of its files only."""
     store.define(["spans"])
     located = views.scan(map(store.folder.locate, dict.fromkeys(files)))
-    return f"({views.joined(TABLES[table], located, 'true')})"
+    return f"({store.joined(TABLES[table], located)})"

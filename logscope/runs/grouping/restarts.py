@@ -17,32 +17,35 @@ def split_at_restarts(
     """Number the epochs. A restart with another config starts a new run, unless the user named it."""
     runs = [first_run]
     boots, first_run.boots = first_run.boots, []
-    carried: dict[BootDraft, BootDraft] = {}  # a boot, to its part in the latest run
+    live: dict[
+        BootDraft, BootDraft
+    ] = {}  # each boot that none has replaced, to its part in the run
     for epoch_boots in _epochs(boots):
         run, restarted = runs[-1], [(old, new) for old, new in epoch_boots if old]
         changed = [key for old, new in restarted for key in _changed_keys(config(old), config(new))]
-        for old in (carried.get(old, old) for old, _ in restarted):
-            old.last_epoch = len(run.restarts) + 1 if old in run.boots else None
+        for old, _ in restarted:
+            if part := live.pop(old, None):
+                part.last_epoch = len(run.restarts) + 1
         if changed and not first_run.fixed_name:
             began = epoch_boots[0][1].period.first
-            running = [b for b in boots if _keeps_running(carried.get(b, b), run, began)]
             reason = f"a restart with another {changed[0]}"
             runs.append(run := RunDraft([], reason, earlier=first_run, number=len(runs) + 1))
-            for boot in running:
-                carried.get(boot, boot).until = began
-                carried[boot] = BootDraft(boot.sections, boot.helper_lines, since=began)
-                run.boots.append(carried[boot])
+            live = {boot: part for boot, part in live.items() if _ends_after(part, began)}
+            for boot, part in live.items():
+                part.until = began
+                live[boot] = BootDraft(boot.sections, boot.helper_lines, since=began)
+            run.boots += live.values()
         elif restarted:
             run.restarts.append(epoch_boots[0][1].period.first or datetime.max)
         for _, boot in epoch_boots:
             boot.epoch = len(run.restarts) + 1
             run.boots.append(boot)
+            live[boot] = boot
     return runs
 
 
-def _keeps_running(boot: BootDraft, run: RunDraft, time: datetime | None) -> bool:
-    last = boot.period.last
-    return bool(boot.last_epoch is None and time and last and last > time and boot in run.boots)
+def _ends_after(boot: BootDraft, time: datetime | None) -> bool:
+    return bool(time and boot.period.last and boot.period.last > time)
 
 
 def _changed_keys(old: dict[str, str], new: dict[str, str]) -> list[str]:
