@@ -1,5 +1,6 @@
 """The runs and boots of a store, and arms: the runs that a user names for one side."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -168,8 +169,10 @@ class Catalog:
         self._configs: dict[str, dict[int | None, dict[str, Value]]] = {}  # by run and boot
         runs = store.select(Run, f"SELECT {', '.join(Run._fields)} FROM runs ORDER BY position")
         self.runs = {run.run: run for run in runs}  # oldest first
+        self._pages = grouped(runs, lambda run: run.position // _RUNS_A_READ)
         boots = store.select(Boot, f"SELECT {', '.join(Boot._fields)} FROM boots ORDER BY boot_id")
         self._boots = grouped(boots, lambda boot: boot.run)
+        self._by_epoch: dict[str, dict[int, list[Boot]]] = {}
 
     def select(self, name: str) -> Selection:
         """The run or epoch that `NAME` or `NAME@n` means."""
@@ -250,10 +253,18 @@ class Catalog:
         boots = {
             boot.boot_id: boot
             for run, epoch in selections
-            for boot in self._boots.get(run, [])
-            if epoch is None or boot.epoch <= epoch <= boot.last_epoch
+            for boot in (self._boots.get(run, []) if epoch is None else self._epochs(run)[epoch])
         }
         return Arm(selections, tuple(self.runs[s.run] for s in selections), tuple(boots.values()))
+
+    def _epochs(self, run: str) -> dict[int, list[Boot]]:
+        """The boots that ran in each of a run's epochs."""
+        if run not in self._by_epoch:
+            self._by_epoch[run] = defaultdict(list)
+            for boot in self._boots.get(run, []):
+                for epoch in range(boot.epoch, boot.last_epoch + 1):
+                    self._by_epoch[run][epoch].append(boot)
+        return self._by_epoch[run]
 
     def each(self, names: Iterable[str] = ()) -> list[Arm]:
         """An arm for each run named or matched; with no names, for every run, oldest first."""
@@ -287,7 +298,7 @@ class Catalog:
         """A store can hold millions of settings, so they are read for some runs at a time."""
         if run not in self._configs:
             page = self.runs[run].position // _RUNS_A_READ
-            names = [r.run for r in self.runs.values() if r.position // _RUNS_A_READ == page]
+            names = [one.run for one in self._pages[page]]
             self._configs |= {name: {} for name in names}
             for name, boot, key, value, origin in self._store.select(
                 _Setting,

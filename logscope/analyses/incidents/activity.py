@@ -81,18 +81,19 @@ class Activity:
     def logs(self, run: str) -> list[BootLog]:
         return self._logs_of_run.get(run, [])
 
+    def logs_of_boot(self, boot: Boot) -> list[BootLog]:
+        return list(self._logs.get((boot.run, boot.boot_id), {}).values())
+
     def log_lines(self, boot: Boot) -> int:
         """The length of the boot's longest log."""
-        logs = self._logs.get((boot.run, boot.boot_id), {}).values()
-        return max((log.last_pos - log.first_pos for log in logs), default=0)
+        return max((log.last_pos - log.first_pos for log in self.logs_of_boot(boot)), default=0)
 
     def log_of(self, event: Event) -> BootLog:
         return self.log(event.run, event.boot_id, event.source_id)
 
     def last_work(self, run: str, boot_id: int | None) -> BootLog | None:
         """The log that holds the boot's latest work."""
-        working = [log for log in self._logs.get((run, boot_id), {}).values() if log.work_pos]
-        return max(working, key=lambda log: log.work_ts or datetime.min, default=None)
+        return self._last_work.get((run, boot_id))
 
     def is_starting(self, run: str, boot_id: int | None) -> bool:
         """Whether the log shows the boot's start, but neither its ready line nor any work."""
@@ -135,6 +136,14 @@ class Activity:
         every = (log for logs in self._logs_of_run.values() for log in logs)
         by_boot = grouped(every, lambda log: (log.run, log.boot_id))
         return {boot: {log.source_id: log for log in logs} for boot, logs in by_boot.items()}
+
+    @cached_property
+    def _last_work(self) -> dict[tuple[str, int | None], BootLog]:
+        return {
+            boot: max(working, key=lambda log: log.work_ts or datetime.min)
+            for boot, logs in self._logs.items()
+            if (working := [log for log in logs.values() if log.work_pos])
+        }
 
 
 def activity(store: Snapshot) -> Activity:

@@ -12,6 +12,7 @@ from logscope.analyses.by_run import run_rows
 from logscope.analyses.incidents.signatures import Role, Signature, built_in
 from logscope.analyses.incidents.tracebacks import Frame, Traceback, traceback_of
 from logscope.evidence import Evidence
+from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.engines.engine import number
 from logscope_parsers.engines.vocabulary import phrase
@@ -218,6 +219,14 @@ def in_order(events: Iterable[Event]) -> list[Event]:
 def stored_events(store: Snapshot, run: str) -> list[Event]:
     """All events of a run, with repeats summed. They have no signature yet."""
     return run_rows(store, Event, "incident_events", run) if store.holds("events") else []
+
+
+def stored_events_of_boot(store: Snapshot, run: str, boot_id: int) -> list[Event]:
+    return store.whole.cached(_stored_by_boot, run).get(boot_id, [])
+
+
+def _stored_by_boot(store: Snapshot, run: str) -> dict[int | None, list[Event]]:
+    return grouped(stored_events(store, run), lambda event: event.boot_id)
 
 
 def stall_signals(store: Snapshot, run: str) -> list[Event]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from logscope.analyses.incidents.activity import BootLog, activity
-from logscope.analyses.incidents.events import Event, holds_any, measured, stored_events
+from logscope.analyses.incidents.events import Event, holds_any, measured, stored_events_of_boot
 from logscope.analyses.incidents.incident import Incident
 from logscope.analyses.incidents.router_errors import BULK_SHARE, LEAST_FAILED
 from logscope.analyses.incidents.stored_lines import LineRange, scan
@@ -33,11 +33,11 @@ def failed_share(store: Snapshot, boot: Boot) -> Incident | None:
     """An incident if requests failed in bulk. The lines are read only if enough 5xx are stored."""
     if not holds_any(store, (Kind.REQUEST_FAILED,)):
         return None
-    events = [one for one in stored_events(store, boot.run) if one.boot_id == boot.boot_id]
+    events = stored_events_of_boot(store, boot.run, boot.boot_id)
     failures = [one for one in events if one.kind == Kind.REQUEST_FAILED and not one.warm_up]
     if sum(one.records for one in failures) < LEAST_FAILED:
         return None
-    logs = (log for log in activity(store).logs(boot.run) if log.boot_id == boot.boot_id)
+    logs = activity(store).logs_of_boot(boot)
     counts = [_answers(store, _while_working(log, events)) for log in logs]
     answered, failed = sum(one.answered for one in counts), sum(one.failed for one in counts)
     if failed < max(LEAST_FAILED, BULK_SHARE * answered):

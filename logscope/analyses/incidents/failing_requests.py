@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from logscope.analyses.incidents.activity import activity
-from logscope.analyses.incidents.events import Event, measured, stored_events
+from logscope.analyses.incidents.events import Event, measured, stored_events_of_boot
 from logscope.analyses.incidents.incident import Incident
 from logscope.analyses.incidents.last_lines import last_lines
 from logscope.runs.catalog import Boot
@@ -28,9 +28,10 @@ def failing_requests(store: Snapshot, boot: Boot, events: Sequence[Event]) -> In
         if (found := phrase("inference_request_line").search(line.message)) and not line.warm_up
     ]
     # A server that was told to stop turns requests away.
-    stops = [one for one in stored_events(store, boot.run) if one.kind == Kind.SHUTDOWN]
-    stops = [stop for stop in stops if stop.boot_id == boot.boot_id]
-    successes = [line for status, line in answers if status < 400]
+    logged = stored_events_of_boot(store, boot.run, boot.boot_id)
+    stops = [one for one in logged if one.kind == Kind.SHUTDOWN]
+    succeeded = sorted((line.source_id, line.last_pos) for status, line in answers if status < 400)
+    successes = dict(succeeded)  # the position of each source's last
     worked = any(interval.load_s for interval in activity(store).intervals(boot.boot_id))
     least_status, least = (
         (500, _LEAST_FAILED_AFTER_WORK) if worked or successes else (400, _LEAST_FAILED)
@@ -40,9 +41,7 @@ def failing_requests(store: Snapshot, boot: Boot, events: Sequence[Event]) -> In
         for status, line in answers
         if status >= least_status
         and not any(s.source_id == line.source_id and s.last_pos < line.first_pos for s in stops)
-        and not any(
-            s.source_id == line.source_id and s.last_pos > line.first_pos for s in successes
-        )
+        and successes.get(line.source_id, 0) <= line.first_pos
     ]
     statuses: Counter[int] = Counter()
     for status, line in failed:

@@ -30,9 +30,9 @@ def add_hangs(store: Snapshot, arm: Arm, found: Sequence[Incident]) -> list[Inci
         places = (hang.place, *(report.place for report in hang.firings))
         return next((holders[place[:2]] for place in places if place[:2] in holders), None)
 
-    lone = []
+    lone, stops = [], _stops_by_boot(found)
     for hang in sorted(hangs_of(store, arm), key=lambda hang: not holder(hang)):
-        owner = holder(hang) or _stop_of(hang, found)
+        owner = holder(hang) or _stop_of(hang, stops)
         if owner and not owner.hang:
             owner.hang = hang
         # Another server's hang is an echo of the first, but the same server's is one more.
@@ -51,14 +51,22 @@ def hang_likeness(incident: Incident) -> object:
     return hang and (signature and signature.name, hang.state, str((hang.suspects, hang.absent)))
 
 
-def _stop_of(hang: Hang, found: Sequence[Incident]) -> Incident | None:
+def _stop_of(hang: Hang, stops: dict[int | None, list[Incident]]) -> Incident | None:
     if hang.state == State.RECOVERED:
         return None
-    stops = (incident for incident in found if incident.stopped)
+    fitting = iter(stops.get(hang.boot_id, []))
     if hang.boot_id is None:
-        near = (one for one in stops if abs(seconds_between(one.start, hang.ts) or 0) <= REACH_S)
-        return next(near, None)
-    return next((one for one in stops if any(e.boot_id == hang.boot_id for e in one.events)), None)
+        fitting = (s for s in fitting if abs(seconds_between(s.start, hang.ts) or 0) <= REACH_S)
+    return next(fitting, None)
+
+
+def _stops_by_boot(found: Sequence[Incident]) -> dict[int | None, list[Incident]]:
+    """The incidents that stopped a server, under each boot that they touch. None holds them all."""
+    stops: dict[int | None, list[Incident]] = {}
+    for incident in found:
+        for boot_id in {None, *(e.boot_id for e in incident.events)} if incident.stopped else ():
+            stops.setdefault(boot_id, []).append(incident)
+    return stops
 
 
 def _insert_hang(incident: Incident, hang: Hang, event: Event) -> None:

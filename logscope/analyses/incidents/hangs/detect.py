@@ -45,9 +45,7 @@ class StallDetector:
         parts += [part for part in dumped if hung or not self._is_of_a_live_server(part)]
         parts += list(self._cut_short(parts))
         parts += list(self._silences(parts))
-        stalls: list[Stall] = []
-        for part in sorted(parts, key=_merge_order):
-            join(stalls, part)
+        stalls = join(sorted(parts, key=_merge_order))
         if self._store.holds("stack_frames") and (
             stalls or self._store.whole.cached(_has_side_files)
         ):

@@ -1,5 +1,6 @@
 """A stall, and which signals, dumps and stacks are parts of the same one."""
 
+from bisect import insort
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -32,29 +33,36 @@ class Stall:
     load_s: float = 0  # the time under load before it
     engines: set[int] = field(default_factory=set)  # those that stalled while others worked
 
+    # These sum up the signals. They are asked for at every comparison, so `add` keeps them.
+    reach_s: float = field(init=False, default=_SAME_TIME_S)
+    reporters: set[tuple[str, object]] = field(init=False, default_factory=set)
+    folders: set[str] = field(init=False, default_factory=set)
+    _signalled: list[datetime] = field(init=False, default_factory=list)
+
+    def __post_init__(self) -> None:
+        signals, self.signals = self.signals, []
+        self.add(signals)
+
+    def add(self, signals: list[Event]) -> None:
+        self.signals += signals
+        for one in signals:
+            self.reach_s = max(self.reach_s, 2 * (one.timeout_s or 0))
+            self.folders.add(one.path.rpartition("/")[0])
+            if one.fatal:
+                rank = one.rank or one.fields.get("group_rank") or rank_in_file_name(one.path)
+                self.reporters.add((one.kind, rank))
+            for ts in filter(None, (one.ts, one.last_ts)):
+                insort(self._signalled, ts)
+
     @property
     def times(self) -> list[datetime]:
         """The times at which the server is known to have been stuck."""
-        times = [ts for signal in self.signals for ts in (signal.ts, signal.last_ts)]
-        heads = [head.ts for head in self.dumps.heads.values()] if self.dumps else []
-        last_work = [self.before.last_ts] if self.before else []
-        return sorted(filter(None, times)) or last_work or sorted(filter(None, heads))
-
-    @property
-    def reach_s(self) -> float:
-        return max([_SAME_TIME_S, *(2 * (signal.timeout_s or 0) for signal in self.signals)])
-
-    @property
-    def reporters(self) -> set[tuple[str, object]]:
-        fatal = (signal for signal in self.signals if signal.fatal)
-        return {
-            (s.kind, s.rank or s.fields.get("group_rank") or rank_in_file_name(s.path))
-            for s in fatal
-        }
-
-    @property
-    def folders(self) -> set[str]:
-        return {signal.path.rpartition("/")[0] for signal in self.signals}
+        if self._signalled:
+            return self._signalled
+        if self.before:
+            return [self.before.last_ts]
+        heads = self.dumps.heads.values() if self.dumps else ()
+        return sorted(head.ts for head in heads if head.ts)
 
     def distance_s(self, times: list[datetime]) -> float | None:
         if not (times and (mine := self.times)):
@@ -62,13 +70,28 @@ class Stall:
         return max(0.0, (max(mine[0], times[0]) - min(mine[-1], times[-1])).total_seconds())
 
 
-def join(stalls: list[Stall], part: Stall) -> None:
-    """Add the part to the stall that it belongs to, or else as one of its own."""
-    one = _owner([one for one in stalls if _can_join(one, part)], part)
-    if one is None:
-        stalls.append(part)
-        return
-    one.signals += part.signals
+def join(parts: Iterable[Stall]) -> list[Stall]:
+    """Add each part to the stall that it belongs to, or else make it one of its own.
+
+    The parts of boots whose start is logged must come first.
+    """
+    stalls: list[Stall] = []
+    by_key: dict[object, list[Stall]] = {}
+    for part in parts:
+        recovered = part.state == State.RECOVERED
+        alike = by_key.setdefault((part.boot and part.boot.boot_id, recovered and part.after), [])
+        is_placed = not part.engines if recovered else part.boot and part.boot.started
+        fitting = [one for one in (alike if is_placed else stalls) if _can_join(one, part)]
+        if owner := _owner(fitting, part):
+            _absorb(owner, part)
+        else:
+            stalls.append(part)
+            alike.append(part)
+    return stalls
+
+
+def _absorb(one: Stall, part: Stall) -> None:
+    one.add(part.signals)
     one.dumps, one.boot = one.dumps or part.dumps, one.boot or part.boot
     one.before, one.load_s = one.before or part.before, one.load_s or part.load_s
     # If the server as a whole stalled too, an engine was only the first to show it.
@@ -98,10 +121,11 @@ def _owner(fitting: list[Stall], part: Stall) -> Stall | None:
 
 def _same_calls(one: Stall, part: Stall) -> bool:
     """Dumps belong to PyTorch's timeouts only if they hold an operation that those name."""
+    if not (dumps := one.dumps or part.dumps):
+        return True
     timeouts = (s for s in (*one.signals, *part.signals) if s.kind == Kind.COLLECTIVE_TIMEOUT)
     named = {signal.integer("seq") for signal in timeouts} - {None}
-    dumps = one.dumps or part.dumps
-    return not (dumps and named) or any(wait.seq in named for wait in dumps.waits)
+    return not named or any(wait.seq in named for wait in dumps.waits)
 
 
 def _can_join(one: Stall, part: Stall) -> bool:
@@ -127,12 +151,15 @@ def share_stacks(stalls: list[Stall], stacks: Iterable[Stack], snapshots: set[st
     One in a folder of `snapshots` belongs only to a stall that this snapshot shows.
     """
     loose = []
+    by_boot = grouped(
+        (one for one in stalls if one.boot), lambda one: one.boot and one.boot.boot_id
+    )
     by_snapshot = grouped(stacks, lambda stack: _snapshot_of(stack, snapshots))
     for stall in stalls:
         for folder in sorted(stall.folders & snapshots):
             stall.stacks += of_ranks(by_snapshot.get(folder, []))
     for stack in by_snapshot.get(None, []):
-        of_boot = [one for one in stalls if one.boot and one.boot.boot_id == stack.boot_id]
+        of_boot = by_boot.get(stack.boot_id)
         times = [stack.ts] if stack.ts else []
         distances = {one: one.distance_s(times) or 0 for one in reversed(of_boot or stalls)}
         if near := [one for one, distance in distances.items() if distance <= one.reach_s]:
