@@ -1,6 +1,6 @@
 """How a check is declared, and what it is given."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from logscope.analyses.data_loss import Problem
@@ -23,6 +23,7 @@ class Case(NamedTuple):
     baseline_named: bool  # by the user or run.toml, rather than picked
     thresholds: Thresholds
     run_named: bool = True  # by the user, rather than picked as the newest
+    earlier: Sequence[Arm] = ()  # those among which the baseline was picked, oldest first
 
     def verdict(
         self,
@@ -65,6 +66,14 @@ class Case(NamedTuple):
         return f"Changed: {listing(map(str, found), most=3)}." if found else ""
 
 
+class Trend(NamedTuple):
+    """A figure that a check compares, as a series over runs."""
+
+    value: Callable[[Arm], float | None]  # higher is better; None if the arm did not measure it
+    margin: float  # the loss that is allowed, on the scale of the values
+    is_rough: bool = False  # the values also move with the load, so a step alone raises no doubt
+
+
 def any_stretch_lost(case: Case, verdict: Verdict, lost: list[Problem]) -> list[Problem]:
     """For a check that one line can fail: lines that were dropped or overwritten may hold it."""
     return [row for row in lost if row.is_stretch]
@@ -93,6 +102,8 @@ class Check(NamedTuple):
     merit: Callable[[Snapshot, Arm], float | None] | None = None
     # Whether an arm measured what the judged one, given first, did. It outranks `merit`.
     comparable: Callable[[Snapshot, Arm, Arm], bool] | None = None
+    # The figures in which a picked baseline may already have had the loss.
+    trends: Callable[[Case], Iterable[Trend]] | None = None
     # Narrows the runs that can be judged by default, where their kind of source does not tell. A
     # guard that no judged run holds is left out without a word.
     holds: Callable[[Snapshot, Arm], bool] | None = None

@@ -41,6 +41,7 @@ class CommonReason(ReasonCode):
     UNREADABLE_RECORDS = "unreadable-records"
     SAME_DATA = "same-data"
     COUNTED_TWICE = "counted-twice"
+    UNCLEAR_BASELINE = "unclear-baseline"
 
 
 @dataclass(frozen=True)

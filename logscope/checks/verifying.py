@@ -141,7 +141,12 @@ def _eventful(store: Snapshot) -> set[str]:
 def _judge(case: Case) -> Verdict:
     """Judge one case, with the caveats that any verdict needs."""
     check = rules.load(case.check)
-    verdict = with_caveats(unless_misread(check.judge(case), case, check), case, check)
+    verdict = check.judge(case)
+    if verdict.verdict != Outcome.FAIL and check.trends and len(case.earlier) > 1:
+        from logscope.checks.lasting_losses import against_last_good
+
+        verdict, case = against_last_good(verdict, case, check)
+    verdict = with_caveats(unless_misread(verdict, case, check), case, check)
     return _with_last_epoch(verdict, case, check) if verdict.verdict == Outcome.FAIL else verdict
 
 
@@ -179,7 +184,7 @@ def _case(
     if merit := check.merit:
         candidates = [other for other in candidates if merit(store, other) is not None]
     picked = defaults.best_baseline(known, arm, candidates, _merits(store, check, arm))
-    return Case(name, store, arm, picked, False, thresholds)
+    return Case(name, store, arm, picked, False, thresholds, earlier=candidates)
 
 
 def _merits(store: Snapshot, check: Check, judged: Arm) -> Iterator[defaults.Merit]:

@@ -1,8 +1,7 @@
 """How fast a run generated tokens, and how that compares with a baseline."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from math import exp
+from math import exp, log
 from typing import Any, NamedTuple
 
 from logscope.analyses.load import SpeedBand, speed_bands
@@ -21,12 +20,14 @@ from logscope.analyses.throughput.results import (
 )
 from logscope.runs import defaults
 from logscope.runs.catalog import Arm, catalog
+from logscope.sequences import grouped
 from logscope.statistics.benchmark_change import Policy
 from logscope.statistics.bounds import ALPHA
-from logscope.store.snapshot import Snapshot
+from logscope.store.snapshot import Selection, Snapshot
 from logscope.thresholds import Thresholds
 
 _MARGIN = Thresholds().margin
+_MOST_BANDS = 8
 COLUMNS = {"run": str, "basis": str, "batch_size": int, "samples": int, "tokens_per_s": float}
 
 
@@ -64,13 +65,30 @@ def speeds(store: Snapshot, arm: Arm) -> list[Speed]:
     return _logged(store, arm) + measured
 
 
+def request_speeds(store: Snapshot, arm: Arm) -> dict[int, float]:
+    """The logarithm of one request's speed, in the bands of batch sizes that have the most lines."""
+    return store.whole.cached(_request_speeds, arm.selections)
+
+
+def _request_speeds(store: Snapshot, selections: tuple[Selection, ...]) -> dict[int, float]:
+    bands = {
+        band: _band(rows) for band, rows in _bands(store, catalog(store).arm(selections)).items()
+    }
+    commonest = sorted(bands.items(), key=lambda item: -item[1].samples)[:_MOST_BANDS]
+    return {band: log(one.tokens_per_s / (one.batch_size or 1)) for band, one in commonest}
+
+
 def _logged(store: Snapshot, arm: Arm) -> list[Speed]:
+    return [_band(rows) for rows in _bands(store, arm).values()]
+
+
+def _bands(store: Snapshot, arm: Arm) -> dict[int, list[SpeedBand]]:
     if not (store.holds("decode_batches") or store.holds("engine_stats")):
-        return []
+        return {}
     rows = speed_bands(store, arm)
     rows = [row for row in rows if not row.paused] or rows
     rows = sorted([row for row in rows if not row.windowed] or rows, key=lambda row: row.band)
-    return [_band(list(band)) for _, band in groupby(rows, lambda row: row.band)]
+    return grouped(rows, lambda row: row.band)
 
 
 def _band(rows: list[SpeedBand]) -> Speed:

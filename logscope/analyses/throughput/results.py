@@ -23,7 +23,7 @@ from logscope.runs.settings import model_name
 from logscope.sequences import grouped
 from logscope.statistics.benchmark_change import Estimate, Policy, Source, estimate, log_of
 from logscope.statistics.noise import FEWEST_RUNS
-from logscope.store.snapshot import Snapshot
+from logscope.store.snapshot import Selection, Snapshot
 from logscope.wording import count, listing
 
 _LIKE_PROMPTS = 1.1
@@ -116,6 +116,11 @@ def _near(one: float | None, other: float | None, ratio: float) -> bool:
 def results(store: Snapshot, arm: Arm) -> list[BenchmarkResult]:
     if not store.holds("benchmarks"):
         return []
+    return list(store.whole.cached(_results, arm.selections))
+
+
+def _results(store: Snapshot, selections: tuple[Selection, ...]) -> list[BenchmarkResult]:
+    arm = catalog(store).arm(selections)
     return _distinct(arm_rows(store, BenchmarkResult, "benchmark_results", arm))
 
 
@@ -226,6 +231,11 @@ def job_history(store: Snapshot, arm: Arm) -> list[BenchmarkResult]:
     """The results of the earlier runs of the arm's job, oldest first."""
     known = catalog(store)
     return [one for run in earlier_runs(store, arm) for one in results(store, known.arm(run.run))]
+
+
+def first_like(store: Snapshot, arm: Arm, workload: BenchmarkResult) -> BenchmarkResult | None:
+    """The arm's first result of a workload. Later repetitions find the prefix cache warm."""
+    return next(filter(workload.like, results(store, arm)), None)
 
 
 def shares_a_workload(store: Snapshot, run: Arm, other: Arm) -> bool:

@@ -3,13 +3,15 @@
 docs/accuracy.md gives the whole rule.
 """
 
+from collections.abc import Iterator
+from functools import partial
 from math import ceil
 
 from logscope.analyses.accuracy import FEWEST_QUESTIONS, Evaluation, accuracy_by_task, evaluations
 from logscope.analyses.accuracy.collapses import collapse
 from logscope.analyses.accuracy.comparison import AccuracyComparison, compare_accuracy
 from logscope.analyses.throughput.comparison import Obstacle, learned_from, other_models
-from logscope.checks.check import Case, Check
+from logscope.checks.check import Case, Check, Trend
 from logscope.checks.verdict import Outcome, ReasonCode, Verdict
 from logscope.prose import code, command
 from logscope.runs.catalog import Arm
@@ -195,6 +197,15 @@ def _shares_a_task(store: Snapshot, run: Arm, other: Arm) -> bool:
     return bool(mine & theirs)
 
 
+def _trends(case: Case) -> Iterator[Trend]:
+    def score(task: object, arm: Arm) -> float | None:
+        scores = (one.score for one in accuracy_by_task(case.store, arm) if one.task == task)
+        return next(scores, None)
+
+    for one in accuracy_by_task(case.store, case.run):
+        yield Trend(partial(score, one.task), case.thresholds.accuracy_margin)
+
+
 CHECK = Check(
     question="Does the run score no lower than its baseline, within a margin?",
     reads=("evaluation", "benchmark", "server", "log"),
@@ -208,4 +219,5 @@ CHECK = Check(
         0 if accuracy_by_task(store, arm) and not collapse(store, arm) else None
     ),
     comparable=_shares_a_task,
+    trends=_trends,
 )

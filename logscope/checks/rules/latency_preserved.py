@@ -4,24 +4,34 @@ docs/throughput.md gives the whole rule.
 """
 
 from collections.abc import Iterator
+from functools import partial
+from math import log
 from typing import Any, NamedTuple
 
-from logscope.analyses.latency import FIGURES, LatencyComparison, compare_latency, timed_results
+from logscope.analyses.latency import (
+    FIGURES,
+    Figure,
+    LatencyComparison,
+    compare_latency,
+    timed_results,
+)
 from logscope.analyses.throughput.comparison import Obstacle, noise_source, too_few_runs
 from logscope.analyses.throughput.results import (
     BenchmarkResult,
     by_workload,
     cited,
     failures,
+    first_like,
     other_workloads,
     results,
     shares_a_workload,
     unlike_models,
 )
-from logscope.checks.check import Case, Check
+from logscope.checks.check import Case, Check, Trend
 from logscope.checks.verdict import Outcome, ReasonCode, Verdict
 from logscope.evidence import Evidence
 from logscope.prose import code, command
+from logscope.runs.catalog import Arm
 from logscope.wording import count, listing
 
 _MOST_OTHERS = 3
@@ -217,6 +227,18 @@ def _numbers(main: LatencyComparison) -> dict[str, Any]:
     }
 
 
+def _trends(case: Case) -> Iterator[Trend]:
+    def quickness(figure: Figure, workload: BenchmarkResult, arm: Arm) -> float | None:
+        result = first_like(case.store, arm, workload)
+        ms = figure.of(result) if result else None
+        return -log(ms) if ms and ms > 0 else None
+
+    for group in by_workload(results(case.store, case.run)):
+        for figure in FIGURES:
+            margin = log(1 + figure.margin(case.thresholds))
+            yield Trend(partial(quickness, figure, group[0]), margin)
+
+
 CHECK = Check(
     question="Are TTFT and inter-token latency no worse than the baseline's, and within their limits?",
     reads=("benchmark", "server", "log"),
@@ -228,4 +250,5 @@ CHECK = Check(
     ],
     merit=lambda store, arm: 0 if timed_results(store, arm) else None,
     comparable=shares_a_workload,
+    trends=_trends,
 )

@@ -3,15 +3,25 @@
 docs/throughput.md gives the whole rule.
 """
 
+from collections.abc import Iterator
+from functools import partial
+from math import log
 from typing import Any
 
-from logscope.analyses.throughput import compare, speeds
+from logscope.analyses.throughput import compare, request_speeds, speeds
 from logscope.analyses.throughput.comparison import BENCHMARK, SpeedComparison
-from logscope.analyses.throughput.results import by_workload, results, shares_a_workload
-from logscope.checks.check import Case, Check
+from logscope.analyses.throughput.results import (
+    BenchmarkResult,
+    by_workload,
+    first_like,
+    results,
+    shares_a_workload,
+)
+from logscope.checks.check import Case, Check, Trend
 from logscope.checks.more_load import more_load
 from logscope.checks.verdict import Outcome, ReasonCode, Verdict
 from logscope.prose import command
+from logscope.runs.catalog import Arm
 from logscope.sentences.throughput import change_sentence
 
 _MOST_OTHERS = 3
@@ -206,6 +216,24 @@ def _numbers(main: SpeedComparison, margin: float) -> dict[str, Any]:
     }
 
 
+def _trends(case: Case) -> Iterator[Trend]:
+    """Throughput at each workload or, without benchmarks, speed in each band of batch sizes."""
+    margin = -log(1 - case.thresholds.margin)
+
+    def measured(workload: BenchmarkResult, arm: Arm) -> float | None:
+        result = first_like(case.store, arm, workload)
+        return log(result.throughput) if result and result.throughput > 0 else None
+
+    def logged(band: int, arm: Arm) -> float | None:
+        return request_speeds(case.store, arm).get(band)
+
+    if workloads := by_workload(results(case.store, case.run)):
+        yield from (Trend(partial(measured, group[0]), margin) for group in workloads)
+    else:
+        bands = request_speeds(case.store, case.run)
+        yield from (Trend(partial(logged, band), margin, is_rough=True) for band in bands)
+
+
 def _skip(case: Case) -> str | None:
     if not case.baseline:
         return "it needs a baseline"
@@ -224,4 +252,5 @@ CHECK = Check(
     overturned_by=lambda case, verdict, lost: [row for row in lost if row.record == "benchmark"],
     merit=lambda store, arm: 0 if speeds(store, arm) else None,
     comparable=shares_a_workload,
+    trends=_trends,
 )
