@@ -4,8 +4,6 @@ import inspect
 from collections.abc import Iterator
 from pathlib import Path
 
-import typer
-
 from logscope.checks import rules
 from logscope.checks.each_trace import Gap
 from logscope.checks.verdict import CommonReason, Outcome
@@ -44,7 +42,7 @@ _COMMON = {
 
 def commands(group=None, above: str = "") -> Iterator[tuple[str, object]]:
     """Every command, by the words that call it."""
-    group = group or typer.main.get_command(build())
+    group = group or build()
     for name, command in sorted(group.commands.items()):
         if hasattr(command, "commands"):
             yield from commands(command, f"{above}{name} ")
@@ -99,8 +97,7 @@ def _reasons() -> list[str]:
 
 def _spelled(parameter) -> str:
     if not parameter.opts[0].startswith("-"):
-        repeats = parameter.type_descriptor.is_list and "." not in parameter.metavar
-        return parameter.metavar + "..." * repeats
+        return parameter.metavar.replace("[", "").replace("]", "")
     return " ".join(filter(None, (", ".join(parameter.opts), parameter.metavar)))
 
 

@@ -55,8 +55,8 @@ def command_line() -> Iterator[str]:
             for spelling in flags or [parameter.metavar.strip("[.]").split()[0]]:
                 yield f"command {name} {spelling}"
             lead = f"command {name} {(flags or [spelling])[0]}"
-            yield from (f"{lead} {choice}" for choice in parameter.type_descriptor.choices or ())
-            if parameter.type_descriptor.is_list:
+            yield from (f"{lead} {choice}" for choice in getattr(parameter.type, "choices", ()))
+            if parameter.multiple or parameter.nargs == -1:
                 yield f"{lead} repeats"
             if not (flags or parameter.required):
                 yield f"{lead} optional"

@@ -5,21 +5,26 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
+import click
 
 from logscope import __version__
 from logscope.cli import commands
 from logscope.cli.analyses import command_of
-from logscope.cli.bundles import unbundled
 from logscope.cli.listing import Listed
 from logscope.cli.options import ANALYSE
 from logscope.cli.output import warn
+from logscope.cli.parameters import Subcommands, as_command
 from logscope.errors import LogscopeError, debugging
 from logscope.prose import command
 from logscope.review.registry import ANALYSES, PATHS
 
+_HELP = """Find out why an LLM inference server hung, returned garbage or slowed down, and prove the fix.
+
+Start with `logscope demo`, or `logscope ingest ./logs`.
+
+Exit codes: 0 done or PASS, 1 FAIL, 2 bad usage or unusable input, 3 INCONCLUSIVE.
+"""
 _USAGE_ERROR = 2
 _ASK_THE_STORE = ("report", "verify", *(k for k, v in ANALYSES.items() if PATHS not in v.options))
 
@@ -28,45 +33,24 @@ def _command_names() -> list[str]:
     return [*(module.name for module in pkgutil.iter_modules(commands.__path__)), *ANALYSES]
 
 
-def build(only: str | None = None) -> typer.Typer:
-    """A module gives a function `command`, or a Typer `group`, and its `PANEL` of the help."""
-    app = typer.Typer(
-        cls=Listed,
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,  # drawing the help with rich would double its time
+def build(only: str | None = None) -> click.Group:
+    """A module gives its `PANEL` of the help, and `command`: a function, or its `Subcommands`."""
+    app = Listed("logscope", _HELP)
+    click.version_option(__version__, message="logscope %(version)s", help="Print the version.")(
+        app
     )
-    app.callback()(_root)
     for name in [only] if only else _command_names():
         if name in ANALYSES:
-            app.command(name, rich_help_panel=ANALYSE)(unbundled(command_of(name)))
-            continue
-        module = importlib.import_module(f"{commands.__name__}.{name}")
-        if group := getattr(module, "group", None):
-            app.add_typer(group, name=name, cls=Listed, rich_help_panel=module.PANEL)
+            declared, app.panels[name] = command_of(name), ANALYSE
         else:
-            app.command(name, rich_help_panel=module.PANEL)(unbundled(module.command))
+            module = importlib.import_module(f"{commands.__name__}.{name}")
+            declared, app.panels[name] = module.command, module.PANEL
+        if isinstance(declared, Subcommands):
+            app.add_command(group := Listed(name, declared.help))
+            group.commands = {str(one.name): one for one in declared.commands}
+        else:
+            app.add_command(as_command(declared, name))
     return app
-
-
-def _version(asked: bool) -> None:
-    if asked:
-        print(f"logscope {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Find out why an LLM inference server hung, returned garbage or slowed down, and prove the fix.
-
-    Start with `logscope demo`, or `logscope ingest ./logs`.
-
-    Exit codes: 0 done or PASS, 1 FAIL, 2 bad usage or unusable input, 3 INCONCLUSIVE.
-    """
 
 
 def _point_to_ingest(words: Sequence[str]) -> None:

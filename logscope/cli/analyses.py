@@ -5,11 +5,11 @@ from dataclasses import asdict, make_dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from logscope.cli.options import Reading, RunsOption, TableFormat, TableFormatOption
 from logscope.cli.output import show_answer, show_rows, warn
-from logscope.review.registry import ANALYSES, PATHS, Option, presentation
+from logscope.cli.parameters import Argument, Option
+from logscope.review import registry
+from logscope.review.registry import ANALYSES, PATHS, presentation
 
 if TYPE_CHECKING:
     from logscope.render.blocks import Block
@@ -34,8 +34,8 @@ def command_of(name: str) -> Callable[..., None]:
     return command
 
 
-def _parameter(option: Option) -> tuple[str, object, None]:
-    declare = typer.Argument if option.positional else typer.Option
+def _parameter(option: registry.Option) -> tuple[str, object, None]:
+    declare = Argument if option.positional else Option
     declared = declare(metavar=option.metavar, help=option.help)
     return option.name, Annotated[option.kind | None, declared], None
 

@@ -1,20 +1,22 @@
 """The list of commands in the help."""
 
-from typing import Any
-
-from typer.core import TyperGroup
+import click
 
 from logscope.cli.options import PANELS
 
 
-class Listed(TyperGroup):
-    """By panel, each with the whole of its first sentence. typer's plain help cuts that short."""
+class Listed(click.Group):
+    """By panel, each with the whole of its first sentence. click's own help cuts that short."""
 
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
+    def __init__(self, name: str, help: str) -> None:
+        super().__init__(name, help=help)
+        self.panels: dict[str, str] = {}  # by command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         panels: dict[str, list[tuple[str, str]]] = {panel: [] for panel in (*PANELS, "Commands")}
         for name, command in sorted(self.commands.items()):
-            panel = getattr(command, "rich_help_panel", None) or "Commands"
-            panels[panel].append((name, command.get_short_help_str(limit=200)))
+            row = name, command.get_short_help_str(limit=200)
+            panels[self.panels.get(name, "Commands")].append(row)
         for panel, rows in panels.items():
             if rows:
                 with formatter.section(panel):

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
-import typer
-
 from logscope.cli.output import warn
+from logscope.cli.parameters import Option
 from logscope.errors import LogscopeError
 from logscope.store.window import Window, window
 
@@ -35,26 +34,22 @@ class TableFormat(StrEnum):
 
 StoreOption = Annotated[
     str | None,
-    typer.Option(
-        "--store", metavar="DIR", help="The store. Default: $LOGSCOPE_STORE, else ./.logscope."
-    ),
+    Option("--store", metavar="DIR", help="The store. Default: $LOGSCOPE_STORE, else ./.logscope."),
 ]
-FORMAT = typer.Option("--format", case_sensitive=False, help="How to print the answer.")
+FORMAT = Option("--format", help="How to print the answer.")
 FormatOption = Annotated[Format, FORMAT]
 TableFormatOption = Annotated[TableFormat, FORMAT]
 RunsOption = Annotated[
     list[str] | None,
-    typer.Option(
-        "--run", metavar="NAME", help="Only this run, NAME@2 or pattern. May be repeated."
-    ),
+    Option("--run", metavar="NAME", help="Only this run, NAME@2 or pattern. May be repeated."),
 ]
 StallOption = Annotated[
     float,
-    typer.Option(metavar="SECONDS", help="Pending work that is still for this long has stalled."),
+    Option(metavar="SECONDS", help="Pending work that is still for this long has stalled."),
 ]
 UrlOption = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--url", metavar="URL", help="The server's address. Default: the port that it listens on."
     ),
 ]
@@ -72,9 +67,9 @@ class Reading:
 
     since: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="Only from this time on, as the logs print it."),
+        Option(metavar="TIME", help="Only from this time on, as the logs print it."),
     ] = None
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Only before this time.")] = None
+    until: Annotated[str | None, Option(metavar="TIME", help="Only before this time.")] = None
     store: StoreOption = None
 
     @property

@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import (
     COLLECT,
     Format,
@@ -15,6 +13,7 @@ from logscope.cli.options import (
     check_positive,
 )
 from logscope.cli.output import show_answer
+from logscope.cli.parameters import Option
 from logscope.errors import LogscopeError
 from logscope.prose import command as shell
 from logscope.render import blocks as b
@@ -27,35 +26,33 @@ _NODE_LIMIT_S = 300  # beyond the time for which it watches
 def command(
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="A new folder. Default: ./collect-TIME."
-        ),
+        Option("--output", "-o", metavar="DIR", help="A new folder. Default: ./collect-TIME."),
     ] = None,
     ssh: Annotated[
         list[str] | None,
-        typer.Option(metavar="HOST", help="A node, or several with commas. May be repeated."),
+        Option(metavar="HOST", help="A node, or several with commas. May be repeated."),
     ] = None,
     ssh_option: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="For ssh's -o, such as Port=2222. May be repeated."),
+        Option(metavar="KEY=VALUE", help="For ssh's -o, such as Port=2222. May be repeated."),
     ] = None,
     kubectl: Annotated[
-        str | None, typer.Option(metavar="SELECTOR", help="The pods with these labels.")
+        str | None, Option(metavar="SELECTOR", help="The pods with these labels.")
     ] = None,
     namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Of the pods.")
+        str | None, Option("--namespace", "-n", metavar="NAME", help="Of the pods.")
     ] = None,
-    context: Annotated[str | None, typer.Option(metavar="NAME", help="Of kubectl.")] = None,
+    context: Annotated[str | None, Option(metavar="NAME", help="Of kubectl.")] = None,
     container: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the one that has the GPUs.")
+        str | None, Option(metavar="NAME", help="Default: the one that has the GPUs.")
     ] = None,
     pid: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The server's first process. Default: any server."),
+        Option(metavar="N", help="The server's first process. Default: any server."),
     ] = None,
     log: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="The log on the node. Default: where the output goes."),
+        Option(metavar="FILE", help="The log on the node. Default: where the output goes."),
     ] = None,
     url: UrlOption = None,
     stall: StallOption = 30,

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-import typer
+import click
 
 from logscope.cli.options import SHOW, StoreOption
+from logscope.cli.parameters import Option
 
 PANEL = SHOW
 
@@ -13,11 +14,15 @@ def command(
     store: StoreOption = None,
     address: Annotated[
         str,
-        typer.Option(metavar="HOST", help="Where to listen. The dashboard has no login."),
+        Option(metavar="HOST", help="Where to listen. The dashboard has no login."),
     ] = "127.0.0.1",
     port: Annotated[
         int | None,
-        typer.Option(min=1, max=65535, metavar="N", help="Default: the first free one from 8501."),
+        Option(
+            type=click.IntRange(1, 65535),
+            metavar="N",
+            help="Default: the first free one from 8501.",
+        ),
     ] = None,
 ) -> None:
     """Review the store in a browser: the first fault, the verdicts, and the lines behind them.

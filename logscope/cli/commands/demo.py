@@ -5,9 +5,8 @@ import shlex
 from contextlib import suppress
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import SHOW
+from logscope.cli.parameters import Option
 from logscope.prose import command as shell
 from logscope.render import blocks as b
 from logscope.render.terminal import show
@@ -20,7 +19,7 @@ _STORE = ".logscope-demo"
 
 def command(
     store: Annotated[
-        str | None, typer.Option(metavar="DIR", help=f"Default: $LOGSCOPE_STORE, else ./{_STORE}.")
+        str | None, Option(metavar="DIR", help=f"Default: $LOGSCOPE_STORE, else ./{_STORE}.")
     ] = None,
 ) -> None:
     """Ingest the packaged sample incidents, and walk through them.

@@ -1,12 +1,12 @@
 """`logscope diagnose`."""
 
+import sys
 from functools import partial
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import ANALYSE, Format, FormatOption, Reading, RunsOption
 from logscope.cli.output import show_answer
+from logscope.cli.parameters import Argument, Option
 from logscope.review.registry import PATHS
 
 PANEL = ANALYSE
@@ -14,14 +14,14 @@ PANEL = ANALYSE
 
 def command(
     *,
-    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH", help=PATHS.help)] = None,
+    paths: Annotated[list[str] | None, Argument(metavar="PATH", help=PATHS.help)] = None,
     run: RunsOption = None,
     signatures: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="A TOML file of your own signatures. May be repeated."),
+        Option(metavar="FILE", help="A TOML file of your own signatures. May be repeated."),
     ] = None,
     exit_code: Annotated[
-        bool, typer.Option("--exit-code", help="Exit with 1 if there is an incident.")
+        bool, Option("--exit-code", help="Exit with 1 if there is an incident.")
     ] = False,
     reading: Reading,
     format: FormatOption = Format.TABLE,
@@ -40,4 +40,4 @@ def command(
         found = reading.ask(lambda store: diagnose(store, runs, files))
     show_answer(format, records(found), blocks(found))
     if exit_code and any(diagnosis.incidents for diagnosis in found):
-        raise typer.Exit(1)
+        sys.exit(1)

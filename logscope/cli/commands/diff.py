@@ -2,18 +2,17 @@
 
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import ANALYSE, StoreOption, TableFormat, TableFormatOption
 from logscope.cli.output import show_rows
+from logscope.cli.parameters import Argument
 
 PANEL = ANALYSE
 _MOST_ONE_SIDED = 12
 
 
 def command(
-    a: Annotated[str, typer.Argument(metavar="A", help="A run, or NAME@1.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    a: Annotated[str, Argument(metavar="A", help="A run, or NAME@1.")],
+    b: Annotated[str, Argument(metavar="B", help="Another.")],
     store: StoreOption = None,
     format: TableFormatOption = TableFormat.TABLE,
 ) -> None:

@@ -8,10 +8,9 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from logscope.cli.options import COLLECT, Format, FormatOption, StoreOption
 from logscope.cli.output import show_answer, warn
+from logscope.cli.parameters import Argument, Option
 from logscope.errors import LogscopeError
 from logscope.render.blocks import Answer
 from logscope.wording import count
@@ -25,36 +24,32 @@ PANEL = COLLECT
 def command(
     paths: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="PATH...", help="Files, folders, archives or s3:// addresses; - is stdin."
-        ),
+        Argument(metavar="PATH", help="Files, folders, archives or s3:// addresses; - is stdin."),
     ] = None,
     run: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Put these files in one run of this name.")
+        str | None, Option(metavar="NAME", help="Put these files in one run of this name.")
     ] = None,
     settings: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             "--set",
             metavar="KEY=VALUE",
             help="A setting that the logs do not show. May be repeated.",
         ),
     ] = None,
     follow: Annotated[
-        bool, typer.Option("--follow", help="Keep reading as the files grow, until Ctrl-C.")
+        bool, Option("--follow", help="Keep reading as the files grow, until Ctrl-C.")
     ] = False,
     cluster: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="local|ADDRESS", help="Parse on Dask workers: new local ones, or a scheduler's."
         ),
     ] = None,
     reparse: Annotated[
-        bool, typer.Option("--reparse", help="Parse what is stored again, and mend any damage.")
+        bool, Option("--reparse", help="Parse what is stored again, and mend any damage.")
     ] = False,
-    check: Annotated[
-        bool, typer.Option("--check", help="Verify every stored file's checksum.")
-    ] = False,
+    check: Annotated[bool, Option("--check", help="Verify every stored file's checksum.")] = False,
     store: StoreOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:

@@ -6,71 +6,63 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import COLLECT, Format, FormatOption
 from logscope.cli.output import show_answer
+from logscope.cli.parameters import Argument, Option, Subcommands, as_command
 from logscope.errors import LogscopeError
 from logscope.prose import command as shell
 from logscope.render import blocks as b
 
 PANEL = COLLECT
 UNFINISHED = 2
-group = typer.Typer(
-    no_args_is_help=True,
-    help="Make the evidence that logs lack. Each probe writes a run folder for `ingest`.",
-)
 OutputOption = Annotated[
     Path | None,
-    typer.Option(
+    Option(
         "--output", "-o", metavar="DIR", help="The run folder. Default: ./probe-NAME-DATE-TIME."
     ),
 ]
 
 
-@group.command()
 def server(
-    url: Annotated[str, typer.Argument(metavar="URL", help="An OpenAI-compatible server.")],
+    url: Annotated[str, Argument(metavar="URL", help="An OpenAI-compatible server.")],
     model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the one that it serves.")
+        str | None, Option(metavar="NAME", help="Default: the one that it serves.")
     ] = None,
     concurrency: Annotated[
         str | None,
-        typer.Option(
-            metavar="N", help="Conversations at once, or a sweep such as 1,8,32. Default: 32."
-        ),
+        Option(metavar="N", help="Conversations at once, or a sweep such as 1,8,32. Default: 32."),
     ] = None,
     trials: Annotated[
         int | None,
-        typer.Option(
+        Option(
             metavar="N",
             help="Conversations at each concurrency, and no fewer than it. Default: 100.",
         ),
     ] = None,
     minutes: Annotated[
-        float | None, typer.Option(metavar="N", help="Keep the load up for at least this long.")
+        float | None, Option(metavar="N", help="Keep the load up for at least this long.")
     ] = None,
     timeout: Annotated[
         float,
-        typer.Option(metavar="SECONDS", help="A request that is silent this long has stalled."),
+        Option(metavar="SECONDS", help="A request that is silent this long has stalled."),
     ] = 60,
-    seed: Annotated[int, typer.Option(metavar="N", help="Picks the questions.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Picks the questions.")] = 0,
     replay: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             metavar="FILE",
             help="Send these chat requests, as JSON lines, in place of the questions.",
         ),
     ] = None,
     call: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="ROUTE",
             help="POST to this route at intervals; JSON may follow it. Repeat it for a cycle.",
         ),
     ] = None,
     every: Annotated[
-        float, typer.Option(metavar="SECONDS", help="The time between two rounds of --call.")
+        float, Option(metavar="SECONDS", help="The time between two rounds of --call.")
     ] = 120,
     output: OutputOption = None,
     format: FormatOption = Format.TABLE,
@@ -116,7 +108,6 @@ def _progress_bar() -> Iterator[Callable[[str, float], None]]:
         yield lambda stage, done: bar.update(task, description=stage, completed=done)
 
 
-@group.command()
 def streams(output: OutputOption = None, format: FormatOption = Format.TABLE) -> None:
     """Show on this GPU which readers of a cached output need a wait, and what a sync costs.
 
@@ -134,11 +125,10 @@ def streams(output: OutputOption = None, format: FormatOption = Format.TABLE) ->
     _report(format, run, words, [*b.answered(words), table], check)
 
 
-@group.command(context_settings={"allow_interspersed_args": False})
 def graph(
     words: Annotated[
         list[str] | None,
-        typer.Argument(
+        Argument(
             metavar="SCRIPT ARGS",
             help="A PyTorch script and its arguments. Give our options ahead of it.",
         ),
@@ -170,7 +160,7 @@ def graph(
     shown = [block for one in found for block in blocks(one)]
     _report(format, run, said, shown, ("no-races", "--run", name))
     if any(map(unfinished, found)):
-        raise typer.Exit(UNFINISHED)
+        sys.exit(UNFINISHED)
 
 
 def _report(
@@ -179,3 +169,9 @@ def _report(
     step = shell("ingest", run) + " && " + shell("verify", *check)
     document = {"folder": str(run), "findings": findings, "next_step": step}
     show_answer(format, document, [*blocks, b.Fields([("Next", step)])])
+
+
+command = Subcommands(
+    "Make the evidence that logs lack. Each probe writes a run folder for `ingest`.",
+    [as_command(server), as_command(streams), as_command(graph, allow_interspersed_args=False)],
+)

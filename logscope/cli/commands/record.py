@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import COLLECT, StallOption, UrlOption, check_positive
+from logscope.cli.parameters import Argument, Option
 from logscope.errors import LogscopeError
 
 PANEL = COLLECT
@@ -15,17 +14,15 @@ PANEL = COLLECT
 
 def command(
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="-- COMMAND", help="What starts the server.")
+        list[str] | None, Argument(metavar="-- COMMAND", help="What starts the server.")
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="The run folder. Default: ./record-TIME."
-        ),
+        Option("--output", "-o", metavar="DIR", help="The run folder. Default: ./record-TIME."),
     ] = None,
     load: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="COMMAND",
             help="Run this in a shell once the server is ready, and then stop the server. "
             "It gets $LOGSCOPE_URL and $LOGSCOPE_RUN.",
@@ -33,7 +30,7 @@ def command(
     ] = None,
     start_timeout: Annotated[
         float,
-        typer.Option(
+        Option(
             metavar="SECONDS",
             help="With --load, take a snapshot of a server that is not ready by then, "
             "stop it, and exit with 124.",
@@ -42,17 +39,15 @@ def command(
     stall: StallOption = 30,
     interval: Annotated[
         float,
-        typer.Option(
-            metavar="SECONDS", help="The longest time between two scrapes of the metrics."
-        ),
+        Option(metavar="SECONDS", help="The longest time between two scrapes of the metrics."),
     ] = 10,
     max_size: Annotated[
-        float, typer.Option(metavar="MIB", help="Rotate the files to stay within this size.")
+        float, Option(metavar="MIB", help="Rotate the files to stay within this size.")
     ] = 1024,
     url: UrlOption = None,
     print_script: Annotated[
         bool,
-        typer.Option(
+        Option(
             "--print-script", help="Print the recorder as one file, for an image without logscope."
         ),
     ] = False,

@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import COLLECT, Format, FormatOption, StoreOption
 from logscope.cli.output import show_answer, warn
+from logscope.cli.parameters import Argument, Option
 from logscope.errors import LogscopeError
 from logscope.render.blocks import answered
 from logscope.store.window import parse_time
@@ -15,11 +14,9 @@ PANEL = COLLECT
 
 
 def command(
-    runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN]...", help="The runs to remove.")
-    ] = None,
+    runs: Annotated[list[str] | None, Argument(metavar="RUN", help="The runs to remove.")] = None,
     before: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Also all that ended before this.")
+        str | None, Option(metavar="TIME", help="Also all that ended before this.")
     ] = None,
     store: StoreOption = None,
     format: FormatOption = Format.TABLE,

@@ -5,10 +5,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import SHOW, StoreOption
 from logscope.cli.output import warn
+from logscope.cli.parameters import Option
 
 PANEL = SHOW
 
@@ -21,27 +20,27 @@ class ReportFormat(StrEnum):
 def command(
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="FILE", help="Where to write. Default: stdout."),
+        Option("-o", "--output", metavar="FILE", help="Where to write. Default: stdout."),
     ] = None,
     run: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The run, or NAME@2. Default: the newest server."),
+        Option(metavar="NAME", help="The run, or NAME@2. Default: the newest server."),
     ] = None,
     baseline: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: as `verify` picks it.")
+        str | None, Option(metavar="NAME", help="Default: as `verify` picks it.")
     ] = None,
     redact: Annotated[
         bool,
-        typer.Option("--redact", help="Replace hosts, addresses, paths, prompts and responses."),
+        Option("--redact", help="Replace hosts, addresses, paths, prompts and responses."),
     ] = False,
     store: StoreOption = None,
     format: Annotated[
         ReportFormat | None,
-        typer.Option(case_sensitive=False, help="Default: markdown for stdout or *.md, else html."),
+        Option(help="Default: markdown for stdout or *.md, else html."),
     ] = None,
     issue: Annotated[
         bool,
-        typer.Option("--issue", help="Write a redacted bug report for the engine's maintainers."),
+        Option("--issue", help="Write a redacted bug report for the engine's maintainers."),
     ] = False,
 ) -> None:
     """Write the findings, verdicts, charts and evidence as one HTML file, or as Markdown.

@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import ANALYSE, Reading, RunsOption, TableFormat, TableFormatOption
 from logscope.cli.output import show_rows
+from logscope.cli.parameters import Option
 
 PANEL = ANALYSE
 
@@ -15,11 +14,11 @@ def command(
     run: RunsOption = None,
     job: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Only this job's runs. May be repeated."),
+        Option(metavar="NAME", help="Only this job's runs. May be repeated."),
     ] = None,
     outcome: Annotated[
         list[str] | None,
-        typer.Option(metavar="WORD", help="Only this outcome, such as crashed. May be repeated."),
+        Option(metavar="WORD", help="Only this outcome, such as crashed. May be repeated."),
     ] = None,
     reading: Reading,
     format: TableFormatOption = TableFormat.TABLE,

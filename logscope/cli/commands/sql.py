@@ -2,19 +2,16 @@
 
 from typing import Annotated
 
-import typer
-
 from logscope.cli.options import ANALYSE, Reading, TableFormat, TableFormatOption
 from logscope.cli.output import show_rows
+from logscope.cli.parameters import Argument
 
 PANEL = ANALYSE
 
 
 def command(
     *,
-    query: Annotated[
-        str, typer.Argument(metavar="QUERY", help="One DuckDB query. Try: SHOW TABLES")
-    ],
+    query: Annotated[str, Argument(metavar="QUERY", help="One DuckDB query. Try: SHOW TABLES")],
     reading: Reading,
     format: TableFormatOption = TableFormat.TABLE,
 ) -> None:

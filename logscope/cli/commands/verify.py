@@ -1,13 +1,13 @@
 """`logscope verify`."""
 
+import sys
 from dataclasses import Field, asdict, fields, make_dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
-import typer
-
 from logscope.cli.options import FORMAT, JUDGE, Reading
 from logscope.cli.output import show_answer, warn
+from logscope.cli.parameters import Argument, Option
 from logscope.thresholds import Thresholds
 
 PANEL = JUDGE
@@ -23,7 +23,7 @@ class VerdictFormat(StrEnum):
 def _flag(threshold: Field[Any]) -> tuple[str, object, None]:
     """None if it is not given, so that logscope.toml can speak."""
     default = "" if threshold.default is None else f" Default: {threshold.default:g}."
-    option = typer.Option(metavar="N", help=threshold.metadata["help"] + default)
+    option = Option(metavar="N", help=threshold.metadata["help"] + default)
     return threshold.name, Annotated[threshold.metadata["type"] | None, option], None
 
 
@@ -34,25 +34,25 @@ def command(
     *,
     checks: Annotated[
         list[str] | None,
-        typer.Argument(metavar="CHECK", help="Such as capture-preserved. Default: all that apply."),
+        Argument(metavar="CHECK", help="Such as capture-preserved. Default: all that apply."),
     ] = None,
     run: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="NAME",
             help="The run to judge, or NAME@2. Default: the newest. May be repeated.",
         ),
     ] = None,
     baseline: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="NAME",
             help="What to compare it with. Default: run.toml's, else an earlier run. May be repeated.",
         ),
     ] = None,
     config: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="FILE", help="Checks and thresholds. Default: ./logscope.toml, if there is one."
         ),
     ] = None,
@@ -76,4 +76,4 @@ def command(
         show_answer(format, [one.to_dict() for one in verdicts], render.blocks(verdicts, skipped))
     if format == VerdictFormat.JSON and skipped:
         warn(f"Skipped: {render.skip_list(skipped)}")
-    raise typer.Exit(exit_code(verdicts))
+    sys.exit(exit_code(verdicts))
