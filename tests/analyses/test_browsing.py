@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 
 import logscope
-from logscope.analyses.browsing import merged
+from logscope.analyses.browsing import merged, typed_times
 from logscope.analyses.browsing.excerpts import excerpts
 from logscope.analyses.timeline import BUCKETS, timeline
 from logscope.evidence import Evidence
@@ -60,6 +60,66 @@ def test_pages_add_up_to_the_plain_query(grown, wanted, condition, backward):
         if not (cursor := page.earlier if backward else page.later):
             break
     assert expected and [line.text for line in found] == expected
+
+
+def shown(found, **wanted):
+    return [line.text for line in merged.page(*found, merged.Filter(**wanted)).lines]
+
+
+def test_a_search_sees_through_colour_codes(tmp_path):
+    log = ServerLog().boot().decode([4] * 3)
+    log.lines += [
+        "\x1b[0;36m(Worker pid=7)\x1b[0;0m ERROR a",
+        "#033[1m(Worker pid=7)#033[0m ERROR b",
+    ]
+    log.write(tmp_path / "run/s.log")
+    found = opened(tmp_path)
+    assert shown(found, text="(worker pid=7) error") == log.lines[-2:]
+    assert shown(found, text=log.lines[-2]) == log.lines[-2:-1]
+    assert not shown(found, text="0;36m")
+
+
+def test_a_rank_keeps_the_later_lines_of_its_records_and_no_others(tmp_path):
+    traceback = ["Traceback (most recent call last):", '  File "a.py", line 7, in f', "KeyError: 3"]
+    dump = ["Process 41: scheduler", "", 'Thread 41 (active): "MainThread"', "    step (s.py:70)"]
+    log = ServerLog().boot()
+    start = len(log.lines)
+    log.say("Pyspy dump for PID 41:", rank="TP5").lines.extend(dump[:2])
+    log.write(tmp_path / "run/s.log")
+    opened(tmp_path)  # the dump is ingested in two parts
+    log.lines += dump[2:]
+    log.say(f"Scheduler hit an exception: {traceback[0]}", rank="TP5").lines.extend(traceback[1:])
+    expected = log.lines[start:]
+    for others in (
+        ['INFO:     127.0.0.1:1 - "GET /health"'],
+        traceback,
+        [f"[{log.now:%F %T}] A record of no rank:", "more"],
+    ):
+        expected.append(log.say("A step", rank="TP5").lines[-1])
+        log.lines += others
+    log.say("Pyspy dump for PID 42:", rank="TP6").lines.extend(dump)
+    log.write(tmp_path / "run/s.log")
+    found = opened(tmp_path)
+    assert shown(found, ranks=("TP5",)) == expected
+    assert shown(found, ranks=("TP5",), text="step (") == dump[-1:]
+
+
+@pytest.mark.parametrize(
+    ("typed", "last"),
+    [
+        ("2026-01-05", "2026-01-05 23:59:59.999999"),
+        ("2026-01-05 09", "2026-01-05 09:59:59.999999"),
+        ("2026-01-05T09:36", "2026-01-05 09:36:59.999999"),
+        ("2026-01-05 09:36:07Z", "2026-01-05 09:36:07.999999"),
+        ("2026-01-05 09:36:07,25", "2026-01-05 09:36:07.259999"),
+        ("23:00", "2026-01-05 23:00:59.999999"),
+        ("0:30", "2026-01-06 00:30:59.999999"),
+        ("22:00", "2026-01-05 22:00:59.999999"),
+    ],
+)
+def test_a_typed_time_ends_with_its_last_unit(typed, last):
+    night = datetime(2026, 1, 5, 23, 0, 30), datetime(2026, 1, 6, 1)
+    assert str(typed_times.last_instant(typed_times.dated(typed, *night))) == last
 
 
 def test_the_filters_offer_what_the_run_holds(grown):

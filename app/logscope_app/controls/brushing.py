@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import streamlit as st
 
-from logscope.errors import LogscopeError
+from logscope.analyses.browsing.typed_times import first_instant, last_instant
 from logscope.render.blocks import Chart
 from logscope.render.charts import timeline
 from logscope.render.charts.style import from_millis, specification
@@ -14,17 +14,9 @@ _SHAPE = "%Y-%m-%dT%H:%M:%S"
 
 
 def picked() -> tuple[datetime | None, datetime | None]:
-    """The end takes in its whole second."""
-    start, end = _time("from"), _time("to")
-    return start, end and end.replace(microsecond=999_999)
-
-
-def _time(name: str) -> datetime | None:
-    typed = url.get(name).strip()
-    try:
-        return datetime.fromisoformat(typed).replace(tzinfo=None) if typed else None
-    except ValueError:
-        raise LogscopeError(f"{typed!r} is no time. Write one as 2026-09-30 14:05:00.") from None
+    """The end takes in the whole of its last unit, be that a second or a day."""
+    start, end = url.get("from").strip(), url.get("to").strip()
+    return first_instant(start) if start else None, last_instant(end) if end else None
 
 
 def show(chart: Chart, run: str) -> None:

@@ -6,29 +6,42 @@ from typing import Any
 import streamlit as st
 
 from logscope.analyses.browsing import merged
+from logscope.analyses.browsing.typed_times import dated
 from logscope.errors import LogscopeError
 from logscope.evidence import Evidence
+from logscope.render.blocks import Answer, Tone
 from logscope.review.focus import Focus
 from logscope.review.pages import logs
 from logscope.review.parts import timeline
 from logscope_app import stores, url
-from logscope_app.controls import brushing
+from logscope_app.controls import brushing, scrolling
 from logscope_app.drawing import draw
-
-_MOST_AROUND = 1000
 
 
 def show(focus: Focus) -> None:
     if path := url.get("file"):
-        place = Evidence(path, _number("line", 1))
-        radius = min(_number("around", logs.RADIUS), _MOST_AROUND)
-        draw(stores.blocks(logs.evidence, place, radius))
-        return
+        _evidence(focus, Evidence(path, _number("line", 1)))
+    else:
+        _merged(focus)
+
+
+def _evidence(focus: Focus, place: Evidence) -> None:
+    radius = min(_number("around", logs.RADIUS), logs.MOST_RADIUS)
+    draw(stores.blocks(logs.evidence, place, radius, focus.run))
+    scrolling.reveal("table.code tr:has(mark)", (place, radius))
+
+
+def _merged(focus: Focus) -> None:
+    _date_times(focus)
     opening = st.container()
     _filters(focus)
-    wanted = merged.Filter(
-        tuple(url.get_all("rank")), url.get("kind"), *brushing.picked(), url.get("text")
-    )
+    try:
+        times = brushing.picked()
+    except LogscopeError as error:
+        with opening:
+            draw([Answer(str(error), Tone.UNSURE)])
+        return
+    wanted = merged.Filter(tuple(url.get_all("rank")), url.get("kind"), *times, url.get("text"))
     if chart := stores.ask(timeline.strip, focus):
         brushing.show(chart, focus.run)
     cursor = _cursor(url.get("before") or url.get("after"))
@@ -39,6 +52,18 @@ def show(focus: Focus) -> None:
     _pager(page, "above")
     draw([logs.table(page.lines, wanted.text)])
     _pager(page, "below")
+    if label := st.session_state.pop("paged", None):
+        button = f".st-key-{label}-above button:enabled"
+        scrolling.reveal("table.code tr", (cursor, backward), button)
+
+
+def _date_times(focus: Focus) -> None:
+    """Give a time of day its date in the address, where it then keeps its meaning."""
+    run = stores.ask(lambda store: focus.arm(store).runs[0])
+    typed = {name: url.get(name).strip() for name in ("from", "to")}
+    whole = {name: dated(text, run.first_ts, run.last_ts) for name, text in typed.items()}
+    if whole != typed:
+        url.put(**whole)
 
 
 def _filters(focus: Focus) -> None:
@@ -52,7 +77,7 @@ def _filters(focus: Focus) -> None:
         lambda store: [offer(store, focus.arm(store)) for offer in (merged.ranks, merged.kinds)]
     )
     rank, kind = url.get_all("rank"), url.get("kind")
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, key="filters"):
         st.text_input("Text", placeholder="any", **mirror("text", url.get("text")))
         st.multiselect("Rank", url.offered(ranks, *rank), placeholder="all", **mirror("rank", rank))
         st.selectbox(
@@ -64,7 +89,9 @@ def _filters(focus: Focus) -> None:
         )
         for name in ("from", "to"):
             shown = url.get(name).replace("T", " ")
-            st.text_input(name.title(), placeholder="YYYY-MM-DD hh:mm:ss", **mirror(name, shown))
+            st.text_input(
+                name.title(), placeholder="hh:mm, or with its date", **mirror(name, shown)
+            )
 
 
 def _pager(page: merged.Page, where: str) -> None:
@@ -78,8 +105,13 @@ def _pager(page: merged.Page, where: str) -> None:
     )
     with st.container(horizontal=True):
         for label, possible, change in steps:
-            move = partial(url.put, **{"before": None, "after": None, **change})
+            move = partial(_move, label, change)
             st.button(label, f"{label} {where}", on_click=move, disabled=not possible)
+
+
+def _move(label: str, change: dict[str, str]) -> None:
+    url.put(**{"before": None, "after": None, **change})
+    st.session_state["paged"] = label
 
 
 def _spelled(cursor: merged.Cursor | None) -> str:

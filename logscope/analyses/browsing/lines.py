@@ -7,7 +7,13 @@ from typing import NamedTuple
 from logscope.analyses.browsing import parts
 from logscope.evidence import Evidence
 from logscope.sequences import grouped
+from logscope.store import views
 from logscope.store.snapshot import Snapshot
+from logscope_parsers.reading.colours import COLOUR
+
+# SQL for a line as it is shown. Most have no colour, and `contains` is far faster than a pattern.
+SHOWN_TEXT = f"""CASE WHEN contains(text, chr(27)) OR contains(text, '#033[')
+    THEN regexp_replace(text, {views.literal(COLOUR)}, '', 'g') ELSE text END"""
 
 
 class LogLine(NamedTuple):

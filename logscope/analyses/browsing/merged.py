@@ -4,10 +4,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from logscope.analyses.browsing import parts
-from logscope.analyses.browsing.lines import LogLine, lines_at
+from logscope.analyses.browsing.continuations import with_inherited_ranks
+from logscope.analyses.browsing.lines import SHOWN_TEXT, LogLine, lines_at
 from logscope.runs.catalog import Arm
 from logscope.store import views
 from logscope.store.snapshot import Snapshot
+from logscope_parsers.reading.colours import uncoloured
 
 PAGE = 200
 ANY_EVENT = "any event"
@@ -22,7 +24,7 @@ class Filter(NamedTuple):
     kind: str = ""  # one of `kinds`
     start: datetime | None = None
     end: datetime | None = None
-    text: str = ""  # in any letter case
+    text: str = ""  # in any letter case, and through colour codes
 
 
 class Cursor(NamedTuple):
@@ -105,13 +107,18 @@ def _nearest(
             batch = len(unread)
         files, unread = [file for _, file in unread[:batch]], unread[batch:]
         if files:
+            if table == "lines" and wanted.ranks:  # a record may have begun in the file before
+                files += parts.preceding(store, table, files)
+                relation = with_inherited_ranks(parts.view(reader, table, files))
+            else:
+                relation = parts.view(reader, table, files)
             rows = reader.select(
                 Cursor,
                 f"""SELECT DISTINCT coalesce(epoch_us(ts), 0) AS at_us, source_id, pos
-                    FROM {parts.view(reader, table, files)} WHERE {" AND ".join(terms)}
+                    FROM {relation} WHERE {" AND ".join(terms)}
                     ORDER BY ALL {"DESC" if backward else "ASC"} LIMIT {most}""",
             )
-            found = sorted([*found, *rows], reverse=backward)[:most]
+            found = sorted({*found, *rows}, reverse=backward)[:most]
         batch *= 4
     return found
 
@@ -124,7 +131,7 @@ def _terms(arm: Arm, wanted: Filter, table: str) -> list[str]:
     if table == "events" and wanted.kind != ANY_EVENT:
         terms.append(f"kind = {_text(wanted.kind)}")
     if wanted.text:
-        holds = f"contains(lower(text), lower({_text(wanted.text)}))"
+        holds = f"contains(lower({SHOWN_TEXT}), lower({_text(uncoloured(wanted.text))}))"
         others = f"(source_id, pos) IN (SELECT (source_id, pos) FROM lines WHERE {holds})"
         terms.append(holds if table == "lines" else others)
     return terms

@@ -49,6 +49,16 @@ def holding(store: Snapshot, places: Iterable[tuple[int, int]]) -> dict[str, lis
     return found
 
 
+def preceding(store: Snapshot, table: str, files: Iterable[str]) -> list[str]:
+    """The files of a table that hold the line just ahead of one of these files' first lines."""
+    return store.column(
+        str,
+        f"""SELECT DISTINCT earlier.path FROM parts earlier JOIN parts later USING (source_id, table_name)
+            WHERE table_name = {views.literal(table)} AND later.first_line = earlier.last_line + 1
+                AND later.path IN ({", ".join(map(views.literal, files))})""",
+    )
+
+
 class _PartLines(NamedTuple):
     table_name: str
     path: str

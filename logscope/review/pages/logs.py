@@ -16,7 +16,7 @@ from logscope_parsers.reading.colours import uncoloured
 
 _LINE_CHARS = 400
 _CITED_CHARS = 20_000
-RADIUS = 12
+RADIUS, MOST_RADIUS = 12, 1000  # lines on each side of a piece of evidence
 # Of a response, all other text may repeat what was said.
 _IMPERSONAL = ("model", "finish_reason", "detector", "damaged", "kind")
 
@@ -31,7 +31,10 @@ def answer(run: str, page: merged.Page, filtered: bool) -> b.Answer:
         (bool(page.earlier), bool(page.later)), "All " if len(page.lines) > 1 else ""
     )
     first, last = page.lines[0].ts, page.lines[-1].ts
-    when = f", from {first:%Y-%m-%d %H:%M:%S} to {last:%H:%M:%S}" if first and last else ""
+    when = ""
+    if first and last:
+        day = "" if first.date() == last.date() else f"{last:%Y-%m-%d} "
+        when = f", from {first:%Y-%m-%d %H:%M:%S} to {day}{last:%H:%M:%S}"
     return b.Answer(f"{lead}{which} of {run}{when}.")
 
 
@@ -43,7 +46,7 @@ def table(
         if line.line_no == cited:
             whole = b.clipped(uncoloured(line.text), most)
             return [*kind, b.Marked(whole or " ") if len(lines) > 1 else whole]
-        return [*kind, *_found(uncoloured(line.text), search)]
+        return [*kind, *_found(uncoloured(line.text), uncoloured(search))]
 
     return b.Table((), [(line.place, text(line)) for line in lines], style=b.Style.CODE)
 
@@ -59,8 +62,12 @@ def _found(text: str, search: str) -> list[b.Inline]:
     return [b.Marked(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
 
 
-def evidence(store: Snapshot, place: Evidence, radius: int = RADIUS) -> Iterator[b.Block]:
+def evidence(
+    store: Snapshot, place: Evidence, radius: int = RADIUS, run: str | None = None
+) -> Iterator[b.Block]:
+    """Of a file that was overwritten, the text of `run` comes first."""
     found = excerpts(store, place, radius)
+    found.sort(key=lambda excerpt: run not in (str(excerpt.run), excerpt.run.run))
     name = b.place_name(place)
     if not found:
         yield b.Answer(f"{name} is not in the store. Ingest that file again.", b.Tone.UNSURE)
@@ -74,9 +81,10 @@ def evidence(store: Snapshot, place: Evidence, radius: int = RADIUS) -> Iterator
         written = f"was logged{who}{when}, in" if who or when else "belongs to"
         said = f"{name} {written} run {excerpt.run}."
         yield b.Heading(said) if len(found) > 1 else b.Answer(said)
-        if excerpt.lines:
-            yield b.Paragraph(_ways_on(place, excerpt, line, radius))
-        yield from quoted(excerpt, place)
+        ways_on = [b.Paragraph(_ways_on(place, excerpt, line, radius))] if excerpt.lines else []
+        yield from (*ways_on, *quoted(excerpt, place))
+        if len(excerpt.lines) > 2 * RADIUS + 1:
+            yield from ways_on
 
 
 def quoted(excerpt: Excerpt, place: Evidence, most: int = _CITED_CHARS) -> Iterator[b.Block]:
@@ -101,7 +109,8 @@ def _fields(record: TableRow, most: int) -> list[b.Inline]:
 
 def _ways_on(place: Evidence, excerpt: Excerpt, line: LogLine | None, radius: int) -> b.Words:
     here = {"file": place.path, "line": str(place.line_no), "around": str(radius * 4)}
-    links = [b.Link("More lines", here)] if len(excerpt.lines) < excerpt.length else []
+    has_more = len(excerpt.lines) < excerpt.length and radius < MOST_RADIUS
+    links = [b.Link("More lines", here)] if has_more else []
     if line and line.ts:
         start = f"{line.ts - timedelta(seconds=2):%Y-%m-%dT%H:%M:%S}"
         links.append(b.Link("All ranks at this time", {"run": str(excerpt.run), "from": start}))
