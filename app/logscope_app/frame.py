@@ -15,6 +15,7 @@ from logscope_app import navigation, stores, url
 from logscope_app.controls import adding, sharing
 from logscope_app.drawing import draw
 from logscope_app.navigation import PAGES
+from logscope_app.renames import follow_renames
 
 _POLL_S = 3
 
@@ -33,6 +34,7 @@ def _view() -> None:
     if not names:
         adding.welcome()
         return
+    follow_renames()
     page = url.get("page").lower() or "overview"
     try:
         focus = stores.ask(choose, url.get("run"), url.get("baseline") or None)
