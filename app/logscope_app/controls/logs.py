@@ -53,8 +53,9 @@ def _merged(focus: Focus) -> None:
     draw([logs.table(page.lines, wanted.text)])
     _pager(page, "below")
     if label := st.session_state.pop("paged", None):
-        button = f".st-key-{label}-above button:enabled"
-        scrolling.reveal("table.code tr", (cursor, backward), button)
+        # At either end, the button that was pressed is disabled, and the way back takes its place.
+        label = "Later" if not page.earlier else "Earlier" if not page.later else label
+        scrolling.reveal("table.code tr", (cursor, backward), f".st-key-{label}-above button")
 
 
 def _date_times(focus: Focus) -> None:
@@ -77,7 +78,7 @@ def _filters(focus: Focus) -> None:
         lambda store: [offer(store, focus.arm(store)) for offer in (merged.ranks, merged.kinds)]
     )
     rank, kind = url.get_all("rank"), url.get("kind")
-    with st.container(horizontal=True, key="filters"):
+    with st.container(horizontal=True):
         st.text_input("Text", placeholder="any", **mirror("text", url.get("text")))
         st.multiselect("Rank", url.offered(ranks, *rank), placeholder="all", **mirror("rank", rank))
         st.selectbox(
@@ -89,9 +90,7 @@ def _filters(focus: Focus) -> None:
         )
         for name in ("from", "to"):
             shown = url.get(name).replace("T", " ")
-            st.text_input(
-                name.title(), placeholder="hh:mm, or with its date", **mirror(name, shown)
-            )
+            st.text_input(name.title(), placeholder="[date] hh:mm", **mirror(name, shown))
 
 
 def _pager(page: merged.Page, where: str) -> None:
