@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from logscope import __version__
 from logscope.errors import LogscopeError, debugging, missing_extra
 from logscope.ingestion import reading, workers
+from logscope.ingestion.processes import usable_cores
 from logscope.ingestion.reading import Failures, OnProgress, ParseTask
 from logscope.ingestion.remote import RemoteDocument
 from logscope.store.parts import PartWriter
@@ -151,7 +152,7 @@ def connect(address: str) -> Iterator[Cluster]:
         if address == "local":
             target = stack.enter_context(
                 LocalCluster(
-                    n_workers=reading.usable_cores(),
+                    n_workers=usable_cores(),
                     threads_per_worker=1,
                     processes=True,
                     host="127.0.0.1",

@@ -1,7 +1,6 @@
 """One ingest, from paths to a commit."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +11,8 @@ from logscope.ingestion.copies import adopt_uploads, placed
 from logscope.ingestion.identity import plan
 from logscope.ingestion.inputs import Input, find_inputs
 from logscope.ingestion.links import at_stored_paths
-from logscope.ingestion.reading import read_locally
+from logscope.ingestion.processes import ProcessPool
+from logscope.ingestion.reading import TaskReader, read_on_pool
 from logscope.ingestion.regroup import commit, read_overrides, read_sources, regroup
 from logscope.ingestion.remote import find_remote
 from logscope.ingestion.source_updates import InputOutcome, SourceUpdater
@@ -101,7 +101,7 @@ def _write(
             transaction, listing._replace(found=found), config, progress, workers, bookmarks
         )
 
-    with connect(cluster) if cluster else nullcontext() as workers:
+    with connect(cluster) if cluster else ProcessPool() as workers:
         return write(folder, attempt, progress.waiting)
 
 
@@ -116,7 +116,7 @@ def ingest_listing(
     listing: Listing,
     config: Mapping[str, str],
     progress: IngestProgress,
-    workers: Cluster | None,
+    workers: Cluster | ProcessPool,
     bookmarks: Bookmarks | None,
 ) -> IngestSummary:
     stored, old_overrides = read_sources(transaction), read_overrides(transaction)
@@ -125,8 +125,7 @@ def ingest_listing(
     work = plan(listing.found, stored, bookmarks.continues if bookmarks else None)
     progress.start(sum(pending.input.size for pending in work.to_parse))
     updater = SourceUpdater(transaction, stored)
-    reader = workers or bookmarks
-    updater.take(work.to_parse, reader.read if reader else read_locally, progress.advance)
+    updater.take(work.to_parse, _reader(workers, bookmarks), progress.advance)
     for item, source in work.unchanged:
         updater.keep(source, item.root)
 
@@ -155,9 +154,15 @@ def ingest_listing(
             overrides,
             grouping,
             updater.changed,
-            workers.map if workers else map,
+            workers.map,
         )
     return summary
+
+
+def _reader(workers: Cluster | ProcessPool, bookmarks: Bookmarks | None) -> TaskReader:
+    if isinstance(workers, Cluster):
+        return workers.read
+    return bookmarks.read if bookmarks else partial(read_on_pool, workers)
 
 
 def _updated_overrides(

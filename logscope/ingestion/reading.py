@@ -1,20 +1,20 @@
-"""Parses inputs into parts in this process, with a bounded number of pieces in memory."""
+"""Parses inputs into parts on this machine, with a bounded number of pieces in memory."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from logscope.errors import debugging
 from logscope.ingestion.documents import parse_document
 from logscope.ingestion.identity import PrefixDigests
 from logscope.ingestion.inputs import StreamBuffer
+from logscope.ingestion.processes import ProcessPool, map_on_threads
 from logscope.runs.grouping.records import Source
 from logscope.store.files import Facts
 from logscope.store.folder import ConcurrentChange
-from logscope.store.parts import PartWriter
+from logscope.store.parts import PartWriter, Prepared, prepare
+from logscope.store.refold import Map
 from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
 from logscope_parsers.reading.pieces import PIECE_BYTES, Cutter, Piece
@@ -25,7 +25,6 @@ from logscope_parsers.wrappers import read_text
 T = TypeVar("T")
 OnProgress = Callable[[int], None]
 Failures = dict[int, str]  # per source, why a piece of it could not be parsed
-_MAX_THREADS = 8
 
 
 @dataclass
@@ -94,12 +93,12 @@ def read_locally(
     tasks: list[ParseTask],
     sink: PartWriter,
     advance: OnProgress,
-    threads: int | None = None,
+    apply: Map = map_on_threads,
     cut_log: Callable[[ParseTask, Cutter], Iterator[Piece]] = cut,
 ) -> None:
     logs = [task for task in tasks if task.source.kind == "log"]
     pieces = (piece for task in logs for piece in cut_log(task, Cutter(task.source.source_id)))
-    failures = parse_logs(pieces, sink, advance, threads)
+    failures = parse_logs(pieces, sink, advance, apply)
     for task in tasks:
         if task.source.kind != "log":
             parse_document(task.document, task.source, sink)
@@ -107,27 +106,40 @@ def read_locally(
     record_failures([task.source for task in logs], failures)
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def read_on_pool(
+    pool: ProcessPool, tasks: list[ParseTask], sink: PartWriter, advance: OnProgress
+) -> None:
+    """A stream or a compressed log shows its size only as it is read."""
+    read = 0
+
+    def count(amount: int) -> None:
+        nonlocal read
+        read += amount
+        pool.expect(read)
+        advance(amount)
+
+    pool.expect(sum(task.source.size for task in tasks if task.source.kind == "log"))
+    read_locally(tasks, sink, count, pool.map)
+
+
+class _Parsed(NamedTuple):
+    facts: list[tuple[str, Prepared]]
+    failures: Failures
 
 
 def parse_logs(
-    pieces: Iterable[Piece], sink: PartWriter, advance: OnProgress, threads: int | None = None
+    pieces: Iterable[Piece], sink: PartWriter, advance: OnProgress, apply: Map = map_on_threads
 ) -> Failures:
-    """Parse pieces on threads, which suffice since polars and pyarrow release the GIL."""
-    threads = threads or min(usable_cores(), _MAX_THREADS)
-    failures: Failures = {}
-    pending: deque[Future[Failures]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    """Parse pieces through `apply`. Other threads write the files, so no core waits for a disk."""
+
+    def frames() -> Iterator[list[Piece]]:
         # A frame has a fixed cost, so small files share one.
         for batch in batches(pieces, lambda piece: len(piece.data), PIECE_BYTES):
-            pending.append(pool.submit(_parse, batch, sink))
+            yield batch
             advance(sum(len(piece.data) for piece in batch))
-            if len(pending) > threads:
-                failures |= pending.popleft().result()
-        for future in pending:
-            failures |= future.result()
-    return failures
+
+    written = map_on_threads(partial(_write, sink), apply(_parse, frames()))
+    return {source_id: why for failures in written for source_id, why in failures.items()}
 
 
 def batches(items: Iterable[T], size: Callable[[T], int], limit: int) -> Iterator[list[T]]:
@@ -147,17 +159,24 @@ def batches(items: Iterable[T], size: Callable[[T], int], limit: int) -> Iterato
         yield batch
 
 
-def _parse(batch: list[Piece], sink: PartWriter) -> Failures:
+def _parse(batch: list[Piece]) -> _Parsed:
     try:
         tables = parse_pieces(batch)
     except Exception as error:  # a parser's fault must not cost the other files
         if debugging():
             raise
         if len(batch) > 1:
-            return {s: why for piece in batch for s, why in _parse([piece], sink).items()}
+            singly = [_parse([piece]) for piece in batch]
+            failures = {source_id: why for one in singly for source_id, why in one.failures.items()}
+            return _Parsed([facts for one in singly for facts in one.facts], failures)
         [piece] = batch
         lines = f"lines {piece.first_line} to {piece.first_line + piece.lines - 1}"
-        return {piece.source_id: f"{lines} could not be parsed ({type(error).__name__})"}
-    for name, frame in tables.items():
-        sink.add(name, frame)
-    return {}
+        why = f"{lines} could not be parsed ({type(error).__name__})"
+        return _Parsed([], {piece.source_id: why})
+    return _Parsed([(name, prepare(name, frame)) for name, frame in tables.items()], {})
+
+
+def _write(sink: PartWriter, parsed: _Parsed) -> Failures:
+    for name, facts in parsed.facts:
+        sink.add_prepared(name, facts)
+    return parsed.failures

@@ -74,7 +74,7 @@ def _finished(
 def read(tasks: list[ParseTask], store: str) -> WorkerResult:
     tasks = [replace(task, source=replace(task.source)) for task in tasks]  # a retry starts afresh
     sink = PartWriter(open_folder(store))
-    reading.read_locally(tasks, sink, lambda amount: None, threads=1)
+    reading.read_locally(tasks, sink, lambda amount: None, apply=map)
     return _finished(sink, [t.source for t in tasks], {}, sum(t.source.size for t in tasks))
 
 
@@ -126,7 +126,7 @@ def parse_located(document: Document, locations: list[PieceLocation], store: str
 
     sink = PartWriter(open_folder(store))
     try:
-        failures = reading.parse_logs(pieces(), sink, lambda amount: None, threads=1)
+        failures = reading.parse_logs(pieces(), sink, lambda amount: None, apply=map)
     except BadInput as error:
         failures = {locations[0].piece.source_id: str(error)}
     return _finished(sink, [], failures, sum(location.size for location in locations))

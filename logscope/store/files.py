@@ -4,7 +4,7 @@ import io
 import uuid
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -41,12 +41,27 @@ _RANGES = (
 )
 
 
+class EncodedPart(NamedTuple):
+    """A fact file that is not written yet, and the range of each source's rows in it."""
+
+    table_name: str
+    content: bytes
+    ranges: list[dict[str, Any]]
+
+
 def write_file(folder: Folder, table: Table, frame: pl.DataFrame) -> dict[str, Any]:
     """Write a new file of `table`; give its `path`, `crc32` and `size`."""
-    content = _plain(frame) if frame.height < OWN_FILE_ROWS else _compact(table, frame)
-    path = f"data/{table.name}/{uuid.uuid4().hex}.parquet"
+    return _write(folder, table.name, _encoded(table, frame))
+
+
+def _write(folder: Folder, table_name: str, content: bytes) -> dict[str, Any]:
+    path = f"data/{table_name}/{uuid.uuid4().hex}.parquet"
     folder.write(path, content)
     return {"path": path, "crc32": zlib.crc32(content), "size": len(content)}
+
+
+def _encoded(table: Table, frame: pl.DataFrame) -> bytes:
+    return bytes(_plain(frame) if frame.height < OWN_FILE_ROWS else _compact(table, frame))
 
 
 def _plain(frame: pl.DataFrame) -> memoryview:
@@ -85,16 +100,20 @@ def _repeats(column: Column) -> bool:
     return column.type in ("text", "texts") and column.name not in _FREE_TEXT
 
 
-def write_part(folder: Folder, table: Table, frame: pl.DataFrame) -> list[dict[str, Any]]:
-    """Write a new fact file; give its rows of `parts`."""
-    file = write_file(folder, table, frame) | {"table_name": table.name}
+def encode_part(table: Table, frame: pl.DataFrame) -> EncodedPart:
     ids = frame.get_column("source_id")
     ranges = (
         frame.select(pl.col("source_id").first(), *_RANGES)
         if ids.min() == ids.max()
         else frame.group_by("source_id").agg(_RANGES)
     )
-    return [file | row for row in ranges.to_dicts()]
+    return EncodedPart(table.name, _encoded(table, frame), ranges.to_dicts())
+
+
+def write_part(folder: Folder, part: EncodedPart) -> list[dict[str, Any]]:
+    """Write a new fact file; give its rows of `parts`."""
+    file = _write(folder, part.table_name, part.content) | {"table_name": part.table_name}
+    return [file | row for row in part.ranges]
 
 
 def read_file(
