@@ -19,7 +19,7 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from logscope.errors import debugging
-from logscope.ingestion.environment import ONE_CORE
+from logscope.ingestion.environment import for_ingest
 
 T = TypeVar("T")
 WORKERS_FROM_BYTES = 96 << 20  # a smaller ingest would not repay a worker's imports
@@ -104,7 +104,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if debugging() else subprocess.DEVNULL,
-            env=os.environ | ONE_CORE | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | for_ingest(threads=1) | {"PYTHONPATH": os.pathsep.join(sys.path)},
             process_group=0,  # Ctrl-C is for the ingest, which then stops its workers
         )
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logscope.rollups.segment import Segment, summed
+from logscope.rollups.segment import Segment, placed, summed
 
 
 def fold_capture(segment: Segment) -> pl.DataFrame:
@@ -22,6 +22,7 @@ def fold_capture(segment: Segment) -> pl.DataFrame:
 
 
 def fold_pairs(segment: Segment) -> pl.DataFrame:
-    pairs = segment.decode.filter(~pl.col("cuda_graph") & ~pl.col("previous_flag"))
+    lines = placed(segment.decode, "batch_size", "previous_size", "cuda_graph", "previous_flag")
+    pairs = lines.filter(~pl.col("cuda_graph") & ~pl.col("previous_flag"))
     larger = pl.max_horizontal("batch_size", "previous_size").alias("batch_size")
     return summed(pairs, larger, pairs=pl.len())

@@ -1,7 +1,6 @@
 """The rows that folds work on: a range of lines of one or many sources, sorted into lanes."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
@@ -57,78 +56,74 @@ _ORDER = (pl.col("lane").cast(pl.Int128) * _LANE_STEP + pl.col("line_no")).alias
 class Segment:
     """Each frame has a `lane`, is sorted by lane and line, and holds only the segment's lines."""
 
-    def __init__(self, start: int, rows: Mapping[str, pl.DataFrame]) -> None:
-        """`rows` have a `span` number, and begin a little ahead of line `start`."""
+    def __init__(self, start: int, read: Callable[[str], pl.DataFrame]) -> None:
+        """`read` gives a table's rows with a `span` number, from a little ahead of line `start`."""
         self.start = start
-        self._rows = {name: _in_lanes(frame) for name, frame in rows.items()}
-        self._own = pl.col("line_no") >= start
+        own = pl.col("line_no") >= start
+        prefill = _in_lanes(read("prefill_batches"))
+        self.decode = _with_previous(_in_lanes(read("decode_batches")), prefill).filter(own)
+        self.prefill = prefill.filter(own)
+        self.stats = _in_lanes(read("engine_stats").filter(own))
+        self.events = _in_lanes(read("events").filter(own))
 
-    @cached_property
-    def decode(self) -> pl.DataFrame:
-        """Decode lines, each with what the lane's previous one says about it.
 
-        `timed`: its throughput covers no idle time. `steady`: it covers decode steps of about this
-        size and mode only, so it measures their speed. `paused`: it follows a gap, through
-        which the server seems to have had requests. `unbroken`: it is steady, or would be but for a
-        gap through which the server surely had requests.
-        """
-        size, flag = pl.col("batch_size"), pl.col("cuda_graph")
-        lines = self._rows["decode_batches"]
-        prefills = self._rows["prefill_batches"].select(
-            _ORDER,
-            prefill=pl.int_range(pl.len()),
-            prefill_lane="lane",
-            drains=pl.col("running").fill_null(0).eq(0).cum_sum(),  # prefills on an empty server
-        )
-        lines = lines.with_columns(_ORDER).join_asof(prefills, on="order", check_sortedness=False)
-        follows = pl.col("lane") == pl.col("lane").shift()
-        gap = (pl.col("ts") - pl.col("ts").shift()).dt.total_milliseconds()
-        measured = follows & (pl.col("throughput") > 0) & (size > 0)
-        lines = lines.with_columns(
-            pl.col("weight").fill_null(1),
-            gap_s=pl.when(follows).then(gap / 1000),
-            previous_size=pl.when(follows).then(size.shift()),
-            previous_flag=pl.when(follows).then(flag.shift()),
-            timed=(measured & gap.is_between(0, GAP_S * 1000)).fill_null(False),
-            late=(measured & (gap > GAP_S * 1000)).fill_null(False),
-        )
-        like_size = (size - pl.col("previous_size")).abs() <= STEADY_SIZE * size
-        drained = pl.col("drains").fill_null(0) != pl.col("drains").fill_null(0).shift()
-        logs_prefills = pl.col("prefill_lane").eq_missing(pl.col("lane"))
-        waiting = (pl.col("queued") > 0) & (pl.col("queued").shift() > 0)
-        had_requests = pl.col("late") & (waiting | (logs_prefills & ~drained))
-        unbroken = (
-            (pl.col("timed") | had_requests)
-            & flag.eq_missing(pl.col("previous_flag"))
-            & like_size
-            & pl.col("prefill").eq_missing(pl.col("prefill").shift())
-        )
-        # With no prefill lines, only a batch that kept its size tells a pause from idleness.
-        paused = had_requests | (pl.col("late") & ~logs_prefills & like_size & (size > 1))
-        lines = lines.with_columns(
-            unbroken=unbroken.fill_null(False), paused=paused.fill_null(False)
-        )
-        return lines.with_columns(steady=pl.col("unbroken") & pl.col("timed")).filter(self._own)
+def _with_previous(lines: pl.DataFrame, prefills: pl.DataFrame) -> pl.DataFrame:
+    """Decode lines, each with what the lane's previous one says about it.
 
-    @cached_property
-    def prefill(self) -> pl.DataFrame:
-        return self._rows["prefill_batches"].filter(self._own)
-
-    @cached_property
-    def stats(self) -> pl.DataFrame:
-        return self._rows["engine_stats"].filter(self._own)
-
-    @cached_property
-    def events(self) -> pl.DataFrame:
-        return self._rows["events"].filter(self._own)
+    `timed`: its throughput covers no idle time. `steady`: it covers decode steps of about this
+    size and mode only, so it measures their speed. `paused`: it follows a gap, through
+    which the server seems to have had requests. `unbroken`: it is steady, or would be but for a
+    gap through which the server surely had requests.
+    """
+    size, flag = pl.col("batch_size"), pl.col("cuda_graph")
+    prefills = prefills.select(
+        _ORDER,
+        prefill=pl.int_range(pl.len()),
+        prefill_lane="lane",
+        drains=pl.col("running").fill_null(0).eq(0).cum_sum(),  # prefills on an empty server
+    )
+    lines = lines.with_columns(_ORDER).join_asof(prefills, on="order", check_sortedness=False)
+    follows = pl.col("lane") == pl.col("lane").shift()
+    gap = (pl.col("ts") - pl.col("ts").shift()).dt.total_milliseconds()
+    measured = follows & (pl.col("throughput") > 0) & (size > 0)
+    lines = lines.with_columns(
+        pl.col("weight").fill_null(1),
+        gap_s=pl.when(follows).then(gap / 1000),
+        previous_size=pl.when(follows).then(size.shift()),
+        previous_flag=pl.when(follows).then(flag.shift()),
+        timed=(measured & gap.is_between(0, GAP_S * 1000)).fill_null(False),
+        late=(measured & (gap > GAP_S * 1000)).fill_null(False),
+    )
+    like_size = (size - pl.col("previous_size")).abs() <= STEADY_SIZE * size
+    drained = pl.col("drains").fill_null(0) != pl.col("drains").fill_null(0).shift()
+    logs_prefills = pl.col("prefill_lane").eq_missing(pl.col("lane"))
+    waiting = (pl.col("queued") > 0) & (pl.col("queued").shift() > 0)
+    had_requests = pl.col("late") & (waiting | (logs_prefills & ~drained))
+    unbroken = (
+        (pl.col("timed") | had_requests)
+        & flag.eq_missing(pl.col("previous_flag"))
+        & like_size
+        & pl.col("prefill").eq_missing(pl.col("prefill").shift())
+    )
+    # With no prefill lines, only a batch that kept its size tells a pause from idleness.
+    paused = had_requests | (pl.col("late") & ~logs_prefills & like_size & (size > 1))
+    lines = lines.with_columns(unbroken=unbroken.fill_null(False), paused=paused.fill_null(False))
+    return lines.with_columns(steady=pl.col("unbroken") & pl.col("timed")).drop(
+        "order", "prefill", "prefill_lane"
+    )
 
 
 def _in_lanes(frame: pl.DataFrame) -> pl.DataFrame:
     writer = (pl.col("tag").hash(1) ^ pl.col("rank").hash(2)) & (_LANE_STEP - 1)
     frame = frame.with_columns(lane=pl.col("span").cast(pl.UInt64) * _LANE_STEP + writer)
     if frame.get_column("lane").is_sorted():
-        return frame.set_sorted("lane")  # which makes each window over lanes a slice
+        return frame.rechunk().set_sorted("lane")  # which makes each window over lanes a slice
     return frame.sort("lane", maintain_order=True)
+
+
+def placed(frame: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """These columns and those that `summed` needs, so that a filter copies no others."""
+    return frame[["lane", *_PLACE, *names]]
 
 
 def summed(frame: pl.DataFrame, *keys: str | pl.Expr, **values: pl.Expr) -> pl.DataFrame:

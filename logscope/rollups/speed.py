@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logscope.rollups.segment import STEADY_SIZE, Segment, summed
+from logscope.rollups.segment import STEADY_SIZE, Segment, placed, summed
 from logscope.rollups.tables import BANDS_PER_DOUBLING
 
 # Blocks for the jackknife are made of whole buckets. A long log has segments enough for that.
@@ -12,7 +12,9 @@ _LONGEST_WINDOW_S = 60
 
 
 def fold(segment: Segment) -> pl.DataFrame:
-    steps = segment.decode.filter(pl.col("timed") | pl.col("paused")).with_columns(
+    values = ("batch_size", "throughput", "tokens", "accept_length")
+    lines = placed(segment.decode, *values, "timed", "paused", "unbroken")
+    steps = lines.filter(pl.col("timed") | pl.col("paused")).with_columns(
         steady="unbroken",
         windowed=False,
         steps=1.0,

@@ -101,11 +101,11 @@ def _together(rollup: Table, frames: list[pl.DataFrame]) -> pl.DataFrame:
 def _fold_batch(batch: _FoldTask) -> Folded:
     facts = Facts(open_folder(batch.store), batch.parts)
     span = pl.lit(batch.cuts).search_sorted(line_key(), "right")
-    rows = {
-        name: facts.read(FACTS[name], batch.ranges, columns).with_columns(span=span)
-        for name, columns in READS.items()
-    }
-    segment = Segment(batch.start, rows)
+
+    def read(name: str) -> pl.DataFrame:
+        return facts.read(FACTS[name], batch.ranges, READS[name]).with_columns(span=span)
+
+    segment = Segment(batch.start, read)
     return {table.name: detached(conform(table, fold(segment))) for table, fold in FOLDS}
 
 
