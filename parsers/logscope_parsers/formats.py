@@ -1,10 +1,12 @@
 """The ways to declare a format. Each declaration carries samples, which one test runs."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import chain, islice, takewhile
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Protocol, final
 
 import polars as pl
@@ -15,7 +17,8 @@ from logscope_parsers.reading.document import Document
 
 MATCH_TIMEOUT_S = 5.0
 MAX_MESSAGE_CHARS = 2000
-_BLOCK_RECORDS = 64
+_BLOCK_LINES = 128
+_ORDER = attrgetter("row", "item")
 # What the pipeline needs on a format's rows, beside the table's own columns.
 CARRIED: dict[str, pl.DataType] = {"row": pl.UInt32(), "engine": pl.String(), "role": pl.String()}
 
@@ -51,53 +54,70 @@ def records(frame: pl.DataFrame) -> Iterator[Record]:
     return map(Record._make, frame[list(Record._fields)].iter_rows())
 
 
+def with_split_lines(lines: pl.DataFrame, split: pl.DataFrame) -> pl.DataFrame:
+    """The lines in order, with the records in `split` in place of the lines that they came from."""
+    if split.is_empty():
+        return lines
+    others = lines.filter(~pl.col("row").is_in(split.get_column("row").implode()))
+    return others.merge_sorted(split, "row")
+
+
 class Context:
     """The records around a format's hits, for records that span lines. Batch lines are absent."""
 
-    def __init__(self, lines: pl.DataFrame, hits: pl.DataFrame) -> None:
-        """`hits` are some of the `lines`, with a row for each record of a glued one."""
-        self._lines, self._hits = lines, hits
+    def __init__(self, lines: pl.DataFrame, split: pl.DataFrame) -> None:
+        """`split` has a row for each record of those `lines` that hold several."""
+        self._lines, self._split = (frame[[*Record._fields, "own"]] for frame in (lines, split))
         self._blocks: dict[int, list[Record]] = {}
 
-    @cached_property
-    def frame(self) -> pl.DataFrame:
-        """All records in order, with the columns of `Record`, and `own`."""
-        lines, hits = (frame[[*Record._fields, "own"]] for frame in (self._lines, self._hits))
-        others = lines.filter(~pl.col("row").is_in(hits.get_column("row").implode()))
-        return others.merge_sorted(hits, "row")
-
-    @cached_property
-    def _rows(self) -> list[int]:
-        return self.frame.get_column("row").to_list()
+    def where(self, wanted: pl.Expr) -> pl.DataFrame:
+        """The records of some lines in order, with the columns of `Record`, and `own`."""
+        return with_split_lines(self._lines.filter(wanted), self._split.filter(wanted))
 
     def following(self, record: Record, limit: int) -> Iterator[Record]:
         """The same writer's records among the next `limit`."""
-        start = self._position(record) + 1
-        return self._same_writer(record, range(start, min(start + limit, len(self._rows))))
+        number, at = self._position(record)
+        later = map(self._block, range(number + 1, len(self._block_starts)))
+        block = self._block(number)
+        near = map(block.__getitem__, range(at + 1, len(block)))
+        return _same_writer(record, islice(chain(near, chain.from_iterable(later)), limit))
 
     def preceding(self, record: Record, limit: int) -> Iterator[Record]:
         """The same writer's records among the previous `limit`, nearest first."""
-        start = self._position(record) - 1
-        return self._same_writer(record, range(start, max(start - limit, -1), -1))
+        number, at = self._position(record)
+        earlier = (reversed(self._block(other)) for other in reversed(range(number)))
+        near = map(self._block(number).__getitem__, reversed(range(at)))
+        return _same_writer(record, islice(chain(near, chain.from_iterable(earlier)), limit))
 
-    def _position(self, record: Record) -> int:
-        position = bisect_left(self._rows, record.row)
-        return position + record.item - self._at(position).item
+    @cached_property
+    def _block_starts(self) -> list[int]:
+        return self._lines.get_column("row").gather_every(_BLOCK_LINES).to_list()
 
-    def _at(self, position: int) -> Record:
+    @cached_property
+    def _split_rows(self) -> list[int]:
+        return self._split.get_column("row").to_list()
+
+    def _position(self, record: Record) -> tuple[int, int]:
+        number = bisect_right(self._block_starts, record.row) - 1
+        return number, bisect_left(self._block(number), _ORDER(record), key=_ORDER)
+
+    def _block(self, number: int) -> list[Record]:
         """Records become Python objects a block at a time, since most are never looked at."""
-        block, offset = divmod(position, _BLOCK_RECORDS)
-        if block not in self._blocks:
-            rows = self.frame.slice(block * _BLOCK_RECORDS, _BLOCK_RECORDS)
-            self._blocks[block] = list(records(rows))
-        return self._blocks[block][offset]
+        if number not in self._blocks:
+            block = list(records(self._lines.slice(number * _BLOCK_LINES, _BLOCK_LINES)))
+            first = bisect_left(self._split_rows, block[0].row)
+            stop = bisect_right(self._split_rows, block[-1].row)
+            if first < stop:
+                rows = set(self._split_rows[first:stop])
+                whole = [line for line in block if line.row not in rows]
+                block = sorted([*whole, *records(self._split[first:stop])], key=_ORDER)
+            self._blocks[number] = block
+        return self._blocks[number]
 
-    def _same_writer(self, record: Record, positions: range) -> Iterator[Record]:
-        for other in map(self._at, positions):
-            if other.piece != record.piece:
-                return
-            if other.tag == record.tag:
-                yield other
+
+def _same_writer(record: Record, others: Iterable[Record]) -> Iterator[Record]:
+    in_piece = takewhile(lambda other: other.piece == record.piece, others)
+    return (other for other in in_piece if other.tag == record.tag)
 
 
 class TextFormat(Protocol):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from logscope_parsers import registry
 from logscope_parsers.reading import masking
-from logscope_parsers.text.rare import TRIGGER, words_of
+from logscope_parsers.text.patterns import words_of
+from logscope_parsers.text.rare import TRIGGER
 from logscope_parsers.text.split_records import BOUNDARY
 from tests.parsing import parse
 

@@ -1,6 +1,7 @@
 """Shorthands for the rows that describe a boot, and for one-line events."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 
 from logscope_parsers.event_kinds import Kind
 from logscope_parsers.formats import EventFormat
@@ -13,6 +14,8 @@ from logscope_parsers.reading.masking import mask_setting
 LEAD = r"""(?:[^'"]*?[\]:|>)-] )??"""
 # The same for native code, whose lines can begin after any other writer's text.
 ANY_LEAD = r"""[^'"]*?"""
+_USUAL_CHARS = 1000
+_mask_usual = lru_cache(maxsize=4096)(mask_setting)  # boots repeat most of their settings
 
 
 def mark(kind: Mark, value: object = None) -> Row:
@@ -35,4 +38,5 @@ def event(
 def settings(values: Mapping[str, str], origin: str) -> Iterator[Row]:
     """Rows of `settings`, masked."""
     for key, value in values.items():
-        yield "settings", {"key": key, "value": mask_setting(key, value), "origin": origin}
+        masked = (_mask_usual if len(key) + len(value) < _USUAL_CHARS else mask_setting)(key, value)
+        yield "settings", {"key": key, "value": masked, "origin": origin}

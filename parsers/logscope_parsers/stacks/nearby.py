@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logscope_parsers.formats import Context, Record
+from logscope_parsers.formats import Context
 
 _BEFORE, _AFTER = 200, 3000  # lines
 _RANK_LEAD = r"^\[(rank[0-9]+)\]: ?"  # what PyTorch puts on each line of an uncaught traceback
@@ -10,10 +10,9 @@ _RANK_LEAD = r"^\[(rank[0-9]+)\]: ?"  # what PyTorch puts on each line of an unc
 
 def nearby(hits: pl.DataFrame, context: Context) -> pl.DataFrame:
     """In order, with `own` and `writer`. Lines that name no process or rank have the writer ""."""
-    frame = context.frame.select(*Record._fields, "own")
-    rows, marks = frame.get_column("row").cast(pl.Int64), hits.get_column("row").cast(pl.Int64)
+    rows, marks = pl.col("row").cast(pl.Int64), pl.lit(hits.get_column("row").cast(pl.Int64))
     near = marks.search_sorted(rows - _AFTER) < marks.search_sorted(rows + _BEFORE)
-    frame = frame.filter(near | ~frame.get_column("own"))
+    frame = context.where(near | ~pl.col("own"))
     message = pl.col("message")
     if frame.get_column("message").str.starts_with("[rank").any():
         frame = frame.with_columns(

@@ -5,7 +5,7 @@ from bisect import bisect_left
 import polars as pl
 
 from logscope_parsers import registry
-from logscope_parsers.formats import Context
+from logscope_parsers.formats import Context, with_split_lines
 from logscope_parsers.frames import Output, conform
 from logscope_parsers.reading import masking
 from logscope_parsers.reading.pieces import Piece
@@ -15,6 +15,7 @@ from logscope_parsers.text import cut_lines, rare
 from logscope_parsers.text.doubled_lines import second_copies
 from logscope_parsers.text.lines import split_lines
 from logscope_parsers.text.prefixes import read_prefixes
+from logscope_parsers.text.searching import contain
 from logscope_parsers.text.secrets import mask_secrets
 from logscope_parsers.text.split_records import BOUNDARY, split_records
 from logscope_parsers.text.writer_summaries import summarise_writers
@@ -35,8 +36,8 @@ def parse_pieces(pieces: list[Piece]) -> dict[str, pl.DataFrame]:
     found = [output for bulk in registry.BULK for output in bulk.take(once)]
     rest = lines.filter(_not_in_bulk(lines.height, found)) if found else lines
 
-    triggered = rest.get_column("message").str.contains(_ANY_TRIGGER)
-    rest, masked = mask_secrets(rest, triggered)
+    triggered, shaped = contain(rest.get_column("message"), _ANY_TRIGGER, masking.SHAPE_TRIGGER)
+    rest, masked = mask_secrets(rest, triggered, shaped)
     if copies is not None:  # they are left out only now, since their text had to be masked too
         is_first = ~copies.gather(rest.get_column("row"))
         rest, triggered = rest.filter(is_first), triggered.filter(is_first)
@@ -45,8 +46,9 @@ def parse_pieces(pieces: list[Piece]) -> dict[str, pl.DataFrame]:
         triggered = rest.get_column("message").str.contains(_ANY_TRIGGER)
         lines = _with_times_of(rest.filter(joined), lines)
     found += cut_lines.stubs(rest)
-    hits = split_records(rest.filter(triggered))
-    found += rare.parse_rare(hits.filter("own"), Context(rest, hits))
+    hits = rest.filter(triggered)
+    split = split_records(hits)
+    found += rare.parse_rare(with_split_lines(hits, split).filter("own"), Context(rest, split))
     found += list(transfers.of_events(found))
 
     tables = {

@@ -11,27 +11,38 @@ _SAMPLED_LINES = 2_000
 
 def second_copies(lines: pl.DataFrame) -> pl.Series | None:
     """Which lines are the second of a pair, in pieces where nearly all timed lines are doubled."""
-    if not _has_pairs(lines):
+    if not _may_be_doubled(lines):
         return None
-    body, block, timed = pl.col("body"), pl.col("block"), pl.col("timed")
-    found = lines.select(
-        "piece",
-        block=pl.struct("piece", "tag", "body").rle_id(),
-        timed=body.str.contains(_TIMED) & ~body.str.contains(_ACCESS, literal=True),
-    ).with_columns(
-        paired=timed & block.is_duplicated(), second=pl.int_range(pl.len()).over(block) % 2 == 1
-    )
-    paired = pl.col("paired")
+    timed, paired, again = pl.col("timed"), pl.col("paired"), pl.col("again")
+    at = pl.int_range(pl.len())
+    first = pl.when(~again).then(at).forward_fill()
+    found = _with_pairs(lines).with_columns(second=(at - first) % 2 == 1)
     is_doubled = (paired.sum() >= _LEAST_SHARE * timed.sum()) & (
-        block.filter(paired).n_unique() >= _FEWEST_PAIRS
+        (paired & ~again).sum() >= _FEWEST_PAIRS
     )
     copies = found.select(is_doubled.over("piece") & timed & pl.col("second")).to_series()
     return copies if copies.any() else None
 
 
-def _has_pairs(lines: pl.DataFrame) -> bool:
+def _may_be_doubled(lines: pl.DataFrame) -> bool:
     """A quick test that spares an ordinary log the search. One piece shows it at its end."""
     pieces, bodies = lines.get_column("piece"), lines.get_column("body")
     if pieces.first() == pieces.last():
         bodies = bodies.tail(_SAMPLED_LINES)
-    return bodies.filter(bodies == bodies.shift()).n_unique() >= _FEWEST_PAIRS
+    if bodies.filter(bodies == bodies.shift()).n_unique() < _FEWEST_PAIRS:
+        return False
+    if pieces.first() != pieces.last() or lines.height < 10 * _SAMPLED_LINES:
+        return True
+    sample = _with_pairs(lines.tail(_SAMPLED_LINES))
+    return bool(sample["paired"].sum() * 2 >= sample["timed"].sum())
+
+
+def _with_pairs(lines: pl.DataFrame) -> pl.DataFrame:
+    """`again` is a line that equals the one before, and `paired` a timed line beside its equal."""
+    body, again = pl.col("body"), pl.col("again")
+    same = (pl.col(name) == pl.col(name).shift() for name in ("piece", "tag", "body"))
+    return lines.select(
+        "piece",
+        again=pl.all_horizontal(same).fill_null(False),
+        timed=body.str.contains(_TIMED) & ~body.str.contains(_ACCESS, literal=True),
+    ).with_columns(paired=pl.col("timed") & (again | again.shift(-1, fill_value=False)))

@@ -4,31 +4,16 @@ polars keeps only 32 compiled patterns for a thread, and ours take tens of milli
 again. So triggers are looked for as plain words wherever that is possible.
 """
 
-from functools import cache
-from typing import NamedTuple
-
 import polars as pl
-import regex
 
 from logscope_parsers import registry
 from logscope_parsers.formats import CARRIED, Context, LineFormat
 from logscope_parsers.frames import Output, Row, from_rows
+from logscope_parsers.text.patterns import words_of
 
 TRIGGER = "|".join(dict.fromkeys(known.trigger for known in registry.TEXT))
 
 _LONG_CHARS = 30_000
-_GROUP = r"(?P<group>\((?:\\.|\[(?:\\.|[^]])+\]|[^()]|(?&group))*\))"
-_ATOM = regex.compile(
-    rf"(?:\\(?P<char>\W)|\\.|\[(?:\\.|[^]])+\]|{_GROUP}|[.|]|(?P<char>.))"
-    r"(?P<repeats>[*+?]|\{[0-9,]+\})?"
-)
-
-
-class TriggerWords(NamedTuple):
-    """A text that matches a trigger holds one of these words. If `exact`, the reverse is true too."""
-
-    words: list[str]
-    exact: bool
 
 
 def parse_rare(hits: pl.DataFrame, context: Context) -> Output:
@@ -62,18 +47,3 @@ def _words_in(joined: pl.Series) -> set[str]:
     common = {word for word in words if len(word) < 3}  # listing each place would take long
     found = joined.str.extract_many(list(words - common), overlapping=True).explode().unique()
     return {*found.drop_nulls(), *(word for word in common if word in text)}
-
-
-@cache
-def words_of(trigger: str) -> TriggerWords:
-    """The longest literal in each of a trigger's alternatives."""
-    alternatives = [[""]]
-    for atom in _ATOM.finditer(trigger):
-        if atom[0] == "|":
-            alternatives.append([""])
-        elif atom["char"] and not atom["repeats"]:
-            alternatives[-1][-1] += atom["char"]
-        else:
-            alternatives[-1].append("")
-    words = [max(literals, key=len) for literals in alternatives]
-    return TriggerWords(words, all(len(literals) == 1 for literals in alternatives))

@@ -5,17 +5,20 @@ from functools import cache
 import polars as pl
 
 from logscope_parsers.reading import masking, rewriting
+from logscope_parsers.text.searching import contain
 
 
-def mask_secrets(lines: pl.DataFrame, rare: pl.Series) -> tuple[pl.DataFrame, dict[int, str]]:
+def mask_secrets(
+    lines: pl.DataFrame, rare: pl.Series, has_shape: pl.Series
+) -> tuple[pl.DataFrame, dict[int, str]]:
     """Return the lines with secrets masked, and by `row` the whole text of those that changed.
 
     Only the `rare` lines are searched for names, but one may announce a secret on the next line.
-    Shapes have a search of their own, as one pattern for everything takes longer than the two.
+    `has_shape` tells which lines hold the trigger of a secret's shape.
     """
     messages = lines.get_column("message")
-    named = rare.arg_true().filter(messages.filter(rare).str.contains(masking.NAME_TRIGGER))
-    shaped = set(messages.str.contains(masking.SHAPE_TRIGGER).arg_true())
+    named = rare.arg_true().filter(*contain(messages.filter(rare), masking.NAME_TRIGGER))
+    shaped = set(has_shape.arg_true())
     if not (suspects := sorted({*named, *shaped})):
         return lines, {}
     # Every rank prints the same long line of arguments.

@@ -17,10 +17,10 @@ _PARTS = {"at": pl.UInt32, "item": pl.Int32, "body": pl.String}
 
 
 def split_records(hits: pl.DataFrame) -> pl.DataFrame:
-    """Give each record its own row, where a progress bar or another writer shares its line."""
+    """A row for each record of the lines that a progress bar or another writer shares."""
     glued = hits.get_column("message").str.contains(BOUNDARY)
     if not glued.any():
-        return hits
+        return hits.clear()
     lines = hits.filter(glued)
     records = [
         (at, item, body)
@@ -32,7 +32,7 @@ def split_records(hits: pl.DataFrame) -> pl.DataFrame:
     lines = lines.with_columns(text=pl.lit(""), message=pl.lit(""))
     lines = lines[parts.get_column("at")].with_columns(*parts, line_ts="ts")
     lines = read_prefixes(lines).with_columns(ts=pl.coalesce("ts", "line_ts"))
-    return hits.filter(~glued).merge_sorted(lines.select(hits.columns), "row")
+    return lines.select(hits.columns)
 
 
 def _records_in(head: str | None, message: str) -> Iterator[str]:
