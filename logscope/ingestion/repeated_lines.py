@@ -5,7 +5,7 @@ so that they start no boot and add no fact, while `lines` keeps their text and n
 """
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -16,11 +16,14 @@ from logscope.store.tables import END
 from logscope.store.transaction import Transaction
 from logscope_parsers.frames import conform
 from logscope_parsers.reading.pieces import Cutter, Piece
+from logscope_parsers.schemas import NO_YEAR
 from logscope_parsers.schemas.logs import LINES, PROBLEMS, STRETCHES
 
 _JITTER_S = 1  # writers that share a file are out of order by this much
 _FEWEST_TIMED_LINES = 3  # fewer could be equal by chance, where a log prints no date
 _TIMED = r"[0-9]:[0-9]{2}:[0-9]{2}"
+# A dated log may hold lines of a logger that prints no year. They are not behind the others.
+_CLOCK = (pl.col("ts").dt.year() == NO_YEAR).alias("yearless")
 
 
 def count_once(transaction: Transaction, sources: list[Source]) -> list[Source]:
@@ -49,18 +52,39 @@ def _stepping_back(facts: Facts, sources: list[Source]) -> list[Source]:
     return [logs[source_id] for source_id in back.get_column("source_id").unique().sort()]
 
 
+def _parts_to_search(facts: Facts, log: Source) -> list[dict[str, Any]]:
+    """The parts of `lines` that cover a time to which the log goes back."""
+    ts, parts = pl.col("ts"), facts.parts(LINES, log.source_id)
+    periods = pl.concat(
+        facts.read_part(LINES, part, ("source_id", "ts"))
+        .filter(ts.is_not_null() & ts.ne_missing(ts.shift()), source_id=log.source_id)
+        .group_by(_CLOCK)
+        .agg(at=pl.lit(at), first=ts.min(), last=ts.max(), back=(ts.cum_max() - ts).max())
+        for at, part in enumerate(parts)
+    )
+    first, last = pl.col("first"), pl.col("last")
+    back = pl.max_horizontal("back", last.cum_max().shift() - first)
+    steps_back = back.dt.total_seconds() > _JITTER_S
+    # A part holds the earlier copy if it reaches the first time of a later part that steps back.
+    earliest = pl.when(steps_back).then(first).cum_min(reverse=True).backward_fill()
+    wanted = periods.filter((last >= earliest).over("yearless")).get_column("at")
+    return [parts[at] for at in wanted.unique().sort()]
+
+
 def _repeats(facts: Facts, log: Source) -> pl.Series:
     """The numbers of the repeated lines.
 
     A line with a time is known by its text. One without is known by its text and its distance from
     the timed line before or after it, since such lines as `Traceback` rightly recur.
     """
+    if not (parts := _parts_to_search(facts, log)):
+        return pl.Series(dtype=pl.Int64)
     text, timed, digest = pl.col("text"), pl.col("timed"), pl.col("digest")
     lines = pl.concat(
         facts.read_part(LINES, part, ("source_id", "line_no", "ts", "text"))
         .filter(source_id=log.source_id)
         .select("line_no", "ts", digest=text.hash(), timed=text.str.contains(_TIMED))
-        for part in facts.parts(LINES, log.source_id)
+        for part in parts
     ).sort("line_no")
 
     def seen_beside(strategy: Literal["forward", "backward"]) -> pl.Expr:
@@ -69,7 +93,7 @@ def _repeats(facts: Facts, log: Source) -> pl.Series:
         key = anchor.hash(1) ^ (pl.col("line_no") - place).hash(2) ^ digest
         return anchor.is_not_null() & ~key.is_first_distinct()
 
-    behind = (pl.col("ts").cum_max() - pl.col("ts")).dt.total_seconds() > _JITTER_S
+    behind = (pl.col("ts").cum_max().over(_CLOCK) - pl.col("ts")).dt.total_seconds() > _JITTER_S
     lines = lines.with_columns(seen=seen_beside("forward") | seen_beside("backward"), behind=behind)
     lines = lines.with_columns(block=pl.col("seen").rle_id()).filter("seen")
     is_repeat = (digest.filter(timed).n_unique() >= _FEWEST_TIMED_LINES) & pl.col("behind").any()

@@ -4,6 +4,7 @@ import polars as pl
 
 from logscope.rollups.segment import Segment, summed
 from logscope_parsers.event_kinds import ROUTINE
+from logscope_parsers.frames import per_distinct
 
 _BURST_GAP_S = 1800  # after a longer silence, the same words tell of another occasion
 _WORDINGS_KEPT = 50  # of the first and of the last, per lane and kind; the rest share a row
@@ -16,8 +17,9 @@ def fold(segment: Segment) -> pl.DataFrame:
     kind, message = pl.col("kind"), pl.col("message")
     routine = kind.is_in([one.value for one in ROUTINE])
     # Numbers, addresses and ids differ between repeats, so words that hold a digit are left out.
-    wording = pl.when(~routine).then(message).str.replace_all(r"[0-9A-Za-z]*[0-9][0-9A-Za-z]*", "")
-    events = events.with_columns(wording=wording.hash())
+    wording = message.str.replace_all(r"[0-9A-Za-z]*[0-9][0-9A-Za-z]*", "").hash().alias("wording")
+    told = events.select(pl.when(~routine).then(message)).to_series()
+    events = events.hstack(per_distinct(told, wording))
     novel = pl.col("wording").is_first_distinct()
     order = novel.cum_sum().over("lane", "kind")
     events = events.with_columns(order=order, last=order.max().over("lane", "kind"))

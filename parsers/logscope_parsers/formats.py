@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, Protocol, final
 import polars as pl
 import regex
 
-from logscope_parsers.frames import Output, Row, from_rows
+from logscope_parsers.frames import Output, Row, from_rows, per_distinct
 from logscope_parsers.reading.document import Document
 
 MATCH_TIMEOUT_S = 5.0
@@ -192,15 +192,12 @@ class EventFormat:
         found = hits.filter(message.str.contains(pattern))
         if found.is_empty():
             return
-        columns = {
-            "kind": pl.lit(self.kind),
-            "engine": pl.lit(self.engine, pl.String),
-            "message": message.str.slice(0, MAX_MESSAGE_CHARS),
-        }
+        values = [message.str.slice(0, MAX_MESSAGE_CHARS)]
         if names := regex.findall(r"\(\?P<(\w+)>", pattern):
             groups = message.str.extract_groups(pattern).struct.field(*names)
-            columns["extra"] = pl.struct(groups).struct.json_encode()
-        yield "events", found.select(*_PLACE, **columns)
+            values.append(pl.struct(groups).struct.json_encode().alias("extra"))
+        place = found.select(*_PLACE, kind=pl.lit(self.kind), engine=pl.lit(self.engine, pl.String))
+        yield "events", place.hstack(per_distinct(found.get_column("message"), *values))
 
 
 class BulkFormat(Protocol):

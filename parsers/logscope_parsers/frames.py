@@ -26,6 +26,7 @@ DTYPES: dict[ColumnType, pl.DataType] = {
     "times": pl.List(pl.Datetime("us")),
 }
 _DEFAULTS: dict[str, str | int] = {"tag": "", "item": 0, "line_no": 0}
+_FEW_TEXTS = 256
 
 
 @cache
@@ -53,6 +54,20 @@ def _changes(table: Table, present: tuple[tuple[str, pl.DataType], ...]) -> list
         elif dtypes[name] != dtype:
             changes.append(pl.col(name).cast(dtype, strict=False))
     return changes
+
+
+def per_distinct(texts: pl.Series, *values: pl.Expr) -> pl.DataFrame:
+    """`values` for each text, worked out once for equal texts: ranks repeat each other's lines."""
+    if len(texts) < _FEW_TEXTS:
+        return texts.to_frame().select(values)
+    distinct, places = distinct_texts(texts)
+    return distinct.to_frame().select(values)[places]
+
+
+def distinct_texts(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The distinct texts, and the place of each text among them."""
+    distinct = texts.unique().drop_nulls()
+    return distinct, texts.cast(pl.Enum(distinct)).to_physical()
 
 
 def from_rows(rows: Iterable[Row], **more: pl.DataType) -> Output:

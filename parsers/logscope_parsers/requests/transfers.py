@@ -3,7 +3,7 @@
 import polars as pl
 
 from logscope_parsers.event_kinds import Kind
-from logscope_parsers.frames import Output
+from logscope_parsers.frames import Output, per_distinct
 from logscope_parsers.requests.ids import real_room, without_vllm_affixes
 from logscope_parsers.requests.request_format import ID, PLACE
 from logscope_parsers.schemas.requests import RequestEvent
@@ -20,24 +20,33 @@ def of_events(found: list[tuple[str, pl.DataFrame]]) -> Output:
 
 
 def _rows(events: pl.DataFrame) -> pl.DataFrame:
-    field, message = pl.col("extra").str.json_path_match, pl.col("message")
+    field = pl.col("extra").str.json_path_match
     expired, internal = pl.col("kind") == Kind.KV_EXPIRED.value, pl.col("engine") == "vllm"
-    remote_id = message.str.extract(f"'remote_request_id': '({ID})'")
+    message, request, remote_id = pl.col("message"), pl.col("request"), pl.col("remote_id")
+    of_message = (
+        message.str.extract(f"'remote_request_id': '({ID})'").alias("remote_id"),
+        message.str.contains("Aborted by", literal=True).alias("aborted"),
+    )
+    of_extra = (field(f"$.{key}").alias(key) for key in ("request", "room", "side"))
+    events = events.with_columns(
+        *per_distinct(events.get_column("message"), *of_message),
+        *per_distinct(events.get_column("extra"), *of_extra),
+    )
     rows = events.select(
         *PLACE,
-        request_id=field("$.request"),
-        shared_id=without_vllm_affixes(field("$.request"), internal),
+        request_id=request,
+        shared_id=without_vllm_affixes(request, internal),
         transfer_id=pl.coalesce(
-            real_room(field("$.room")), without_vllm_affixes(remote_id, internal)
+            real_room(pl.col("room")), without_vllm_affixes(remote_id, internal)
         ),
         component=pl.when(expired)
         .then(pl.lit("prefill"))
         .when(remote_id.is_not_null())
         .then(pl.lit("decode"))
-        .otherwise(field("$.side").str.to_lowercase()),
+        .otherwise(pl.col("side").str.to_lowercase()),
         event=pl.when(expired)
         .then(pl.lit(RequestEvent.EXPIRED.value))
-        .when(message.str.contains("Aborted by", literal=True))
+        .when("aborted")
         .then(pl.lit(RequestEvent.ABORTED.value))
         .otherwise(pl.lit(RequestEvent.FAILED.value)),
         error=pl.when(expired)

@@ -10,7 +10,7 @@ import polars as pl
 
 from logscope_parsers.event_kinds import Kind
 from logscope_parsers.formats import MAX_MESSAGE_CHARS, Context, Samples
-from logscope_parsers.frames import Output
+from logscope_parsers.frames import Output, distinct_texts, per_distinct
 from logscope_parsers.stacks.messages import message_lines, with_messages
 from logscope_parsers.stacks.nearby import nearby
 
@@ -34,6 +34,7 @@ _ALARM = r"(?i)error|exception|fail|fatal|^Process \S+:$"
 _FRAME_LINES = 3  # below a frame: its code, the carets, and the exception
 _MOST_STRAYS = 20  # other lines that may fall between two frames of a traceback
 _PLACE = ("row", "source_id", "line_no", "item", "ts", "tag", "rank", "process")
+_OF_LINE_ABOVE = ("message", "line_no", "head", "rank", "process", "surely", "indented")
 
 _text = pl.col("message")
 
@@ -66,10 +67,10 @@ class Tracebacks:
         hits = hits.filter(_text.str.contains(_START, literal=True) | _text.str.contains(_ALONE))
         if hits.is_empty():
             return
-        lines = _blocks(_in_lanes(_classified(_unprefixed(nearby(hits, context)))))
-        lines = with_messages(lines)
+        in_order = _classified(_unprefixed(nearby(hits, context)))
+        lines = with_messages(_blocks(_in_lanes(in_order)))
         yield from _alone(lines)
-        blocks = _chains(lines.filter("inside"))
+        blocks = _chains(lines, in_order)
         if blocks.is_empty():
             return
         chains = _summed(blocks)
@@ -82,6 +83,9 @@ class Tracebacks:
 
 def _unprefixed(lines: pl.DataFrame) -> pl.DataFrame:
     """Take off a prefix that no format knows, where a first line and its first frame share one."""
+    texts = lines.get_column("message")
+    if not (texts.str.ends_with(_START) & (texts != _START)).any():
+        return lines
     lead = pl.when(_text.str.ends_with(_START)).then(_text.str.strip_suffix(_START))
     below = pl.when(lead != "").then(_text.shift(-1))
     shared = below.str.slice(lead.str.len_chars()).str.contains(_FRAME)
@@ -102,8 +106,9 @@ def _unprefixed(lines: pl.DataFrame) -> pl.DataFrame:
 def _classified(lines: pl.DataFrame) -> pl.DataFrame:
     """Tracebacks repeat their lines, so each distinct one is looked at once."""
     plain = _text.str.replace(_GROUP_MARGIN, "")
-    kinds = lines.select(_text.unique()).with_columns(
-        plain=plain,
+    distinct, places = distinct_texts(lines.get_column("message"))
+    kinds = distinct.to_frame().select(
+        message=plain,
         start=_text.str.ends_with(_START),
         frame=plain.str.contains(_FRAME),
         indented=plain.str.contains(r"^\s"),
@@ -113,31 +118,38 @@ def _classified(lines: pl.DataFrame) -> pl.DataFrame:
         alone=plain.str.contains(_ALONE),
         maybe=plain.str.contains(_MAYBE_RAISED),
     )
-    joined = lines.join(kinds, "message", maintain_order="left")
-    return joined.with_columns(message="plain").filter(_text != "")
+    return lines.drop("message").hstack(kinds[places]).filter(_text != "")
 
 
 def _in_lanes(lines: pl.DataFrame) -> pl.DataFrame:
-    """Sorted by lane. A first line whose frames have no prefix joins the lane that they are in."""
-    stream = ("piece", "tag")
-    # Windows are slow, so each neighbour's position is found once, and its values are gathered.
-    at = pl.col("at")
-    lines = lines.with_row_index("at").with_columns(
-        own_below=at.shift(-1).over(*stream, "writer"),
+    """Sorted by lane, with the position that the line `above` had.
+
+    A first line whose frames have no prefix joins the lane that they are in.
+    """
+    # Windows and sorts are slow on texts, so writers are numbered in the order of their names.
+    tag, writer, at = pl.col("tag"), pl.col("writer"), pl.col("at")
+    tags, writers = (pl.Enum(lines[name].unique().sort()) for name in ("tag", "writer"))
+    stream = pl.col("piece").cast(pl.UInt64) * lines.height + tag.cast(tags).to_physical()
+    unnamed = pl.col("stream") * (lines.height + 1)
+    number = (writer != "") * (writer.cast(writers).to_physical().cast(pl.UInt64) + 1)
+    lines = (
+        lines.with_row_index("at").with_columns(stream=stream).with_columns(lane=unnamed + number)
+    )
+    # Each neighbour's position is found once, and its values are gathered.
+    lines = lines.with_columns(
+        own_below=at.shift(-1).over("lane"),
         # A logger that prints no prefix on the traceback has printed one on the line above.
-        above=pl.when((pl.col("writer") == "") & pl.col("head").is_null())
-        .then(at.shift().over(stream))
-        .otherwise(at.shift().over(*stream, "writer")),
+        above=pl.when((writer == "") & pl.col("head").is_null())
+        .then(at.shift().over("stream"))
+        .otherwise(at.shift().over("lane")),
     )
     prefixed = pl.col("frame").gather(pl.col("own_below")).fill_null(False)
-    writer = pl.when(pl.col("start") & ~prefixed).then(pl.lit("")).otherwise("writer")
-    above = {
-        f"above_{name}": pl.col(name).gather(pl.col("above"))
-        for name in ("message", "line_no", "head", "rank", "process", "surely", "indented")
-    }
-    lines = lines.with_columns(**above, writer=writer).sort(*stream, "writer", maintain_order=True)
-    changes = (pl.col(name).ne_missing(pl.col(name).shift()) for name in (*stream, "writer"))
-    return lines.with_columns(lane=pl.any_horizontal(changes).cum_sum())
+    moves = pl.col("start") & ~prefixed
+    lines = lines.with_columns(
+        writer=pl.when(moves).then(pl.lit("")).otherwise(writer),
+        lane=pl.when(moves).then(unnamed).otherwise("lane"),
+    )
+    return lines.drop("at", "stream", "own_below").sort("lane", maintain_order=True)
 
 
 def _blocks(lines: pl.DataFrame) -> pl.DataFrame:
@@ -169,13 +181,16 @@ def _blocks(lines: pl.DataFrame) -> pl.DataFrame:
     return lines.with_columns(inside=inside).with_columns(error=error)
 
 
-def _chains(inside: pl.DataFrame) -> pl.DataFrame:
+def _chains(lines: pl.DataFrame, in_order: pl.DataFrame) -> pl.DataFrame:
     """One row per block, with its exception, its header and the chain that it is part of."""
     # Some exceptions begin their text on the next line.
     whole = pl.when(_text.str.ends_with(":")).then(_text + " " + pl.col("below")).fill_null(_text)
-    ends = inside.filter("raised").select("block", exception=whole, raised_at="line_no")
-    frames = inside.filter("frame").group_by("block").agg(where=_text.last())
-    starts = inside.filter("start")
+    ends = lines.filter("inside", "raised").select("block", exception=whole, raised_at="line_no")
+    frames = lines["block", "message", "inside", "frame"].filter("inside", "frame")
+    frames = frames.group_by("block").agg(where=_text.last())
+    starts = lines.filter("inside", "start")
+    above = in_order.select(pl.col(_OF_LINE_ABOVE).name.prefix("above_"))
+    starts = starts.hstack(above[starts.get_column("above")])
     lead = _text.str.strip_suffix(_START).str.replace(r"^(?:[A-Z]+:|Exception Group)\s*$", "")
     lead = lead.str.strip_chars(": ")
     introduced = (
@@ -248,7 +263,9 @@ def _events(chains: pl.DataFrame, told: pl.DataFrame) -> pl.DataFrame:
 
 def _alone(lines: pl.DataFrame) -> Output:
     """A log or a paste can also begin inside a traceback, whose last frame is then just above."""
-    frame = pl.when("frame").then(_text.str.strip_chars().str.slice(0, 300))
+    if not lines.select((pl.col("error") & ~pl.col("inside")).any()).item():
+        return
+    frame = pl.when("frame").then(_text)
     near = frame.forward_fill(limit=_FRAME_LINES).over("lane")
     where = pl.coalesce(frame.forward_fill().over("block"), near)
     # A stretch is a run of indented lines and frames, with the line that ends it.
@@ -267,7 +284,9 @@ def _alone(lines: pl.DataFrame) -> Output:
             kind=pl.lit(Kind.EXCEPTION.value),
             message=_text.str.slice(0, MAX_MESSAGE_CHARS),
             extra=pl.struct(
-                "where", "lines", type=_text.str.extract("^[^:]+", 0)
+                pl.col("where").str.strip_chars().str.slice(0, 300),
+                "lines",
+                type=_text.str.extract("^[^:]+", 0),
             ).struct.json_encode(),
         ),
     )
@@ -278,18 +297,27 @@ def _alone(lines: pl.DataFrame) -> Output:
 
 
 def _frames(frames: pl.DataFrame, blocks: pl.DataFrame, chains: pl.DataFrame) -> pl.DataFrame:
-    parts = frames.select(_text.unique()).with_columns(parts=_text.str.extract_groups(_FRAME))
-    number = pl.int_range(pl.len()).over("chain")
+    parts = per_distinct(frames.get_column("message"), _text.str.extract_groups(_FRAME))
     owners = blocks.select(
-        "block", "chain", thread_no=number, main=number == pl.len().over("chain") - 1
-    ).join(chains.select("chain", *_PLACE), "chain")
+        "block", "chain", thread_no=_earlier_in("chain"), main=_later_in("chain") == 0
+    )
     return (
-        frames.select("block", "message", "copies")
-        .with_columns(depth=pl.int_range(pl.len()).reverse().over("block"))
-        .join(parts.unnest("parts"), "message", maintain_order="left")
-        .join(owners, "block", maintain_order="left")
+        frames.select("block", "copies", depth=_later_in("block"))
+        .hstack(parts.unnest("message"))
+        .join(owners.join(chains.select("chain", *_PLACE), "chain"), "block", maintain_order="left")
         .with_columns(format=pl.lit("traceback"), native=False)
     )
+
+
+def _earlier_in(group: str) -> pl.Expr:
+    """How many rows of its group come before a row. A group's rows are neighbours."""
+    at, key = pl.int_range(pl.len()), pl.col(group)
+    return at - pl.when(key.ne_missing(key.shift())).then(at).forward_fill()
+
+
+def _later_in(group: str) -> pl.Expr:
+    at, key = pl.int_range(pl.len()), pl.col(group)
+    return pl.when(key.ne_missing(key.shift(-1))).then(at).backward_fill() - at
 
 
 FORMAT = Tracebacks()

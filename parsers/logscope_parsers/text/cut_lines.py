@@ -23,6 +23,8 @@ _STUBS = {
     for length in range(1, len(record.opening))
 }
 _BEGUN = "^(?:" + "|".join(pl.escape_regex(record.opening) for record in KEY_RECORDS) + ")"
+# One quick search leaves few lines for the exact tests.
+_MAYBE_STUB = f"^(?:{'|'.join(map(pl.escape_regex, _STUBS))}|)$|{_CUT_PREFIX}"
 _WHOLE = "^(?:" + "|".join(record.whole for record in KEY_RECORDS) + ")$"
 
 
@@ -36,6 +38,9 @@ def rejoin(lines: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series | None]:
         return lines, None
     goes_on = (_head.is_null() & _follows()).shift(-1, fill_value=False)
     ends = lines.select("piece", "head", "message", goes_on=goes_on).filter("goes_on")
+    ends = ends.filter(_message.str.contains(f"{_MAYBE_STUB}|{_BEGUN}"))
+    if ends.is_empty():
+        return lines, None
     cut = ends.filter(_is_stub() | (_message.str.contains(_BEGUN) & ~_message.str.contains(_WHOLE)))
     if cut.is_empty():
         return lines, None
@@ -95,8 +100,7 @@ def _with_wholeness(records: pl.DataFrame) -> list[tuple[str, bool]]:
 
 def stubs(lines: pl.DataFrame) -> Output:
     """Problems for the lines that end within their prefix, or within a key record's first words."""
-    short = lines.filter(_message.str.len_bytes() < _SHORT_BYTES)
-    found = short.filter(_is_stub())
+    found = lines.filter(_message.str.contains(_MAYBE_STUB)).filter(_is_stub())
     if found.is_empty():
         return
     # A message may rightly begin with a line break, but not one after another as time passes.

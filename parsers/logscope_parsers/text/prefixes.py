@@ -6,6 +6,7 @@ from functools import cache
 import polars as pl
 
 from logscope_parsers.formats import Prefix
+from logscope_parsers.frames import distinct_texts
 from logscope_parsers.registry import ANY_PREFIX, PREFIXES
 
 _READ: dict[str, pl.DataType] = {
@@ -34,8 +35,7 @@ def read_prefixes(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _read_distinct(heads: pl.Series) -> Iterator[pl.Series | pl.Expr]:
     """Capturing groups are slow, and prefixes repeat: only the distinct ones are taken apart."""
-    distinct = heads.unique().drop_nulls()
-    codes = heads.cast(pl.Enum(distinct)).to_physical()
+    distinct, codes = distinct_texts(heads)
     for values in _read(distinct):
         yield (
             values.gather(codes)

@@ -8,7 +8,7 @@ import polars as pl
 
 from logscope_parsers import registry
 from logscope_parsers.formats import CARRIED, Context, LineFormat
-from logscope_parsers.frames import Output, Row, from_rows
+from logscope_parsers.frames import Output, Row, distinct_texts, from_rows
 from logscope_parsers.text.patterns import words_of
 
 TRIGGER = "|".join(dict.fromkeys(known.trigger for known in registry.TEXT))
@@ -19,8 +19,8 @@ _LONG_CHARS = 30_000
 def parse_rare(hits: pl.DataFrame, context: Context) -> Output:
     if hits.is_empty():
         return
-    messages = hits.get_column("message")
-    seen = _words_in(messages.unique().str.join("\n"))
+    messages, places = distinct_texts(hits.get_column("message"))
+    seen = _words_in(messages.str.join("\n"))
     rows: list[Row] = []
     for known in registry.TEXT:
         words, exact = words_of(known.trigger)
@@ -31,10 +31,11 @@ def parse_rare(hits: pl.DataFrame, context: Context) -> Output:
         )
         if not holds.any():
             continue
+        mine = hits.filter(holds.gather(places))
         if isinstance(known, LineFormat):  # they share their frames, which have a fixed cost
-            rows += known.rows(hits.filter(holds), context)
+            rows += known.rows(mine, context)
         else:
-            yield from known.parse(hits.filter(holds), context)
+            yield from known.parse(mine, context)
     yield from from_rows(rows, **CARRIED)
 
 

@@ -38,8 +38,15 @@ def _following_pattern(kind: str | None) -> str:
     }[kind or "line"]
 
 
+def has_wrapper(bodies: pl.Series) -> bool:
+    """polars keeps 32 compiled patterns for a thread, and the formats would push this large one out
+    at every piece. The streaming engine has threads of its own, where it stays."""
+    found = bodies.to_frame().lazy().select(pl.first().str.contains(_any_wrapper()).any())
+    return bool(found.collect(engine="streaming").item())
+
+
 @cache
-def any_wrapper() -> str:
+def _any_wrapper() -> str:
     """A regex that matches at least one line of any text that has a known wrapper."""
     kinds: dict[str | None, list[Wrapper]] = {}
     for wrapper in known.AMBIGUOUS:

@@ -88,9 +88,11 @@ def _with_ray_counts(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def _uncoloured(texts: pl.Series) -> pl.Series:
-    if texts.str.contains(r"\x1b\[|#033\[").any():
+    coloured = texts.str.contains(r"\x1b\[|#033\[").arg_true()
+    if len(coloured) * 2 > len(texts):
         return texts.str.replace_all(colours.COLOUR, "")
-    return texts
+    plain = texts.gather(coloured).str.replace_all(colours.COLOUR, "")
+    return texts.clone().scatter(coloured, plain) if len(plain) else texts
 
 
 def _with_plain_spaces(text: pl.Expr) -> pl.Expr:
@@ -107,8 +109,8 @@ def _outermost(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Remove the outermost wrapper of each line that has one, and add the columns that it gives."""
     if lines.is_empty():
         return
-    body, any_wrapper = lines.get_column("body"), detection.any_wrapper()
-    if body.head(8).str.contains(any_wrapper).any() or body.str.contains(any_wrapper).any():
+    body = lines.get_column("body")
+    if detection.has_wrapper(body.head(8)) or detection.has_wrapper(body):
         heads = body.str.extract(f"^(?:{detection.UNAMBIGUOUS})", 0)
         mine, lines = _split_by_head(lines, heads)
         yield from _unwrap_unambiguous(mine)
