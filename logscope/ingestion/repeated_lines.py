@@ -53,7 +53,7 @@ def _stepping_back(facts: Facts, sources: list[Source]) -> list[Source]:
 
 
 def _parts_to_search(facts: Facts, log: Source) -> list[dict[str, Any]]:
-    """The parts of `lines` that cover a time to which the log goes back."""
+    """The parts of `lines` that cover a time to which the log goes back, and their neighbours."""
     ts, parts = pl.col("ts"), facts.parts(LINES, log.source_id)
     periods = pl.concat(
         facts.read_part(LINES, part, ("source_id", "ts"))
@@ -67,8 +67,8 @@ def _parts_to_search(facts: Facts, log: Source) -> list[dict[str, Any]]:
     steps_back = back.dt.total_seconds() > _JITTER_S
     # A part holds the earlier copy if it reaches the first time of a later part that steps back.
     earliest = pl.when(steps_back).then(first).cum_min(reverse=True).backward_fill()
-    wanted = periods.filter((last >= earliest).over("yearless")).get_column("at")
-    return [parts[at] for at in wanted.unique().sort()]
+    wanted = periods.filter((last >= earliest).over("yearless"))["at"].to_list()
+    return parts[max(0, min(wanted) - 1) : max(wanted) + 2] if wanted else []
 
 
 def _repeats(facts: Facts, log: Source) -> pl.Series:
