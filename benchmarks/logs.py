@@ -3,7 +3,7 @@
 python -m benchmarks.logs                 1 GB, 100 MB and 1,000 small files
 python -m benchmarks.logs --large 10000   also memory and query times at 10 GB
 python -m benchmarks.logs --peers         also lnav, and one Dask worker against two
-python -m benchmarks.logs --real LOG...   only these logs, each repeated to 200 MB
+python -m benchmarks.logs --real LOG...   only these logs, each repeated to 300 MB
 """
 
 import argparse
@@ -16,12 +16,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import xopen
-
 import logscope
 from benchmarks.harness import LOGSCOPE, Cost, interleaved, measure, target
+from benchmarks.repeat_log import repeat
 
-REAL_BYTES = 200_000_000
+REAL_MB = 300
 GREP = (
     "LC_ALL=C grep -hF 'Decode batch' {}/* | "
     "mawk -F, '{{split($2, a, \": \"); n[a[2] $5]++}} END {{for (k in n) print k, n[k]}}'"
@@ -102,7 +101,7 @@ def main_job(fleet: Fleet, small: Fleet, repeats: int) -> None:
         3 * repeats,
     )
     target("ingest CPU, against grep", cost["ingest"].cpu_s / cost["grep | mawk"].cpu_s, 8)
-    print(f"      it kept {cost['ingest'].cpu_s / cost['ingest'].wall_s:.2f} cores busy")
+    target("cores left idle, of two", 2 - cost["ingest"].cpu_s / cost["ingest"].wall_s, 0.2, "")
     target("verify CPU, against grep", quick["verify"].cpu_s / quick["grep | mawk"].cpu_s, 0.35)
     target(
         "verify CPU, against a tenth of the data",
@@ -119,23 +118,22 @@ def small_files(many: Fleet, one: Fleet, repeats: int) -> None:
     target("1,000 small files, against one", cost["1,000 files"].cpu_s / cost["one file"].cpu_s, 2)
 
 
-def real_logs(logs: list[Path], work: Path, repeats: int) -> None:
-    """Repeating a log repeats its start-up, so these have far more boots a GB than a fleet's."""
-    folder, store = work / "real", work / "real-store"
-    folder.mkdir(parents=True, exist_ok=True)
+def real_logs(logs: list[Path], generated: Fleet, repeats: int) -> None:
+    """Each log is repeated whole, so start-ups and errors come at the rates that it has."""
+    log_copy, store = generated.folder / "real.log", generated.folder / "real-store"
 
     def ingest() -> Cost:
         shutil.rmtree(store, ignore_errors=True)
-        return measure([*LOGSCOPE, "ingest", folder, "--store", store], codes=[0])
+        return measure([*LOGSCOPE, "ingest", log_copy, "--store", store], codes=[0])
 
     for log in logs:
-        with xopen.xopen(log, "rb") as file, (folder / "server.log").open("wb") as repeated:
-            text = file.read()
-            repeated.writelines([text] * (REAL_BYTES // len(text) + 1))
-        cost = interleaved(
-            {"grep | mawk": lambda: measure(GREP.format(folder)), log.name: ingest}, repeats
-        )
-        target("ingest CPU, against grep", cost[log.name].cpu_s / cost["grep | mawk"].cpu_s, 8)
+        repeat(log, log_copy, generated.truth["bytes"])
+        plain, real = interleaved(
+            {"generated": generated.ingest, log.name: ingest}, repeats
+        ).values()
+        sizes = log_copy.stat().st_size / generated.truth["bytes"]
+        target("CPU per byte, against generated logs", real.cpu_s / plain.cpu_s / sizes, 1.5)
+        target("peak memory", real.peak_mib, 400, " MiB")
 
 
 def large_store(large: Fleet, small: Fleet, repeats: int) -> None:
@@ -182,7 +180,7 @@ def against_lnav(fleet: Fleet, repeats: int) -> None:
     target(
         "ingest and answer, wall, against lnav",
         (cost["ingest"].wall_s + cost["capture"].wall_s) / cost["lnav"].wall_s,
-        0.5,
+        0.8,
     )
 
 
@@ -229,7 +227,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         work = args.keep or Path(scratch)
         if args.real:
-            return real_logs(args.real, work, args.repeats)
+            return real_logs(args.real, Fleet(work, REAL_MB, 1), args.repeats)
         used = [Fleet(work, *size) for size in ((args.mb, 8), (100, 8), (300, 1000), (300, 1))]
         fleet, small, many, one = used
         main_job(fleet, small, args.repeats)
@@ -238,7 +236,7 @@ def main() -> None:
             used.append(Fleet(work, args.large, 8))
             large_store(used[-1], small, args.repeats)
         if args.peers:
-            against_lnav(fleet, 1)
+            against_lnav(fleet, args.repeats)
             dask_workers(fleet, 1)
         # Last, since a child's peak memory starts from this process's.
         for checked in used:

@@ -36,7 +36,7 @@ def map_on_threads(function: Callable[[Any], T], items: Iterable[Any]) -> Iterat
     """As `map`, with a thread for each core. Only a few items are taken ahead of their turn."""
     threads = min(usable_cores(), _MOST_CORES)
     with ThreadPoolExecutor(threads) as executor:
-        yield from _in_order(partial(executor.submit, function), items, threads)
+        yield from _in_order(lambda item: executor.submit(function, item), items, threads)
 
 
 def _in_order(
@@ -75,7 +75,8 @@ class ProcessPool:
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """As `map`. The function must change nothing, since a task may be run twice."""
-        return _in_order(partial(self._executor.submit, self._run, function), items, self._cores)
+        run = partial(self._run, function)
+        return _in_order(lambda item: self._executor.submit(run, item), items, self._cores)
 
     def _run(self, function: Callable[[Any], T], item: Any) -> T:
         """A task that fails in a worker is run again here, where its error can be reported."""

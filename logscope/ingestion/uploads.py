@@ -11,6 +11,7 @@ from typing import IO
 from logscope.errors import LogscopeError
 from logscope.ingestion.ingest import IngestProgress, ingest_listing
 from logscope.ingestion.inputs import UNPLACED, Input, unpacked
+from logscope.ingestion.processes import ProcessPool
 from logscope.ingestion.regroup import commit, read_overrides, read_sources, regroup
 from logscope.ingestion.summary import IngestSummary, Skipped
 from logscope.ingestion.unread_files import Listing
@@ -46,7 +47,8 @@ def ingest_uploads(
         if run and not add_to_run and (holder := _holder(transaction, run)):
             raise NameTaken(holder)
         uploaded = Listing([], list(_inputs(contents)), run)
-        return ingest_listing(transaction, uploaded, {}, progress, None, None)
+        with ProcessPool() as pool:
+            return ingest_listing(transaction, uploaded, {}, progress, pool, None)
 
     warnings = (
         write(folder, partial(_fix_name, run), progress.waiting) if run and add_to_run else []

@@ -45,7 +45,8 @@ class _Search:
     """A pattern in two halves: the alternatives that treat all digits alike, and the others."""
 
     def __init__(self, pattern: str) -> None:
-        alike, others = [], []
+        alike: list[str] = []
+        others: list[str] = []
         for alternative in alternatives(pattern):
             names_a_digit = regex.search("[0-9]", _BLIND_TO_DIGITS.sub("", alternative))
             (others if names_a_digit else alike).append(alternative)
