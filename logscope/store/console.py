@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 import duckdb
 
@@ -13,7 +14,9 @@ from logscope.store.snapshot import Snapshot
 from logscope.store.tables import TABLES
 from logscope.store.views import literal
 
-_QUERIES = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+# DuckDB calls a statement a SELECT though its WITH clause copies to a file, or it runs another
+# statement that is given as JSON. Either could overwrite the store's own files.
+_WRITES_INSIDE = re.compile(r"\(\s*copy\b(?!\s*[,)])|json_execute_serialized_sql", re.IGNORECASE)
 
 
 @contextmanager
@@ -33,11 +36,7 @@ def user_query(
     timer = threading.Timer(timeout_s or 0, sealed.connection.interrupt)
     try:
         statements = sealed.connection.extract_statements(sql)
-        if (
-            len(statements) != 1
-            or statements[0].type not in _QUERIES
-            or _analyses(sql, statements[0])
-        ):
+        if len(statements) != 1 or not _only_reads(sealed.connection, sql, statements[0].type):
             raise LogscopeError(
                 "Give one query. The store is read-only, so nothing else is allowed."
             )
@@ -83,6 +82,26 @@ def _unterminated(sql: str) -> str:
     return text.decode()
 
 
-def _analyses(sql: str, statement: duckdb.Statement) -> bool:
-    """EXPLAIN ANALYZE runs its statement, whatever that is."""
-    return statement.type == duckdb.StatementType.EXPLAIN and "analy" in sql.lower()
+def _only_reads(
+    connection: duckdb.DuckDBPyConnection, sql: str, kind: duckdb.StatementType
+) -> bool:
+    if _WRITES_INSIDE.search(_code(sql)):
+        return False
+    if kind == duckdb.StatementType.EXPLAIN:
+        return "analy" not in sql.lower()  # EXPLAIN ANALYZE runs its statement, whatever that is
+    if kind != duckdb.StatementType.MULTI:
+        return kind == duckdb.StatementType.SELECT
+    # Any statement that holds a PIVOT has this type, even a COPY. Only a query can be a subquery.
+    try:
+        return len(connection.extract_statements(f"FROM ({_unterminated(sql)}\n)")) == 1
+    except duckdb.ParserException:
+        return False
+
+
+def _code(sql: str) -> str:
+    """The statement without its comments and strings, in ASCII."""
+    text = sql.encode()
+    skipped = (duckdb.token_type.comment, duckdb.token_type.string_const)
+    tokens = pairwise([*duckdb.tokenize(sql), (len(text), None)])
+    kept = (text[start:end] for (start, kind), (end, _) in tokens if kind not in skipped)
+    return re.sub(rb"[^!-~]", b" ", b" ".join(kept)).decode()
