@@ -1,13 +1,18 @@
-"""The dashboard's pages in order, and the function that shows each."""
+"""The dashboard's pages by the question that they answer, and the function that shows each."""
 
 from collections.abc import Callable
 from functools import partial
 
+import streamlit as st
+
+from logscope.render.html import tag
 from logscope.review import contents
+from logscope.review.availability import is_empty
 from logscope.review.focus import Focus
 from logscope.review.pages import runs
 from logscope.review.presentation import Page
-from logscope_app import stores
+from logscope.review.registry import ANALYSES, Topic
+from logscope_app import stores, url
 from logscope_app.controls import adding, logs, overview, sql, streams
 from logscope_app.drawing import draw
 
@@ -31,6 +36,41 @@ _SHOW: dict[str, Callable[[Focus], None]] = {
     "Runs": _runs,
 }
 PAGES = {title.lower(): title for title in _SHOW}  # by their name in the URL
+_TOPICS = {
+    "overview": Topic.FAULT,
+    "compare": Topic.FIX,
+    **{name: analysis.topic for name, analysis in ANALYSES.items()},
+    "runs": Topic.TIME,
+    "logs": Topic.EVIDENCE,
+    "sql": Topic.EVIDENCE,
+}
+# The text after the slash is for screen readers.
+_DIMMED = """<style>
+.st-key-page-{0} button {{ opacity: .6; border-color: transparent; background: none; }}
+.st-key-page-{0} button::after {{ content: "" / "(nothing for this run)"; }}
+</style>"""
+
+
+def menu(current: str) -> None:
+    with st.container(horizontal=True, key="page"):
+        for topic in Topic:
+            with st.container(width="content", gap=None, key=f"topic-{topic.name}"):
+                st.html(str(tag("p", topic, kind="topic")), width="content")
+                with st.container(horizontal=True, width="content", gap="xxsmall"):
+                    for name in (name for name in _TOPICS if _TOPICS[name] == topic):
+                        st.button(
+                            PAGES[name],
+                            f"page-{name}",
+                            on_click=partial(url.go, page=name),
+                            type="primary" if name == current else "secondary",
+                        )
+
+
+def dim_empty_pages(current: str, focus: Focus) -> None:
+    """Call it last, so that the page does not wait for the others to be looked at."""
+    for name, title in PAGES.items():
+        if name != current and stores.ask(lambda s, t: s.cached(is_empty, focus, t), title):
+            st.html(_DIMMED.format(name))
 
 
 def show(name: str, focus: Focus) -> None:

@@ -11,7 +11,7 @@ from logscope.prose import Command
 from logscope.render.html import Target
 from logscope.review.contents import view_of
 
-_KEPT = ("page", "run", "baseline")  # all else is one page's selection
+_KEPT = ("page", "run", "baseline", "max_bs", "sql")  # all else is one page's selection
 
 
 def get(name: str) -> str:
@@ -22,14 +22,29 @@ def get_all(name: str) -> list[str]:
     return st.query_params.get_all(name)
 
 
+def remember() -> None:
+    """Note the address that this view is drawn from. Changes build on it, and not on the browser's.
+
+    The browser sends its own address with each click, and that is out of date if the answer to an
+    earlier click is still on its way.
+    """
+    st.session_state["address"] = {name: get_all(name) for name in st.query_params}
+
+
+def keep() -> None:
+    """The callback of a widget that changes no parameter. See `remember`."""
+    put()
+
+
 def put(**values: str | list[str] | None) -> None:
     """Change some parameters. An empty value removes one."""
-    _replace({**{name: get_all(name) for name in st.query_params}, **values})
+    _replace({**st.session_state["address"], **values})
 
 
 def go(**values: str | None) -> None:
     """Open another view, leaving this page's selection behind."""
-    _replace(_view(values))
+    kept = {name: value for name, value in st.session_state["address"].items() if name in _KEPT}
+    _replace({**kept, **values})
 
 
 def address(target: Target) -> str | None:
@@ -58,3 +73,4 @@ def _view(changes: Mapping[str, str | None]) -> dict[str, str]:
 
 def _replace(values: Mapping[str, str | list[str] | None]) -> None:
     st.query_params.from_dict({name: value for name, value in values.items() if value})
+    remember()

@@ -24,10 +24,11 @@ class Question(NamedTuple):
     thresholds: Thresholds
     per_check: tuple[tuple[str, Thresholds], ...]
     guards: tuple[str, ...]
+    alone: bool = False
 
     def answer(self, store: Snapshot) -> Verification:
-        named = self.checks, self.runs, self.baselines
-        return verify(store, *named, self.thresholds, dict(self.per_check), self.guards)
+        named = self.checks, self.runs, () if self.alone else self.baselines
+        return verify(store, *named, self.thresholds, dict(self.per_check), self.guards, self.alone)
 
 
 class Gates(NamedTuple):

@@ -48,11 +48,12 @@ def verify(
     thresholds: Thresholds | None = None,
     per_check: Mapping[str, Thresholds] | None = None,
     guards: Collection[str] | None = None,
+    alone: bool = False,
 ) -> Verification:
     """One verdict per check. With no checks named, those that apply to the one run under test.
 
     `guards` are added to them, last, and only their FAIL counts. With no checks named, the default
-    is every check that is a guard.
+    is every check that is a guard. With `alone`, no baseline is used.
     """
     names = list(dict.fromkeys(map(rules.canonical, checks)))
     if guards is None:
@@ -74,6 +75,8 @@ def verify(
         limits = (per_check or {}).get(name) or thresholds or Thresholds()
         cases = [_case(name, store, arm, baseline, limits) for arm in arms]
         cases = [case._replace(run_named=bool(runs)) for case in cases]
+        if alone:
+            cases = [case._replace(baseline=None, baseline_named=False) for case in cases]
         if not named:
             reasons = [_skip(check, case) for case in cases] or ["the store holds no run"]
             left_out += [case for case, reason in zip(cases, reasons, strict=False) if reason]

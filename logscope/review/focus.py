@@ -23,6 +23,7 @@ class Focus(NamedTuple):
     run: str
     baseline: str | None = None
     max_bs: int | None = None  # as `verify --max-bs`
+    alone: bool = False  # the run is judged with no baseline, whatever a file names
 
     def arm(self, store: Snapshot) -> Arm:
         return catalog(store).arm(self.run)
@@ -50,7 +51,7 @@ def verification(store: Snapshot, focus: Focus, *checks: str) -> Verification:
     baselines = [focus.baseline] if focus.baseline else []
     try:
         question = find_gates().question(checks, [focus.run], baselines, {"max_bs": focus.max_bs})
-        found = store.cached(_answer, question)
+        found = store.cached(_answer, question._replace(alone=focus.alone))
     except StoreChanged:
         raise
     except LogscopeError as error:
@@ -82,6 +83,8 @@ def baseline(store: Snapshot, focus: Focus, *checks: str) -> Arm | None:
     A page names the `checks` whose verdicts it shows, so that it draws the baseline that they name.
     """
     known, arm = catalog(store), focus.arm(store)
+    if focus.alone:
+        return None
     if focus.baseline:
         return known.arm(focus.baseline)
     compared = [verdict for verdict in verification(store, focus).verdicts if verdict.baseline]

@@ -3,11 +3,11 @@
 import logscope
 from logscope_app.navigation import PAGES
 from tests import hostile
-from tests.app.browsing import CHART, answer, open_page, query, serving
+from tests.app.browsing import CHART, PHONE, answer, query, serving, visit
 from tools.samples.sglang import ServerLog
 
 
-def test_every_page_opens(page, url):
+def test_every_page_opens_by_keyboard_on_a_phone_in_the_dark(page, url):
     answers = {
         "overview": "No fault shows in a-fix",
         "capture": "Capture is preserved",
@@ -23,15 +23,24 @@ def test_every_page_opens(page, url):
         "sql": "read-only",
         "runs": "The store holds",
     }
-    page.goto(f"{url}/?page=runs")
-    for name, title in PAGES.items():
-        open_page(page, title)
+    page.set_viewport_size(PHONE)
+    page.emulate_media(color_scheme="dark")
+    visit(page, url)
+    page.get_by_role("button", name="Report").focus()
+    opened = []
+    for _ in PAGES:
+        page.keyboard.press("Tab")
+        opened.append(name := page.locator(":focus").inner_text().lower())
+        page.keyboard.press("Enter")
         answer(page, answers[name])
         if name in ("overview", "capture", "corruption", "throughput", "logs"):
             page.locator(CHART).first.wait_for()
-    assert query(page) == {"page": "runs", "run": "a-fix"}
+        width = page.get_by_test_id("stMain").evaluate("main => main.scrollWidth")
+        assert width <= PHONE["width"], name
+    assert sorted(opened) == sorted(PAGES), opened
+    assert query(page) == {"page": "sql", "run": "a-fix"}
     page.go_back()
-    answer(page, answers["sql"])
+    answer(page, answers["logs"])
 
 
 def test_an_evidence_link_survives_a_reload(page, url):

@@ -28,6 +28,7 @@ class Shown(HTMLParser):
         self.app, self.tags, self.links, self.text = app, set(), [], ""
         self.inside, self.unlinked, self.marked = None, "", []
         bodies = [element.proto.body for element in app.main.get("html")]
+        bodies = [body for body in bodies if not body.startswith('<p class="topic"')]
         self.feed("".join(body for body in bodies if not body.startswith("<style")))
         first = next(body for body in bodies if not body.startswith("<style"))
         assert first.startswith('<div class="review"><p class="answer')
@@ -182,7 +183,13 @@ def test_widgets_write_the_url(view, samples):
     assert app.text_input("text").value == "graph"
     app.selectbox("kind").select("decode").run()
     shown = Shown(app.button("End above").click().run())
-    assert shown.url == {"page": "logs", "text": "graph", "kind": "decode", "before": "end"}
+    assert shown.url == {
+        "page": "logs",
+        "run": "a-fix",
+        "text": "graph",
+        "kind": "decode",
+        "before": "end",
+    }
     assert shown.answer.startswith("The last 200 matching") and "Prefill" not in shown.text
     assert Shown(app.selectbox("run").select("a-baseline").run()).url == {
         "page": "logs",
@@ -260,7 +267,8 @@ def test_an_upload_shows_up_without_a_restart(view, tmp_path):
     upload("monday.log", "2026-01-05 10:00:00")
     shown = view(tmp_path / "store")
     upload("../../tuesday.log", "2026-01-06 10:00:00")
-    assert "monday" in shown.answer and "tuesday" in Shown(shown.app.run()).answer
+    again = Shown(shown.app.run())
+    assert "monday" in again.answer and "tuesday" in again.app.selectbox("run").options
 
 
 def test_a_damaged_store_gives_a_message(view, tmp_path):

@@ -1,7 +1,7 @@
 """The first fault, the verdicts and the timeline, with the lines of a range that is picked on it."""
 
 from logscope.analyses.browsing import merged
-from logscope.render.blocks import Heading, Link, Paragraph
+from logscope.render.blocks import Heading, Link, Paragraph, Words
 from logscope.render.charts import timeline
 from logscope.review.focus import Focus
 from logscope.review.pages import logs, overview
@@ -14,7 +14,7 @@ _PREVIEW_LINES = 15
 
 def show(focus: Focus) -> None:
     above, chart, below = split_at(stores.blocks(overview.page, focus), timeline.draw)
-    draw(above)
+    draw([*above[:2], *stores.blocks(overview.other_faults, focus), *above[2:]])
     if chart:
         brushing.show(chart, focus.run)
         _picked_lines(focus)
@@ -24,7 +24,9 @@ def show(focus: Focus) -> None:
 def _picked_lines(focus: Focus) -> None:
     start, end = brushing.picked()
     if not (start or end):
-        draw([Paragraph("Drag across the timeline to read the logs of that time.", quiet=True)])
+        typed = Link("type a range in Logs", {"page": "logs"})
+        hint: Words = ["Drag across the timeline to read the logs of that time, or ", typed, "."]
+        draw([Paragraph(hint, quiet=True)])
         return
     wanted = merged.Filter(start=start, end=end)
     page = stores.ask(lambda s: merged.page(s, focus.arm(s), wanted, size=_PREVIEW_LINES))

@@ -6,16 +6,17 @@ import streamlit as st
 
 from logscope.review.focus import Focus
 from logscope.review.report import written
-from logscope_app import stores
+from logscope_app import downloads, stores, url
 
-_FORMS = {"HTML": ("html", "text/html"), "Markdown": ("md", "text/markdown")}
+_SUFFIXES = {"HTML": "html", "Markdown": "md"}
 
 
 def report_button(focus: Focus) -> None:
-    with st.popover("Report"):
-        redact = st.checkbox("Redact hosts, addresses, paths, prompts and responses", key="redact")
-        for form, (suffix, mime) in _FORMS.items():
-            write = partial(stores.ask, written, focus, form == "HTML", redact)
-            st.download_button(
-                f"Download {form}", write, f"review.{suffix}", mime, on_click="ignore"
-            )
+    menu = st.popover("Report")
+    redact = menu.checkbox(
+        "Redact hosts, addresses, paths, prompts and responses", key="redact", on_change=url.keep
+    )
+    for form, suffix in _SUFFIXES.items():
+        name = f"review-redacted.{suffix}" if redact else f"review.{suffix}"
+        write = partial(stores.ask, written, focus, form == "HTML", redact)
+        downloads.button(f"Download {form}", name, write, menu)

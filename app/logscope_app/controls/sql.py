@@ -4,10 +4,9 @@ import streamlit as st
 
 from logscope.errors import LogscopeError
 from logscope.render.blocks import Answer, Block, Quote, Tone
-from logscope.render.tables import to_csv
 from logscope.review.focus import Focus
 from logscope.review.pages import sql as console
-from logscope_app import stores, url
+from logscope_app import downloads, stores, url
 from logscope_app.drawing import draw
 
 
@@ -18,7 +17,7 @@ def show(focus: Focus) -> None:
     blocks: list[Block] = []
     if sql.strip():
         try:
-            found = console.ask(stores.ask(lambda store: store), sql)
+            found = _result(sql)
             opening, blocks = console.answer(found), list(console.result(found))
         except LogscopeError as error:
             opening, blocks = Answer("That query did not run.", Tone.UNSURE), [Quote(str(error))]
@@ -31,9 +30,16 @@ def show(focus: Focus) -> None:
         **url.mirror("sql", sql, lambda typed: url.put(sql=typed)),
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Run", type="primary", key="run-query")  # leaving the box commits its text
-        if found:
-            csv = to_csv(found.header, found.rows) + "\n"
-            st.download_button("Download CSV", csv, "query.csv", "text/csv", on_click="ignore")
-        draw([console.examples()])
-    draw([*blocks, *console.reference()])
+        # Leaving the box commits its text.
+        st.button("Run", type="primary", key="run-query", on_click=url.keep)
+        downloads.button("Download CSV", console.csv_name(found), lambda: console.csv(found))
+    draw([console.examples(), *blocks, *console.reference()])
+
+
+def _result(sql: str) -> console.Result:
+    """The last result is kept, so that the CSV holds the very rows that the page shows."""
+    asked = sql, stores.generation()
+    kept: dict[object, console.Result] = st.session_state.get("result", {})
+    if asked not in kept:
+        kept = st.session_state["result"] = {asked: console.ask(stores.ask(lambda s: s), sql)}
+    return kept[asked]

@@ -9,7 +9,7 @@ from logscope.render.perfetto import step_trace
 from logscope.review.focus import Focus
 from logscope.review.pages import streams
 from logscope.sentences.streams import took
-from logscope_app import stores, url
+from logscope_app import downloads, stores, url
 from logscope_app.drawing import draw, split_at
 
 
@@ -39,10 +39,8 @@ def _pickers(chosen: StepPair) -> None:
             format_func=steps.__getitem__,
             **url.mirror("step", str(chosen.step.number), lambda number: url.put(step=number)),
         )
-        st.download_button(
+        downloads.button(
             "This step for Perfetto",
-            lambda: step_trace(stores.ask(step_view, chosen.trace, chosen.step)),
             f"step-{chosen.step.number}.json",
-            "application/json",
-            on_click="ignore",
+            lambda: step_trace(stores.ask(step_view, chosen.trace, chosen.step)),
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from logscope.analyses.diff import diff
+from logscope.analyses.open_faults import open_faults
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.render import blocks as b
 from logscope.render import findings
@@ -25,6 +26,7 @@ _PAGES = {
 }
 _MOST_FINDINGS = 20
 _MOST_ATTEMPTS = 8
+_MOST_OTHER_FAULTS = 3
 
 
 def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
@@ -54,6 +56,18 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     if focus.arm(store).kinds & {"server", "log"}:
         yield from timeline.blocks(store, focus)
     yield from _attempts(store, focus)
+
+
+def other_faults(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
+    """Lead from the newest run to one that matters more. A report leaves other runs out."""
+    found = store.cached(open_faults, _MOST_OTHER_FAULTS + 1)
+    others = [run for run in found if run not in focus.arm(store).run_names]
+    words: list[b.Inline] = ["Faults in other runs: "]
+    for run in others[:_MOST_OTHER_FAULTS]:
+        words += [b.Badge(found[run], b.Tone.BAD), " ", run_link(run, "overview"), " · "]
+    if others:
+        every = b.Link(f"all {len(catalog(store).runs):,} runs", {"page": "runs"})
+        yield b.Paragraph([*words, every])
 
 
 def _setting(store: Snapshot, arm: Arm, other: Arm | None) -> b.Words:

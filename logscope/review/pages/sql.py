@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from logscope.analyses.outcomes import outcome_columns
+from logscope.errors import LogscopeError
 from logscope.evidence import Evidence
+from logscope.prose import command
 from logscope.render import blocks as b
-from logscope.render.tables import cell
+from logscope.render.tables import cell, to_csv
 from logscope.store import views
 from logscope.store.console import user_query
 from logscope.store.snapshot import Snapshot
@@ -14,7 +16,7 @@ from logscope.store.tables import TABLES
 from logscope.wording import count
 
 MOST_ROWS = 10_000
-_TIMEOUT_S = 30
+_TIMEOUT_S, _COUNTING_S = 30, 5
 _MEMORY = "256MiB"
 _SHOWN_ROWS = 200
 _CELL_CHARS = 600
@@ -35,7 +37,11 @@ FROM decode_batches ORDER BY queued DESC NULLS LAST, ts LIMIT 20""",
 class Result(NamedTuple):
     header: list[str]
     rows: list[tuple[Any, ...]]
-    cut: bool
+    total: int | None  # of the query's rows; None if they were too many to count
+
+    @property
+    def cut(self) -> bool:
+        return self.total != len(self.rows)
 
 
 def ask(store: Snapshot, sql: str) -> Result:
@@ -43,11 +49,39 @@ def ask(store: Snapshot, sql: str) -> Result:
     with user_query(store, sql, outcome_columns, _TIMEOUT_S, _MEMORY) as relation:
         explains = sql.lstrip().lower().startswith("explain")  # a plan takes no LIMIT
         rows = (relation if explains else relation.limit(MOST_ROWS + 1)).fetchall()
-        return Result(relation.columns, rows[:MOST_ROWS], len(rows) > MOST_ROWS)
+        header = relation.columns
+    total = _counted(store, sql) if len(rows) > MOST_ROWS else len(rows)
+    return Result(header, rows[:MOST_ROWS], total)
+
+
+def _counted(store: Snapshot, sql: str) -> int | None:
+    try:
+        with user_query(store, sql, outcome_columns, _COUNTING_S, _MEMORY) as relation:
+            return int(relation.aggregate("count(*)").fetchall()[0][0])
+    except LogscopeError:
+        return None
+
+
+def csv(found: Result | None) -> str:
+    if found is None:
+        raise LogscopeError("It needs a query that runs.")
+    return to_csv(found.header, found.rows) + "\n"
+
+
+def csv_name(found: Result | None) -> str:
+    return f"query-first-{MOST_ROWS}-rows.csv" if found and found.cut else "query.csv"
 
 
 def result(found: Result) -> Iterator[b.Block]:
     """`path` and `line_no` together become a link."""
+    if found.cut:
+        rest = f"{found.total - MOST_ROWS:,} of {found.total:,}" if found.total else "the rest"
+        whole = command("sql", "QUERY", "--format", "csv")
+        yield b.Paragraph(
+            f"The CSV holds the first {MOST_ROWS:,} rows and leaves out {rest}. For all, run "
+            + whole
+            + "."
+        )
     header = found.header
     cites = {"path", "line_no"} <= set(header)
     kept = [at for at, name in enumerate(header) if not (cites and name in ("path", "line_no"))]
