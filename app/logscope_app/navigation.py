@@ -44,33 +44,33 @@ _TOPICS = {
     "logs": Topic.EVIDENCE,
     "sql": Topic.EVIDENCE,
 }
-# The text after the slash is for screen readers.
-_DIMMED = """<style>
-.st-key-page-{0} button {{ opacity: .6; border-color: transparent; background: none; }}
-.st-key-page-{0} button::after {{ content: "" / "(nothing for this run)"; }}
+# A button that changes its type loses the keyboard's focus, so only its style changes. The text
+# after the slash is for screen readers.
+_STYLE = """<style>
+.st-key-page .st-key-page-{0} button {{ {1} }}
+.st-key-page-{0} button::after {{ content: "" / "({2})"; }}
 </style>"""
+_CURRENT = "background: #0072b2; border-color: #0072b2; color: #fff", "current page"
+_DIMMED = "opacity: .65; border-color: transparent; background: none", "nothing for this run"
 
 
 def menu(current: str) -> None:
     with st.container(horizontal=True, key="page"):
         for topic in Topic:
-            with st.container(width="content", gap=None, key=f"topic-{topic.name}"):
+            with st.container(width="content", gap=None):
                 st.html(str(tag("p", topic, kind="topic")), width="content")
                 with st.container(horizontal=True, width="content", gap="xxsmall"):
                     for name in (name for name in _TOPICS if _TOPICS[name] == topic):
-                        st.button(
-                            PAGES[name],
-                            f"page-{name}",
-                            on_click=partial(url.go, page=name),
-                            type="primary" if name == current else "secondary",
-                        )
+                        st.button(PAGES[name], f"page-{name}", on_click=partial(url.go, page=name))
+    if current in PAGES:
+        st.html(_STYLE.format(current, *_CURRENT))
 
 
 def dim_empty_pages(current: str, focus: Focus) -> None:
     """Call it last, so that the page does not wait for the others to be looked at."""
     for name, title in PAGES.items():
         if name != current and stores.ask(lambda s, t: s.cached(is_empty, focus, t), title):
-            st.html(_DIMMED.format(name))
+            st.html(_STYLE.format(name, *_DIMMED))
 
 
 def show(name: str, focus: Focus) -> None:

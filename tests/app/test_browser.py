@@ -37,7 +37,7 @@ def test_every_page_opens_by_keyboard_on_a_phone_in_the_dark(page, url):
             page.locator(CHART).first.wait_for()
         width = page.get_by_test_id("stMain").evaluate("main => main.scrollWidth")
         assert width <= PHONE["width"], name
-    assert sorted(opened) == sorted(PAGES), opened
+    assert sorted(opened) == sorted(PAGES)
     assert query(page) == {"page": "sql", "run": "a-fix"}
     page.go_back()
     answer(page, answers["logs"])

@@ -46,8 +46,10 @@ def test_a_pivot_is_a_query(store, query):
         "WITH c AS (COPY ({pivot}) TO '{out}') SELECT 1",
         "WITH c AS (COPY (SELECT 1) TO '{out}') SELECT 1",
         "WITH c AS ( /* é */ -- note\n\u00a0cOpY boots TO '{out}') SELECT 1",
-        "FROM json_execute_serialized_sql(json_serialize_sql("
-        "$$WITH c AS (COPY (SELECT 1) TO '{out}') SELECT 1$$))",
+        (
+            "FROM json_execute_serialized_sql(json_serialize_sql("
+            "$$WITH c AS (COPY (SELECT 1) TO '{out}') SELECT 1$$))"
+        ),
     ],
 )
 def test_a_write_is_refused_whatever_it_holds(store, tmp_path, statement):
