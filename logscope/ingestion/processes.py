@@ -75,6 +75,8 @@ class ProcessPool:
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """As `map`. The function must change nothing, since a task may be run twice."""
+        if pyarrow := sys.modules.get("pyarrow"):
+            pyarrow.default_memory_pool().release_unused()  # what the previous step left free
         run = partial(self._run, function)
         return _in_order(lambda item: self._executor.submit(run, item), items, self._cores)
 
