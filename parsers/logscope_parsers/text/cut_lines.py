@@ -100,8 +100,8 @@ def _with_wholeness(records: pl.DataFrame) -> list[tuple[str, bool]]:
 
 def stubs(lines: pl.DataFrame) -> Output:
     """Problems for the lines that end within their prefix, or within a key record's first words."""
-    found = lines.filter(_message.str.contains(_MAYBE_STUB)).filter(_is_stub())
-    if found.is_empty():
+    maybe = lines.get_column("message").str.contains(_MAYBE_STUB)
+    if not maybe.any() or (found := lines.filter(maybe).filter(_is_stub())).is_empty():
         return
     # A message may rightly begin with a line break, but not one after another as time passes.
     is_bare = _message == ""

@@ -110,7 +110,7 @@ def _outermost(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
     if lines.is_empty():
         return
     body = lines.get_column("body")
-    if detection.has_wrapper(body.head(8)) or detection.has_wrapper(body):
+    if detection.has_wrapper(body):
         heads = body.str.extract(f"^(?:{detection.UNAMBIGUOUS})", 0)
         mine, lines = _split_by_head(lines, heads)
         yield from _unwrap_unambiguous(mine)
