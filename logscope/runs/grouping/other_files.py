@@ -5,15 +5,18 @@ from logscope.runs.grouping.folders import ancestors, nearest_folder
 from logscope.runs.grouping.model import BootDraft, FileSection, RunDraft
 from logscope.runs.grouping.names import named_for
 from logscope.runs.grouping.without_server_log import (
+    is_one_job,
     new_run,
     runs_without_server_log,
 )
 from logscope.runs.names import job_name, names_a_baseline, names_a_candidate
 from logscope.sequences import grouped
 from logscope_parsers.marks import Mark
+from logscope_parsers.ranks import rank_in_file_name
 
 _SAME_TIME_S = 60
 _DAY_S = 86_400
+_OF_NO_LAUNCH = "a file of no launch beside it"
 _RunsBy = dict[str, list[RunDraft]]
 
 
@@ -33,6 +36,7 @@ def attach_other_files(
     unattached: list[FileSection] = []
     named_by_user: list[FileSection] = []
     table_rows: list[FileSection] = []
+    of_ranks: dict[RunDraft, list[FileSection]] = {}  # of no launch, by the first that is near
     placed: dict[int, RunDraft] = {}  # all tags of one file go where its first does
     for section in sorted(rest, key=lambda section: (section.source_id, not section.is_recognised)):
         source = section.source
@@ -49,8 +53,10 @@ def attach_other_files(
             if source.source_id not in placed and _is_unstarted_candidate(section, near):
                 owner = new_run([], source.folder, source.stem, "a log named as a candidate")
                 runs.append(owner)
+            elif near and not owner and _is_of_one_rank(section):
+                of_ranks.setdefault(near[0], []).append(section)
             elif near and not owner and section.is_recognised:
-                owner = new_run([], source.folder, source.stem, "a file of no launch beside it")
+                owner = new_run([], source.folder, source.stem, _OF_NO_LAUNCH)
                 runs.append(owner)
             if owner:
                 placed[source.source_id] = owner
@@ -59,6 +65,7 @@ def attach_other_files(
                 unattached.append(section)
     server_logs = [section.source for run in runs for section in run.sections]
     runs += runs_without_server_log(unattached, run_folders, server_logs)
+    runs += [run for sections in of_ranks.values() for run in _runs_of_ranks(sections)]
     by_name = grouped(runs, lambda run: run.name)
     for section in named_by_user:
         run = _run_named(runs, by_name, named[section.source_id], "named with --run")
@@ -69,6 +76,23 @@ def attach_other_files(
     unowned = {section.source_id for section in rest} - of_source.keys() - named.keys()
     config_files = [one for one in rest if one.is_config_file and one.source_id in unowned]
     assign_config_files(runs, config_files)
+
+
+def _is_of_one_rank(section: FileSection) -> bool:
+    source = section.source
+    is_ranks_log = source.kind == "log" and rank_in_file_name(source.name) is not None
+    return source.kind == "dump" or is_ranks_log
+
+
+def _runs_of_ranks(sections: list[FileSection]) -> list[RunDraft]:
+    """The dumps and logs of several ranks stay together, as a suspect shows only by comparing them."""
+    if is_one_job(sections):
+        return runs_without_server_log(sections, set(), [])
+    return [
+        new_run(own, own[0].source.folder, own[0].source.stem, _OF_NO_LAUNCH)
+        for own in grouped(sections, lambda section: section.source_id).values()
+        if any(section.is_recognised for section in own)
+    ]
 
 
 def _is_unstarted_candidate(section: FileSection, near: list[RunDraft]) -> bool:

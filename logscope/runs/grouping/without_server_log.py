@@ -48,7 +48,7 @@ def runs_without_server_log(
             siblings.setdefault(posixpath.dirname(folder), []).append(folder)
         elif apart := _split_by_file_name(files):
             runs += [new_run(own, folder, name, "files named apart") for name, own in apart.items()]
-        elif any(section.source.root for section in files) or _is_one_job(files):
+        elif any(section.source.root for section in files) or is_one_job(files):
             if any(map(is_evidence, files)) or _ranks(files):
                 siblings.setdefault(posixpath.dirname(folder), []).append(folder)
         else:
@@ -88,7 +88,7 @@ def _split_by_file_name(files: list[FileSection]) -> dict[str, list[FileSection]
     """Split a folder's files into runs by name. Files given alone must look like one job's."""
     known = [section for section in files if section.is_recognised]
     whole = any(section.source.root for section in files)
-    if not (whole or _is_one_job(files)):
+    if not (whole or is_one_job(files)):
         return {}
     return _split_into_arms(known, one_job=whole or len(_ranks(known)) == len(known))
 
@@ -128,7 +128,7 @@ def _ranks(sections: list[FileSection]) -> set[tuple[int, str]]:
     return found
 
 
-def _is_one_job(sections: list[FileSection]) -> bool:
+def is_one_job(sections: list[FileSection]) -> bool:
     ranks = {rank for rank, _ in _ranks(sections)}
     return len(ranks) > 1 and len({section.source.path for section in sections}) > 1
 
