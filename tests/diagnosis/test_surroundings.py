@@ -95,6 +95,20 @@ def text(*lines):
     return "\n".join(lines) + "\n"
 
 
+def events_json(*events, subject="involvedObject", message="message"):
+    items = [
+        {"apiVersion": "v1", "count": 7, "kind": "Event", "reason": reason, message: said}
+        | {subject: {"kind": "Pod", "name": pod}}
+        for pod, reason, said in events
+    ]
+    return json.dumps(
+        {"apiVersion": "v1", "items": items, "kind": "List"}, indent=4, sort_keys=True
+    )
+
+
+PROBE_KILL = ("chat-0", "Killing", "Container engine failed startup probe, will be restarted")
+OTHER_POD = ("other-1", "BackOff", "Back-off restarting failed container")
+EVICTION = ("chat-0", "Evicted", "The node was low on resource: memory.")
 SERVED = text(*logs.boot(), *logs.work(10, 200))
 LOADING = text(logs.boot()[0], logs.at(80, "Load weight begin. avail mem=70 GB", "TP0"))
 CRASHED = SERVED + text(*logs.raised(201, "KeyError: 3"))
@@ -123,6 +137,15 @@ RUNS = {
     "csv": ({"gpus.csv": CSV}, ["gpu-ecc-count"]),
     "lost": ({"s": "Unable to determine the device handle for GPU0: x\n"}, ["gpu-unreadable"]),
     "neighbour": ({"a.log": SERVED, "events.txt": EVENTS}, []),
+    "events-json": ({"a.log": LOADING, "e.json": events_json(PROBE_KILL)}, ["pod-probe-kill"]),
+    "events-api": (
+        {"e": events_json(EVICTION, subject="regarding", message="note")},
+        ["pod-evicted"],
+    ),
+    "neighbour-json": (
+        {"a.log": SERVED, "e.json": events_json(("chat-0", "Pulled", "Present"), OTHER_POD)},
+        [],
+    ),
     "limit": ({"a.log": SERVED + text(LIMIT)}, []),
     "early-limit": ({"a.log": LOADING + text(LIMIT)}, ["job-time-limit"]),
     "sacct": ({"s.txt": "JobID|State\n7|FAILED\n7.0|OUT_OF_MEMORY\n"}, ["job-out-of-memory"]),

@@ -23,5 +23,5 @@ FORMATS = Formats(
         *environments.FORMATS,
         *slurm.FORMATS,
     ),
-    documents=(pods.POD_JSON, gpu_tables.CSV_FILE, server_info.SERVER_INFO),
+    documents=(pods.POD_JSON, pod_events.EVENTS_JSON, gpu_tables.CSV_FILE, server_info.SERVER_INFO),
 )

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from logscope_parsers.errors import BadInput
+from logscope_parsers.reading.document import Document
 from logscope_parsers.surroundings.rows import NO_LINE, Line
 
 _ENTRY = re.compile(r"(?P<key>[^:]*?) ?(?::(?:\s|$)(?P<value>.*))?$")
 _ELEMENT = re.compile(r"<(?P<key>\w+)(?: id=\"(?P<id>[^\"]*)\")?>(?P<value>[^<]*)")
 _MOST_DEPTH = 12
+_MOST_JSON_CHARS = 8 << 20
 
 
 @dataclass
@@ -94,3 +97,13 @@ def yaml_outline(lines: list[Line]) -> Node:
         return convert("", yaml.compose(text, yaml.BaseLoader), 0)
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"it is not valid YAML or JSON ({type(error).__name__})") from None
+
+
+def json_objects(document: Document) -> list[Node]:
+    """The objects of a file that `kubectl get -o json` wrote: those of a list, or the only one."""
+    lines = [Line(*pair) for pair in enumerate(document.text(_MOST_JSON_CHARS).split("\n"), 1)]
+    try:
+        tree = yaml_outline(lines)
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+    return tree["items"].children or [tree]

@@ -1,4 +1,4 @@
-"""Kubernetes events, as `kubectl events`, `get events` and the end of `describe` list them."""
+"""Kubernetes events, as `kubectl events`, `get events` and the end of `describe` list them, or as JSON."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import regex
 
-from logscope_parsers.formats import Context, LineFormat, Record
-from logscope_parsers.frames import Row
+from logscope_parsers.formats import Context, DocumentFormat, LineFormat, Record
+from logscope_parsers.frames import Output, Row, from_rows
+from logscope_parsers.reading.document import Document
+from logscope_parsers.surroundings.outline import Node, json_objects
 from logscope_parsers.surroundings.rows import Line, condition, lines_from, recognised
 
 # Releases of kubectl order the columns differently, so a row is known by its type and reason.
@@ -35,24 +37,25 @@ _CONDITIONS = {
 
 class PodEvent(NamedTuple):
     line: Line
-    type: str
     pod: str | None
     text: str  # from the reason on
+    times: int | None
 
 
 def events(lines: Iterable[Line]) -> Iterator[PodEvent]:
     for line in lines:
         text = line.text[:1000]
         if row := _ROW.search(text):
-            pod = _POD.search(text)
-            yield PodEvent(line, row["type"], pod and pod[1], text[row.start("reason") :])
+            pod, times = _POD.search(text), _TIMES.search(text)
+            reason_on = text[row.start("reason") :]
+            yield PodEvent(line, pod and pod[1], reason_on, int(times[1]) if times else None)
 
 
 def conditions(
-    lines: Iterable[Line], pod: str | None = None, among_others: bool = False
+    found_events: Iterable[PodEvent], pod: str | None = None, among_others: bool = False
 ) -> Iterator[Row]:
     """The first event of each condition of each pod."""
-    listed = list(events(lines))
+    listed = list(found_events)
     among_others |= len({event.pod for event in listed} - {None}) > 1
     answers = {
         (event.pod, failed[1].lower()): failed[2][:300]
@@ -63,13 +66,13 @@ def conditions(
     for event in listed:
         for name, pattern in _CONDITIONS.items():
             if (match := pattern.match(event.text)) and (name, event.pod) not in found:
-                values, times = match.groupdict(), _TIMES.search(event.line.text)
+                values = match.groupdict()
                 found[name, event.pod] = condition(
                     name,
                     event.line,
                     subject=event.pod or pod,
                     among_others=among_others,
-                    times=times and int(times[1]),
+                    times=event.times,
                     answer=answers.get((event.pod, values.get("probe", ""))),
                     **values,
                 )
@@ -83,12 +86,43 @@ def _listing(match: "regex.Match[str]", record: Record, context: Context) -> Ite
     lines = lines_from(record, context)
     next(lines)
     yield recognised("kubectl-events")
-    yield from conditions(takewhile(lambda x: x.text and not _HEADER.match(x.text), lines))
+    yield from conditions(events(takewhile(lambda x: x.text and not _HEADER.match(x.text), lines)))
+
+
+def _from_api(event: Node) -> PodEvent:
+    """The core API and events.k8s.io name the fields differently."""
+    subject, message = (
+        event["involvedObject"] or event["regarding"],
+        event["message"] or event["note"],
+    )
+    times = (event["series"]["count"] or event["count"] or event["deprecatedCount"]).value
+    kind, name = subject["kind"].value.lower(), subject["name"].value
+    text = f"{event['reason'].value}  {kind}/{name}  {' '.join(message.value[:1000].split())}"
+    return PodEvent(
+        Line((message or event).line.line_no, text),
+        name if kind == "pod" else None,
+        text,
+        int(times) if times.isdecimal() and times not in ("0", "1") and len(times) < 10 else None,
+    )
+
+
+def _is_events_json(document: Document) -> bool:
+    """An audit log's lines are of the kind Event too, but name no object in this way."""
+    head = document.head_text[:8000]
+    is_object = re.match(r'\s*\{\s*"(?:apiVersion|kind)"', head)
+    is_event = re.search(r'"kind":\s*"Event(?:List)?"', head)
+    return bool(is_object and is_event and re.search('"(?:involvedObject|regarding)":', head))
+
+
+def _parse_json(document: Document) -> Output:
+    found = conditions(map(_from_api, json_objects(document)))
+    return from_rows([recognised("kubectl-events"), *found])
 
 
 _HEADER = regex.compile(
     r"\s*(?:(?P<described>Type +Reason +Age +From)|(?:NAMESPACE +)?LAST SEEN .*REASON.*) +(?i:message)"
 )
+EVENTS_JSON = DocumentFormat("events-json", "surroundings", _is_events_json, _parse_json)
 FORMATS = (
     LineFormat(
         name="kubectl_events",

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import regex
 
 from logscope_parsers.engines.known import ENGINES
-from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import Context, DocumentFormat, LineFormat, Record
 from logscope_parsers.frames import Output, Row, from_rows
 from logscope_parsers.reading.document import Document
 from logscope_parsers.surroundings import pod_events
-from logscope_parsers.surroundings.outline import Node, indent, outline, yaml_outline
+from logscope_parsers.surroundings.outline import Node, indent, json_objects, outline, yaml_outline
 from logscope_parsers.surroundings.rows import (
     MOST_LINES,
     Line,
@@ -25,7 +24,6 @@ from logscope_parsers.surroundings.rows import (
     variables,
 )
 
-_MOST_JSON_CHARS = 8 << 20
 _ENGINE = re.compile("|".join(ENGINES), re.IGNORECASE)
 _REFERENCE = re.compile(r"<set to the key|\(v1:|.*\$\(")
 _FIELD = re.compile(r"\s|[A-Za-z][\w -]*:(?:\s|$)|$")
@@ -185,7 +183,9 @@ def _describe(match: "regex.Match[str]", record: Record, context: Context) -> It
     yield recognised("kubectl-describe")
     yield from _rows(pod, is_alone)
     table = [node.line for node in _below(tree["events"])]
-    yield from pod_events.conditions(table, pod.name, not (is_alone or pod.is_server))
+    yield from pod_events.conditions(
+        pod_events.events(table), pod.name, not (is_alone or pod.is_server)
+    )
 
 
 def _yaml(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
@@ -219,12 +219,7 @@ def _is_pod_json(document: Document) -> bool:
 
 
 def _parse_json(document: Document) -> Output:
-    lines = [Line(*pair) for pair in enumerate(document.text(_MOST_JSON_CHARS).split("\n"), 1)]
-    try:
-        tree = yaml_outline(lines)
-    except ValueError as error:
-        raise BadInput(str(error)) from None
-    pods = [_from_api(one) for one in tree["items"].children or [tree]]
+    pods = [_from_api(one) for one in json_objects(document)]
     rows = (row for pod in pods for row in _rows(pod, len(pods) == 1))
     return from_rows([recognised("pod-json"), *rows])
 
