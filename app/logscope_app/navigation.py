@@ -13,7 +13,7 @@ from logscope.review.pages import runs
 from logscope.review.presentation import Page
 from logscope.review.registry import ANALYSES, Topic
 from logscope_app import stores, url
-from logscope_app.controls import adding, logs, overview, sql, streams
+from logscope_app.controls import adding, capture, logs, overview, sql, streams
 from logscope_app.drawing import draw
 
 
@@ -30,6 +30,7 @@ _SHOW: dict[str, Callable[[Focus], None]] = {
     **{title: partial(_plain, page) for title, page in contents.PAGES.items()},
     # Only a page with widgets needs a line here.
     "Overview": overview.show,
+    "Capture": capture.show,
     "Streams": streams.show,
     "Logs": logs.show,
     "SQL": sql.show,

@@ -7,12 +7,14 @@ from typing import TypeVar, TypeVarTuple
 import streamlit as st
 
 from logscope.render.blocks import Block
+from logscope.render.cutting import uncut
 from logscope.store.manifest import StoreChanged, read_manifest
 from logscope.store.opening import open_folder
 from logscope.store.snapshot import Snapshot, open_snapshot
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
+_MOST_ITEMS = 2000  # of one list; more would stall the browser
 
 
 def generation() -> bytes | None:
@@ -41,4 +43,6 @@ def ask(question: Callable[[Snapshot, *Ts], T], *arguments: *Ts) -> T:
 
 
 def blocks(page: Callable[[Snapshot, *Ts], Iterable[Block]], *arguments: *Ts) -> list[Block]:
-    return ask(lambda store: list(page(store, *arguments)))
+    """The address names the lists that are to be shown whole."""
+    with uncut(st.query_params.get_all("all"), _MOST_ITEMS):
+        return ask(lambda store: list(page(store, *arguments)))

@@ -8,6 +8,7 @@ import streamlit as st
 
 from logscope.evidence import Evidence
 from logscope.prose import Command
+from logscope.render.blocks import LeftOut
 from logscope.render.html import Target
 from logscope.review.contents import view_of
 
@@ -48,6 +49,11 @@ def go(**values: str | None) -> None:
 
 
 def address(target: Target) -> str | None:
+    if isinstance(target, LeftOut):
+        here = {name: get_all(name) for name in st.query_params}
+        whole = here | {"all": [*get_all("all"), target.plural]}
+        query = urlencode(whole, doseq=True, safe="/:@", errors="replace")
+        return None if target.was_asked_for else f"?{query}"
     if isinstance(target, Evidence):
         view = {"page": "logs", "file": target.path, "line": str(target.line_no)}
     else:

@@ -34,11 +34,13 @@ class _Response(NamedTuple):
     span_start: int | None
     span_end: int | None
     quote: str | None
+    total: int
 
 
-def damaged(store: Snapshot, arm: Arm, most: int) -> list[DamagedResponse]:
+def damaged(store: Snapshot, arm: Arm, most: int) -> tuple[list[DamagedResponse], int]:
+    """The first `most`, and how many there are."""
     rows = store.within(arm.selections).fetch(_Response, "damaged_responses", most=most)
-    return list(map(_cut, rows))
+    return list(map(_cut, rows)), rows[0].total if rows else 0
 
 
 def _cut(row: _Response) -> DamagedResponse:

@@ -2,19 +2,44 @@
 
 from collections.abc import Sequence
 
+from logscope.analyses.corruption.rates import rate
 from logscope.analyses.platforms import KEYS, fact_of, platforms
+from logscope.analyses.throughput.results import results
 from logscope.runs.catalog import Arm, catalog
-from logscope.runs.settings import Difference, brief, differences
+from logscope.runs.settings import Difference, align, brief, differences, is_identity
 from logscope.store.snapshot import Snapshot
 
 
 def diff(store: Snapshot, a: str, b: str) -> list[Difference]:
-    """What they ran on, the size that each really captured, and the settings that differ."""
-    return diffs(store, [(a, b)])[0]
+    """What they ran on, the size that each really captured, their settings and their clients' load."""
+    return [*diffs(store, [(a, b)])[0], *_client_concurrency(store, a, b)]
+
+
+def ignored(store: Snapshot, a: str, b: str) -> list[Difference]:
+    """The differences that `diff` leaves out, since they only tell launches apart."""
+    known = catalog(store)
+    values = align([known.config(known.arm(name)) for name in (a, b)])
+    return [
+        Difference(key, one, other)
+        for key, (one, other) in values.items()
+        if one != other and is_identity(key)
+    ]
+
+
+def _client_concurrency(store: Snapshot, *names: str) -> list[Difference]:
+    """The levels that responses and benchmark results state, if both runs have some."""
+
+    def levels(arm: Arm) -> str:
+        benchmarked = (result.max_concurrency for result in results(store, arm))
+        stated = {*rate(store, arm).by_concurrency, *filter(None, benchmarked)}
+        return ", ".join(map(str, sorted(stated)))
+
+    one, other = (levels(catalog(store).arm(name)) for name in names)
+    return [Difference("client_concurrency", one, other)] if one and other and one != other else []
 
 
 def diffs(store: Snapshot, pairs: Sequence[tuple[str, str]]) -> list[list[Difference]]:
-    """`diff` for each pair. The files that state what the runs ran on are searched once."""
+    """`diff` for each pair, less the load. The files that state what the runs ran on are searched once."""
     known = catalog(store)
     arms = [(known.arm(a), known.arm(b)) for a, b in pairs]
     runs = {run for pair in arms for arm in pair for run in arm.run_names}

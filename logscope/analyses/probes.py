@@ -15,6 +15,8 @@ if TYPE_CHECKING:  # probes print these values on machines that have no store
 
 T = TypeVar("T")
 
+MOST_CANARY_STEPS = 2000
+
 
 class HookStream(NamedTuple):
     """A row of `queries/hook_streams.sql`."""
@@ -68,8 +70,8 @@ def probed(store: Snapshot, arm: Arm, probe: str | None = None) -> list[Probed]:
     return [one for one in found if probe in (None, one.recording.probe)]
 
 
-def canary_steps(store: Snapshot, found: Probed, most: int = 2000) -> list[CanaryCounts]:
-    """The `most` steps nearest the first alarm."""
+def canary_steps(store: Snapshot, found: Probed) -> list[CanaryCounts]:
+    """The steps nearest the first alarm."""
     return store.select(
         CanaryCounts,
         """FROM (
@@ -80,7 +82,7 @@ def canary_steps(store: Snapshot, found: Probed, most: int = 2000) -> list[Canar
         run=found.run,
         path=found.path,
         middle=found.alarms[0].line_no if found.alarms else 0,
-        most=most,
+        most=MOST_CANARY_STEPS,
     )
 
 

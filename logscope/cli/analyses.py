@@ -5,7 +5,7 @@ from dataclasses import asdict, make_dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-from logscope.cli.options import Reading, RunsOption, TableFormat, TableFormatOption
+from logscope.cli.options import AllOption, Reading, RunsOption, TableFormat, TableFormatOption
 from logscope.cli.output import show_answer, show_rows, warn
 from logscope.cli.parameters import Argument, Option
 from logscope.review import registry
@@ -24,6 +24,7 @@ def command_of(name: str) -> Callable[..., None]:
         *,
         run: RunsOption = None,
         own: own_options,  # type: ignore[valid-type]
+        all: AllOption = False,
         reading: Reading,
         format: TableFormatOption = TableFormat.TABLE,
     ) -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
+import click
+
 from logscope.cli.output import warn
 from logscope.cli.parameters import Option
 from logscope.errors import LogscopeError
@@ -43,6 +45,18 @@ RunsOption = Annotated[
     list[str] | None,
     Option("--run", metavar="NAME", help="Only this run, NAME@2 or pattern. May be repeated."),
 ]
+
+
+def _lift_cuts(context: click.Context, option: click.Parameter, asked: bool) -> bool:
+    if asked:
+        from logscope.render.cutting import EVERY_LIST, uncut
+
+        context.with_resource(uncut([EVERY_LIST]))
+    return asked
+
+
+# It acts through its callback, for as long as the command runs.
+AllOption = Annotated[bool, Option("--all", callback=_lift_cuts, help="Cut no long list short.")]
 StallOption = Annotated[
     float,
     Option(metavar="SECONDS", help="Pending work that is still for this long has stalled."),

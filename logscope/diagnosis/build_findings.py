@@ -31,7 +31,6 @@ from logscope.wording import count, duration, listing, shortened
 from logscope_parsers.event_kinds import Kind
 
 _MOST_CITED = 4
-_MOST_HANG_DETAILS = 6
 _MOST_OUTLIVED = 3  # kinds of exception that a server outlived
 _NOTABLE_IDLE_S = 30
 
@@ -57,10 +56,10 @@ class FindingBuilder:
         if hang and root.kind == HANG:
             finding = replace(finding, title=_hang_title(finding.title, hang))
             details = [hang_sentences.answer(hang)] if hang.state == State.HUNG else []
-            details += [*_hang_details(hang), *finding.details]
+            details += [*hang_sentences.details(hang), *finding.details]
         elif root.kind != MEASURED:
             if hang and hang.state == State.HUNG and all(e.kind != HANG for e in incident.events):
-                details = [*_hang_details(hang), *details]
+                details = [*hang_sentences.details(hang), *details]
             details += self._circumstances(incident)
         if errors := incident.router_errors:
             details.insert(0, _router_detail(errors))
@@ -130,7 +129,7 @@ class FindingBuilder:
         if hang and events[0].kind == HANG:
             generic = built_in()["hang"]
             title = _hang_title(hang_sentences.extent(hang), hang)
-            details = tuple(_hang_details(hang))
+            details = tuple(hang_sentences.details(hang))
             finding = replace(
                 finding, signature=generic.id, reason=generic.name, title=title, details=details
             )
@@ -163,13 +162,15 @@ class FindingBuilder:
         logged = grouped((note for note in notes if note.kind != MEASURED), _echo_key)
         yield from map(self._of_events, logged.values())
         errors = grouped(filter(_is_worth_a_note, events), lambda e: e.fields.get("type", e.kind))
-        for alike in list(errors.values())[:_MOST_OUTLIVED]:
+        for number, alike in enumerate(list(errors.values())[:_MOST_OUTLIVED], 1):
             finding = self._of_events(alike, explain=False)
             outcome = "The server outlived" if alike[-1].outlived else "No stop is traced to"
             what = finding.title
             if alike[0].traceback and "type" in alike[0].fields:
                 what = exception_title(alike[0].traceback)
             step = "If requests failed or were slow at that time, start here."
+            if number == _MOST_OUTLIVED and (rest := len(errors) - number):
+                what += f" (and {count(rest, 'more kind')} of error, in the table `events`)"
             yield replace(finding, title=f"{outcome} this: {what}", role="note", next_step=step)
         yield from (self._of_events([note]) for note in notes if note.kind == MEASURED)
 
@@ -211,10 +212,6 @@ def _transfer_details(totals: Sequence[FailedTransfers]) -> Iterator[str]:
         if abs(skew_s) >= 1:
             way = "behind" if skew_s < 0 else "ahead"
             yield f"By those, the decode side's clock is about {duration(abs(skew_s))} {way}."
-
-
-def _hang_details(hang: Hang) -> Sequence[str]:
-    return hang_sentences.details(hang)[:_MOST_HANG_DETAILS]
 
 
 def _hang_title(title: str, hang: Hang) -> str:

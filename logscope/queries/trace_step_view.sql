@@ -1,5 +1,6 @@
 -- What happened in one step? One row per range, sync, wait, and piece of GPU work that it issued.
--- Parameters: source, pid, start and stop (on the host), most (rows of each kind).
+-- Parameters: source, pid, start and stop (on the host), most (rows of each kind), and sync_rows
+-- and sync_names: those of the step's blocking calls, which trace_syncs.sql finds.
 WITH calls AS (
     FROM cuda_calls
     WHERE source_id = $source AND pid = $pid AND kind IS NOT NULL AND start_ns >= $start AND start_ns < $stop
@@ -37,9 +38,14 @@ shown AS (
     SELECT if(c.kind = 'stream_wait', 'wait', 'sync') AS kind, c.name, t.device, t.stream, c.start_ns,
         c.end_ns, c.line_no, c.correlation, r.stream AS on_stream, c.thread,
         c.kind = 'device_sync' AS drains
-    FROM calls c LEFT JOIN targets t USING (correlation)
+    FROM (
+        FROM calls WHERE kind = 'stream_wait'
+        UNION ALL
+        FROM cuda_calls
+        WHERE source_id = $source AND pid = $pid
+            AND (line_no, name) IN (SELECT unnest($sync_rows::BIGINT[]), unnest($sync_names::VARCHAR[]))
+    ) c LEFT JOIN targets t USING (correlation)
     ASOF LEFT JOIN records r ON t.event = r.event AND c.correlation > r.correlation
-    WHERE c.kind IN ('stream_wait', 'device_sync', 'stream_sync', 'event_sync', 'blocking_copy')
     UNION ALL BY NAME
     SELECT 'range' AS kind, name, start_ns, end_ns, line_no, thread FROM ranges
     WHERE source_id = $source AND pid = $pid AND start_ns >= $start AND end_ns <= $stop

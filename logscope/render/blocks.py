@@ -67,7 +67,21 @@ class Link(NamedTuple):
     hint: str = ""  # shown under the pointer
 
 
-Inline = str | Quiet | Code | Command | Marked | Private | Badge | Link | Evidence
+class LeftOut(NamedTuple):
+    """The items that a cut list lacks. Each back end adds how to get them."""
+
+    number: int
+    noun: str
+    plural: str  # it also names the list, in the dashboard's address
+    was_asked_for: bool = False  # the reader has asked for all, and they are too many
+
+    @property
+    def text(self) -> str:
+        items = f"{self.noun} is" if self.number == 1 else f"{self.plural} are"
+        return f"{self.number:,} more {items} left out."
+
+
+Inline = str | Quiet | Code | Command | Marked | Private | Badge | Link | LeftOut | Evidence
 Words = Inline | list[Inline]
 Cell = Words | int | None
 Field = tuple[str, Words]  # a label, such as Evidence or Next, and its text
@@ -149,6 +163,7 @@ class Folded(NamedTuple):
 
     title: str
     blocks: Sequence[Block]
+    is_open: bool = False
 
 
 Block = Answer | Absent | Heading | Paragraph | Quote | Fields | Card | Table | Chart | Folded
@@ -186,6 +201,8 @@ def plain(words: Cell) -> str:
             return str(words)
         case list():
             return "".join(map(plain, words))
+        case LeftOut():
+            return f"{words.text} --all lists them."
         case Evidence(note=note):
             return place_name(words) + (f" ({note})" if note else "")
         case _:

@@ -6,7 +6,8 @@ from logscope.analyses.outcomes import RunOutcome
 from logscope.diagnosis.diagnosing import Diagnosis
 from logscope.diagnosis.finding import Finding
 from logscope.render import blocks as b
-from logscope.sentences.fields import at, capped
+from logscope.render.cutting import cut_fields
+from logscope.sentences.fields import at
 from logscope.sequences import grouped
 from logscope.wording import count, listing
 
@@ -94,7 +95,7 @@ def card(finding: Finding, title: str = "") -> b.Card:
     """`title` replaces the finding's own, where the answer has just said that."""
     when = f"{finding.ts:%Y-%m-%d %H:%M:%S}" if finding.ts else None
     about = (finding.reason, when, f"{finding.certainty} certainty", _MEANS.get(finding.role))
-    echoes = [_brief(echo) for echo in finding.echoes if echo.role != "gap"]
+    echoes = [("Echoes", _brief(echo)) for echo in finding.echoes if echo.role != "gap"]
     gaps = [echo for echo in finding.echoes if echo.role == "gap"]
     return b.Card(
         b.Badge(finding.role.upper(), _TONES.get(finding.role, b.Tone.PLAIN)),
@@ -104,7 +105,7 @@ def card(finding: Finding, title: str = "") -> b.Card:
         b.clipped(finding.quote, _QUOTE_CHARS),
         [
             ("Evidence", b.joined(finding.evidence)),
-            *capped("Echoes", echoes, _MOST_ECHOES),
+            *cut_fields(echoes, _MOST_ECHOES),
             *(("Missing", _brief(gap) + ". " + gap.next_step) for gap in gaps),
             ("Next", finding.next_step),
         ],

@@ -9,12 +9,14 @@ from logscope.analyses.history.series import Metric
 from logscope.analyses.history.steps import Step
 from logscope.analyses.outcomes import RunOutcome
 from logscope.diagnosis.finding import Finding
+from logscope.labels import PARTS_OF_NAMES, contrasted
 from logscope.prose import command
 from logscope.render import blocks as b
+from logscope.render.cutting import cut, room
 from logscope.sentences import factors
 from logscope.sentences import history as words
 from logscope.sequences import grouped
-from logscope.wording import count, listing
+from logscope.wording import count, listing, shortened
 
 Findings = Mapping[str, Finding]  # by fingerprint: that of the run in which it was first seen
 
@@ -45,7 +47,7 @@ def screen(found: History, findings: Findings, job_named: bool) -> Iterator[b.Bl
         "failure": len(found.failures),
         "step": len(_by_night(found.steps)),
     }
-    rows = _shared_rows(totals)
+    rows = {noun: room(most, f"{noun}s") for noun, most in _shared_rows(totals).items()}
     is_short = totals["failure"] + totals["step"] <= _MOST_CARDS
     in_full = job_named or (len(found.jobs) == 1 and is_short)
     if series:
@@ -56,7 +58,7 @@ def screen(found: History, findings: Findings, job_named: bool) -> Iterator[b.Bl
     else:
         yield from _failures(found, findings, rows["failure"])
         yield from _steps(found, names, rows["step"])
-        yield from _left_out({noun: totals[noun] - rows[noun] for noun in totals})
+        yield from _left_out({noun: max(0, totals[noun] - rows[noun]) for noun in totals})
     yield from (b.Paragraph(sentence, quiet=True) for sentence in words.too_few(found))
     if not in_full and series and (found.steps or found.failures):
         job = found.steps[-1].job if found.steps else found.failures[-1].runs[0].job
@@ -86,12 +88,12 @@ def _strips(series: dict[str, list[JobRun]], names: dict[str, str], most: int) -
     """A row for each job, and a column for each day or, where they are many, for several."""
     failed_last = sorted(series, key=lambda job: not series[job][-1].end.outcome.is_bad)
     shown = {job: series[job] for job in series if job in failed_last[:most]}
-    room = max(_LEAST_STRIP, _WIDTH - max(len(names[job]) for job in shown))
+    width = max(_LEAST_STRIP, _WIDTH - max(len(names[job]) for job in shown))
     days = {run: day for own in shown.values() for run, day in column_days(own).items()}
     dated = sorted(filter(None, set(days.values()))) if all(days.values()) else []
     place: dict[date | None, int] = {day: at for at, day in enumerate(dated)}
     places = len(dated) or max(map(len, shown.values()))
-    each = -(-places // room)
+    each = -(-places // width)
     rows = []
     for job, own in shown.items():
         strip = [" "] * -(-places // each)
@@ -120,9 +122,10 @@ def _failures(found: History, findings: Findings, most: int) -> Iterator[b.Block
     order = {run: at for at, run in enumerate(found.runs)}
     recent = sorted(found.failures, key=lambda one: order[one.runs[-1].run])[-most:]
     recent.sort(key=lambda one: order[one.runs[0].run])
+    titles = _short_titles(recent, findings)
     rows = [
         (
-            _short_title(one, findings),
+            titles[one.fingerprint],
             len(one.runs),
             _night(one.runs[0]),
             _night(one.runs[-1]),
@@ -134,20 +137,27 @@ def _failures(found: History, findings: Findings, most: int) -> Iterator[b.Block
     if rows:
         yield b.Table(("failure", "runs", "first", "last", "good", "changed"), rows)
     needs = [
-        f"{_short_title(one, findings)} needs {listing(map(str, needed))}."
+        f"{titles[one.fingerprint]} needs {listing(map(str, needed))}."
         for one in sorted(recent, key=lambda one: -len(one.runs))
         if one.attribution and (needed := one.attribution.required_conditions)
     ]
-    yield from (b.Paragraph(sentence, quiet=True) for sentence in needs[:_MOST_NEEDS])
+    listed = cut(needs, _MOST_NEEDS, "needed setting")
+    yield from (b.Paragraph(sentence, quiet=True) for sentence in listed.shown)
+    yield from listed.note
 
 
-def _short_title(failure: Failure, findings: Findings) -> str:
-    """A signature's name, or the start of an error that no signature knows."""
-    finding = findings.get(failure.fingerprint)
-    if finding and finding.reason != failure.fingerprint:
-        cut = len(finding.title) > _TITLE_CHARS
-        return finding.title[: _TITLE_CHARS - 3] + "..." if cut else finding.title
-    return failure.fingerprint
+def _short_titles(failures: Sequence[Failure], findings: Findings) -> dict[str, str]:
+    """By fingerprint: a signature's name, or else as much of the error as tells it from the others."""
+    errors = {
+        one.fingerprint: finding.title
+        for one in failures
+        if (finding := findings.get(one.fingerprint)) and finding.reason != one.fingerprint
+    }
+    starts = {title: shortened(title, _TITLE_CHARS) for title in errors.values()}
+    if len(set(starts.values())) < len(starts):
+        starts = contrasted(starts, _TITLE_CHARS, PARTS_OF_NAMES)
+    names = {one.fingerprint: one.fingerprint for one in failures}
+    return names | {fingerprint: starts[title] for fingerprint, title in errors.items()}
 
 
 def _steps(found: History, names: dict[str, str], most: int) -> Iterator[b.Block]:
@@ -178,7 +188,7 @@ def _by_night(steps: Sequence[Step]) -> dict[tuple[str, str], list[Step]]:
 
 def _left_out(numbers: dict[str, int]) -> Iterator[b.Block]:
     if rest := [count(number, f"other {noun}") for noun, number in numbers.items() if number]:
-        yield b.Paragraph(f"And {listing(rest)}; --format json lists all.", quiet=True)
+        yield b.Paragraph(f"And {listing(rest)}; --all lists them.", quiet=True)
 
 
 def failure_cards(found: History, findings: Findings) -> Iterator[b.Card]:
@@ -229,7 +239,7 @@ def step_cards(found: History) -> Iterator[b.Card]:
 
 def _night(one: JobRun) -> str:
     night = words.night(one.day, one.run)
-    return night if len(night) <= _NIGHT_CHARS else night[: _NIGHT_CHARS - 3] + "..."
+    return night if len(night) <= _NIGHT_CHARS else "..." + night[3 - _NIGHT_CHARS :]
 
 
 def _link(run: str) -> b.Link:

@@ -11,7 +11,7 @@ from logscope.render import blocks as b
 from logscope.render.charts.style import svg
 from logscope.render.escaping import printable
 
-Target = Evidence | Command | b.Link  # what a link may lead to
+Target = Evidence | Command | b.Link | b.LeftOut  # what a link may lead to
 _SIGNS = {b.Tone.GOOD: "✓ ", b.Tone.BAD: "✕ ", b.Tone.UNSURE: "? ", b.Tone.PLAIN: ""}
 
 
@@ -62,8 +62,8 @@ class Html:
                 return self._table(block)
             case b.Chart(description, draw, rows):
                 return tag("figure", Markup(svg(draw, rows)), role="img", title=description)
-            case b.Folded(title, blocks):
-                return tag("details", tag("summary", title) + self.blocks(blocks))
+            case b.Folded(title, blocks, is_open):
+                return tag("details", tag("summary", title) + self.blocks(blocks), open=is_open)
 
     def _card(self, card: b.Card) -> Markup:
         head = (
@@ -118,6 +118,10 @@ class Html:
                 return tag(name, text, href=address, kind=f"cell {tone}", title=hint)
             case b.Link(text):
                 return self._link(text, words)
+            case b.LeftOut() if self._address(words):
+                return self._words(f"{words.text} ") + self._link(f"Show all {words.plural}", words)
+            case b.LeftOut():
+                return self._words([f"{words.text} ", Command(("report", "--all")), " lists them."])
             case Evidence(note=note):
                 link = self._link(b.place_name(words, folder), words)
                 return link + (f" ({printable(note)})" if note else "")

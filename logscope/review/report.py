@@ -12,6 +12,7 @@ from logscope.errors import LogscopeError
 from logscope.evidence import Evidence
 from logscope.prose import Command
 from logscope.render import blocks as b
+from logscope.render.cutting import cut
 from logscope.render.escaping import markdown
 from logscope.render.html import Html, Target, stylesheet, tag
 from logscope.render.markdown import as_markdown
@@ -50,6 +51,7 @@ class Report(NamedTuple):
     preamble: str
     pages: list[tuple[str, list[b.Block]]]
     evidence: list[Quoted]
+    unquoted: list[b.Block]  # says how many cited lines are not in `evidence`
     run: str
 
 
@@ -57,12 +59,14 @@ def _gathered(store: Snapshot, focus: Focus, redact: bool, context: int) -> Repo
     """`context` is the number of lines quoted on each side of a piece of evidence."""
     pages = list(_pages(store, focus))
     other = baseline(store, focus)
+    cited = cut(_cited(pages), _MOST_QUOTED, "cited line")
     return Report(
         f"Incident review: {focus.run}" + (f" against {other}" if other else ""),
         f"Made by logscope {__version__}."
         + (" Hosts, addresses, paths, prompts and responses are redacted." if redact else ""),
         pages,
-        [_quoted(store, place, context) for place in _cited(pages)[:_MOST_QUOTED]],
+        [_quoted(store, place, context) for place in cited.shown],
+        cited.note,
         focus.run,
     )
 
@@ -107,6 +111,8 @@ def _as_html(found: Report) -> str:
     def address(target: Target) -> str | None:
         if isinstance(target, Evidence):
             anchor = anchors.get(target[:2])
+        elif isinstance(target, b.LeftOut):
+            anchor = None
         else:
             view = view_of(target) if isinstance(target, Command) else target.view
             own = view.get("run", found.run) == found.run or isinstance(target, Command)
@@ -119,7 +125,7 @@ def _as_html(found: Report) -> str:
         parts["Evidence"] = Markup().join(
             tag("div", unlinked.blocks([b.Heading(b.plain(place)), *blocks]), id=anchors[place[:2]])
             for place, blocks in found.evidence
-        )
+        ) + unlinked.blocks(found.unquoted)
     body = [
         tag("h1", found.title),
         tag("p", found.preamble, kind="quiet"),
@@ -136,7 +142,8 @@ def _as_markdown(found: Report) -> str:
         parts += [f"## {title}", as_markdown(blocks)]
     quotes = [x for place, blocks in found.evidence for x in (b.Paragraph(place), *blocks)]
     if quotes:
-        parts += ["## Evidence", as_markdown([b.Folded("The lines that are cited", quotes)])]
+        folded = b.Folded("The lines that are cited", quotes)
+        parts += ["## Evidence", as_markdown([folded, *found.unquoted])]
     return "\n\n".join(parts) + "\n"
 
 

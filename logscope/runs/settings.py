@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
+from logscope.labels import contrasted
 from logscope_parsers.engines import engine
 from logscope_parsers.engines.engine import boolean, given
 from logscope_parsers.engines.vocabulary import renamed_keys, split_sizes
@@ -13,6 +14,7 @@ from logscope_parsers.engines.vocabulary import renamed_keys, split_sizes
 UNSET = engine.UNSET
 PREFILL = "prefill."  # marks a setting of the prefill side, where it differs from the decode side
 
+_BRIEF_CHARS = 40
 _IDENTITY = re.compile(
     r"(^|[_.])(ports?|host|hostname|pid|seed|addr|address|ip|url|endpoint|node_rank|base_gpu_id"
     r"|engine_id|instance_id|uuid|cache_dir|visible_devices|(log|dump|trace|debug)\w*_(file|dir|path|folder))$"
@@ -37,7 +39,7 @@ class Difference(NamedTuple):
     b: str | None
 
     def __str__(self) -> str:
-        return f"{self.key} {brief(self.a)} -> {brief(self.b)}"
+        return f"{self.key} {' -> '.join(briefs([self.a, self.b]))}"
 
 
 @lru_cache(maxsize=4096)
@@ -130,4 +132,13 @@ def changes(a: Config, b: Config) -> list[Difference]:
 def brief(value: str | None) -> str:
     if value is None:
         return "unknown"
-    return value if len(value) <= 40 else f"{value[:14]}...{value[-22:]}"
+    return value if len(value) <= _BRIEF_CHARS else f"{value[:14]}...{value[-22:]}"
+
+
+def briefs(values: Sequence[str | None]) -> list[str]:
+    """Each value in brief. Values that differ only in their middle show that part."""
+    short = list(map(brief, values))
+    if len(set(short)) == len(set(values)):
+        return short
+    labels = contrasted(filter(None, values), _BRIEF_CHARS)
+    return [labels[value] if value else brief(value) for value in values]

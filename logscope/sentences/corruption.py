@@ -75,7 +75,7 @@ def notes(found: Corruption) -> Iterator[tuple[str, str]]:
         if one.corrupt and len(levels := one.by_concurrency) > 1:
             parts = (f"{p.corrupt:,} of {p.trials:,} at {level:,}" for level, p in levels.items())
             yield "Load", f"{one.arm} by concurrency: {listing(parts, 8)}."
-    for number, (name, onset) in enumerate(list(found.onsets.items())[:_MOST_FIRSTS]):
+    for number, (name, onset) in enumerate(found.onsets.items()):
         first = onset.first
         when = f" at {first.ts:%Y-%m-%d %H:%M:%S}" if first.ts else ""
         what = first.evidence.note if number else quoted(first)
@@ -97,7 +97,9 @@ def _label_them(flagged: list[Rate]) -> str:
     total = sum(one.corrupt for one in flagged)
     places = [at(e.evidence) for one in flagged for e in one.examples]
     which, each = ("response", "it") if total == len(places) == 1 else ("responses", "each")
-    cited = Prose(", ").join(places[:_MOST_FIRSTS]) + (", ..." if places[_MOST_FIRSTS:] else "")
+    places = places[:_MOST_FIRSTS]
+    more = f" and {total - len(places):,} more" if total > len(places) else ""
+    cited = Prose(", ").join(places) + more
     label = "set " + code("corrupt") + f" to true or false in {each}"
     return f"Read the flagged {which} (" + cited + "), " + label + ", and ingest again."
 

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Iterator
 from logscope.analyses.factors.values import Attribution, Condition, Strength, Suspect, Tally
 from logscope.prose import code
 from logscope.runs.settings import brief
-from logscope.sentences.fields import capped
 from logscope.wording import count, listing
 
-_MOST_ROWS = 8
 _WHERE_TO_STATE = "in a run.toml or with " + code("ingest --set") + "."
 
 
@@ -71,13 +69,13 @@ def next_step(one: Attribution) -> str:
 def rows(one: Attribution) -> Iterator[tuple[str, str]]:
     """What supports the answer, each sentence with a label."""
     others = [suspect for suspect in one.suspects if suspect not in one.required]
-    yield from capped("Needed", [_suspect(one, suspect) for suspect in one.required], _MOST_ROWS)
-    yield from capped("Lead", [_suspect(one, suspect) for suspect in others], _MOST_ROWS)
+    yield from (("Needed", _suspect(one, suspect)) for suspect in one.required)
+    yield from (("Lead", _suspect(one, suspect)) for suspect in others)
     if low := one.background:
         rates = listing(_tally(one, tally) for tally in low)
         yield "Background", f"Counted as clean, since they fail far less often: {rates}."
-    yield from capped("Too short", list(_short(one)), _MOST_ROWS)
-    yield from capped("Unclear", list(_unclear(one)), _MOST_ROWS)
+    yield from (("Too short", text) for text in _short(one))
+    yield from (("Unclear", text) for text in _unclear(one))
     if one.not_required:
         yield "Ruled out", f"{listing(one.not_required, 12)}: it fails at two values of each."
     if keys := one.presumably_not_required:
@@ -90,8 +88,7 @@ def rows(one: Attribution) -> Iterator[tuple[str, str]]:
     shown = {condition.key for suspect in one.suspects for condition in suspect.conditions}
     shown.update(one.not_required, one.presumably_not_required)
     groups = [keys for keys in one.confounded if not shown.issuperset(keys)]
-    together = [f"{listing(keys)} only varied together." for keys in groups]
-    yield from capped("Together", together, _MOST_ROWS)
+    yield from (("Together", f"{listing(keys)} only varied together.") for keys in groups)
     if keys := one.never_varied:
         yield "Untested", f"Never varied, so not cleared: {listing(_telling_first(keys), 6)}."
     if keys := one.partly_logged:

@@ -5,12 +5,12 @@ from datetime import datetime
 
 from logscope.analyses.incidents.hangs.stacks import where
 from logscope.analyses.incidents.hangs.values import Blame, BlameKind, Hang, StackGroup, State, Wait
-from logscope.prose import code, command
-from logscope.sentences.fields import capped
+from logscope.prose import Prose, code, command
+from logscope.sentences.fields import first_of
 from logscope.sequences import grouped
 from logscope.wording import count, duration, listing, ranges
 
-_MOST_ROWS = 6
+_MOST_DETAILS = 6
 _PY_SPY = code("py-spy dump")
 _HALTED_STEP = (
     "Find what stopped or killed that process: a debugger, a signal, or the kernel (see dmesg). "
@@ -99,7 +99,8 @@ def answer(one: Hang) -> str:
 
 def details(one: Hang) -> list[str]:
     """What backs the answer, as the sentences of a finding."""
-    return [f"{label}: {text}" for label, text in (*_culprits(one), *_circumstances(one))]
+    said = [f"{label}: {text}" for label, text in (*_culprits(one), *_circumstances(one))]
+    return first_of(said, _MOST_DETAILS, "line", command("hangs", "--run", one.run))
 
 
 def why(blame: Blame) -> str:
@@ -120,18 +121,29 @@ def next_step(one: Hang) -> str:
         return "Rerun with RAY_DEDUP_LOGS=0, to see every rank."
     if one.blame:
         unseen = [rank for rank in one.absent if rank not in one.suspects]
-        step = (
-            "Get the log, a live " + _PY_SPY + f" and the host's dmesg for {named(one.suspects)}."
-        )
-        return step + (f" Nothing here clears {named(unseen)}." if unseen else "")
+        return _about_suspects(one) + (f" Nothing here clears {named(unseen)}." if unseen else "")
     if one.absent:
-        return f"Add the logs or dumps of {named(one.absent)}."
+        lacking = "dumps" if set(one.logged).issuperset(one.absent) else "logs or dumps"
+        return f"Add the {lacking} of {named(one.absent)}."
     if not one.stacks and not one.waits:
         step = "Next time, run " + _PY_SPY + " on every rank, and keep the Flight Recorder dumps. "
         return step + "They need a collective timeout below that of the engine's watchdog."
     if one.progress and one.progress.cuda_graph and len(one.ranks) > 1:
         return "Collectives inside a graph leave no record. Compare with NCCL_GRAPH_REGISTER=0."
     return "Look below the ranks: dmesg on each node, and a rerun with NCCL_DEBUG=INFO."
+
+
+def _about_suspects(one: Hang) -> str:
+    """Ask only for what is not here."""
+    suspects, who = set(one.suspects), named(one.suspects)
+    has_log = suspects.issubset(one.logged)
+    has_stack = suspects.issubset(rank for group in one.stacks for rank in group.ranks)
+    held = ["log"] * has_log + ["stack"] * has_stack
+    lacking = ["the log"] * (not has_log) + ["a live " + _PY_SPY] * (not has_stack)
+    first = Prose(", ").join(lacking) + " and " * bool(lacking)
+    if not held:
+        return "Get " + first + f"the host's dmesg for {who}."
+    return f"Read the {listing(held)} of {who}, and get " + first + "the host's dmesg."
 
 
 def rows(one: Hang) -> Iterator[tuple[str, str]]:
@@ -142,16 +154,16 @@ def rows(one: Hang) -> Iterator[tuple[str, str]]:
 
 
 def _culprits(one: Hang) -> Iterator[tuple[str, str]]:
-    yield from capped("Why", list(map(why, one.blame)), _MOST_ROWS)
+    yield from (("Why", why(blame)) for blame in one.blame)
     if one.fault:
         yield "Fault", one.fault.note
 
 
-def _stopped_loops(one: Hang) -> str:
+def _stopped_loops(one: Hang) -> Iterator[str]:
     stopped = sorted((own.stopped_by, rank) for rank, own in one.loops.items() if own.stopped_by)
-    return " ".join(
+    return (
         f"The scheduler loop of {named([rank for _, rank in same])} had stopped by {ts:%H:%M:%S}."
-        for ts, same in list(grouped(stopped, lambda pair: pair[0]).items())[:_MOST_ROWS]
+        for ts, same in grouped(stopped, lambda pair: pair[0]).items()
     )
 
 
@@ -160,21 +172,22 @@ def _circumstances(one: Hang) -> Iterator[tuple[str, str]]:
         yield "RAS", one.quote or ""
     if one.silent:
         yield "Silent", f"{named(one.silent).capitalize()}: in the logs, with no report."
-    if one.absent:
-        yield "Absent", f"{named(one.absent).capitalize()}: no log or whole dump is here."
+    if undumped := sorted(set(one.absent).intersection(one.logged)):
+        yield "Absent", f"{named(undumped).capitalize()}: the log is here, but no whole dump."
+    if unlogged := sorted(set(one.absent).difference(one.logged)):
+        yield "Absent", f"{named(unlogged).capitalize()}: no log or whole dump is here."
     if one.hidden:
         yield "Hidden", f"Ray folded the reports of {one.hidden} more ranks; none is known silent."
     if one.onset:
         yield "Onset", _onset(one, *one.onset)
-    if stopped := _stopped_loops(one):
-        yield "Metrics", stopped
+    yield from (("Metrics", text) for text in _stopped_loops(one))
     if before := _before(one):
         yield "Before", before
-    yield from capped("Stacks", list(map(_stack, one.stacks)), _MOST_ROWS)
+    yield from (("Stacks", _stack(group)) for group in one.telling_stacks)
     # Nearest the culprits first.
     suspects = set(one.suspects)
     waits = sorted(one.waits, key=lambda w: (not suspects & {*w.ranks, *w.awaited}, -len(w.ranks)))
-    yield from capped("Waits", list(map(_wait, waits)), _MOST_ROWS)
+    yield from (("Waits", _wait(wait)) for wait in waits)
 
 
 def _seen(one: Hang) -> str:

@@ -84,9 +84,14 @@ def joined(table: Table, relation: str | None, wanted: str, block_lines: int | N
         blocks = f"generate_series(first_line // {block_lines}, last_line // {block_lines})"
         spans = f"(SELECT *, unnest({blocks}) AS block FROM spans)"
         same_block = f"f.line_no // {block_lines} = s.block"
-    columns = ", ".join(f'{_value(column)} AS "{column.name}"' for column in table.columns)
-    by_time = f"1 + len(list_filter(s.restarts, lambda t: t <= {_time('f.ts')}))"
     key = ", ".join(f'f."{name}"' for name in table.identity)
+    values = {column.name: _value(column) for column in table.columns}
+    for name in table.optional:
+        values[name] = (
+            f"coalesce({values[name]}, max({values[name]}) OVER (PARTITION BY s.run, {key}))"
+        )
+    columns = ", ".join(f'{value} AS "{name}"' for name, value in values.items())
+    by_time = f"1 + len(list_filter(s.restarts, lambda t: t <= {_time('f.ts')}))"
     once = f"QUALIFY row_number() OVER (PARTITION BY s.run, {key} ORDER BY f.source_id DESC) = 1"
     return f"""
         FROM (

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from logscope.analyses.streams.step_view import Span, StepView, StreamWait
+from logscope.analyses.streams.traces import Step
 from logscope.evidence import Evidence
 from logscope.prose import cite, code, command
 from logscope.render import blocks as b
@@ -135,21 +136,29 @@ def test_redaction_sees_every_part_of_a_sentence(samples):
 @pytest.mark.parametrize(("eager", "marked"), [(1, True), (500, False)])
 def test_eager_samples_too_few_to_see_are_pointed_at(eager, marked):
     size = SimpleNamespace(batch_size=4, captured=1000, eager=eager, unknown=0)
-    rows = capture.rows({"run": SimpleNamespace(ceiling=8, sizes=[size])})
+    rows = capture.rows({"run": SimpleNamespace(ceiling=8, sizes=[size])}, [(4, 4), (5, 8)])
     datasets = specification(capture.draw, rows)["datasets"].values()
     assert (["eager"] in [[row["mode"] for row in rows] for rows in datasets]) == marked
 
 
 def test_a_short_axis_repeats_no_label():
     size = SimpleNamespace(batch_size=1, captured=0, eager=1, unknown=0)
-    drawn = svg(capture.draw, capture.rows({"run": SimpleNamespace(ceiling=None, sizes=[size])}))
-    assert sorted(re.findall(r">(\d+)</text>", drawn)) == ["0", "0", "1", "1", "2"]
+    rows = capture.rows({"run": SimpleNamespace(ceiling=None, sizes=[size])}, [(1, 1), (2, 2)])
+    drawn = svg(capture.draw, rows)
+    assert sorted(re.findall(r">(\d+)</text>", drawn)) == ["0", "1", "1", "2"]
 
 
 def test_a_crowded_step_is_thinned_and_keeps_its_gap():
     starts = [n / 100 + 50 * (n >= 2500) for n in range(5000)]
     spans = [Span("stream 7", "kernel", "k", start, start + 0.005, 1) for start in starts]
-    view = StepView(None, None, spans, [StreamWait("stream 7", None, at, 1) for at in starts], 0)
+    view = StepView(
+        None,
+        Step(0, "step", 0, 1),
+        spans,
+        [StreamWait("stream 7", None, at, 1) for at in starts],
+        0,
+        0,
+    )
     rows = lanes.rows({"before": view, "after": view})
     assert sum(map(len, specification(lanes.draw, rows)["datasets"].values())) <= MOST_POINTS
     assert not any(row["start"] < 50 < row["end"] for row in rows if "end" in row)

@@ -1,8 +1,10 @@
 """One step of a trace, laid out in a lane for each stream."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from logscope.analyses.streams.order import ordering
+from logscope.analyses.streams.syncs import Sync, syncs
 from logscope.analyses.streams.traces import Step, Trace, marked_steps
 from logscope.store.snapshot import Selection, Snapshot
 
@@ -38,6 +40,7 @@ class StepView(NamedTuple):
     spans: list[Span]
     waits: list[StreamWait]
     left_out: int
+    stalls: int  # its syncs, where those of several streams in a row count as one
 
     @property
     def lanes(self) -> list[str]:
@@ -76,6 +79,8 @@ def steps(store: Snapshot, trace: Trace) -> list[Step]:
 def step_view(store: Snapshot, trace: Trace, step: Step) -> StepView:
     """The work that the step issued, which may run on after the step has ended."""
     scope = _scope(store, trace)
+    # Nsight numbers the rows of the driver's calls and of the runtime's apart.
+    blocking = {(sync.line_no, sync.name): sync for sync in syncs(scope, trace).of_step(step)}
     rows = scope.fetch(
         _Row,
         "trace_step_view",
@@ -84,6 +89,8 @@ def step_view(store: Snapshot, trace: Trace, step: Step) -> StepView:
         start=step.start_ns,
         stop=step.end_ns,
         most=MOST_SPANS,
+        sync_rows=[line_no for line_no, _ in blocking],
+        sync_names=[name for _, name in blocking],
     )
     order = ordering(scope, trace) if any(row.drains for row in rows) else None
     several = len({row.device for row in rows if row.stream is not None}) > 1
@@ -91,7 +98,8 @@ def step_view(store: Snapshot, trace: Trace, step: Step) -> StepView:
     def lane(row: _Row, stream: int | None) -> str:
         return HOST if stream is None else f"{f'GPU {row.device} ' * several}stream {stream}"
 
-    view = StepView(trace, step, [], [], rows[0].of - len(rows) if rows else 0)
+    stalls = sum(not sync.repeats for sync in blocking.values())
+    view = StepView(trace, step, [], [], rows[0].of - len(rows) if rows else 0, stalls)
     for row in rows:
         start, end = ((ns - step.start_ns) / 1e6 for ns in (row.start_ns, row.end_ns))
         own = lane(row, row.stream)
@@ -104,10 +112,20 @@ def step_view(store: Snapshot, trace: Trace, step: Step) -> StepView:
             awaited = on or (None if own == HOST else own)
             own, note = HOST, f"for {awaited}" if awaited else ""
             note = str(order.effect(row.correlation)) if order and row.drains else note
+            note = ", ".join(filter(None, (note, *_remarks(blocking[row.line_no, row.name or ""]))))
         view.spans.append(
             Span(own, row.kind, row.name or "", start, end, row.line_no, note, row.thread)
         )
     return view
+
+
+def _remarks(sync: Sync) -> Iterator[str]:
+    if sync.kind == "copy":
+        yield "a copy to pageable memory"
+    if sync.repeats:
+        yield "counted with the sync before it"
+    if sync.between:
+        yield "after the step's end"
 
 
 def _scope(store: Snapshot, trace: Trace) -> Snapshot:

@@ -62,6 +62,11 @@ class Syncs:
     def counted(self) -> list[Sync]:
         return [sync for sync in self.calls if sync.step is not None]
 
+    def of_step(self, step: Step) -> list[Sync]:
+        """The syncs of one step, and of the gap that follows it."""
+        at = self.steps.index(step) if self.steps else 0
+        return [sync for sync in self.calls if sync.step == at]
+
     @property
     def outside(self) -> list[Sync]:
         """The syncs of start-up and shut-down."""

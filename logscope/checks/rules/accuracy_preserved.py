@@ -17,6 +17,7 @@ from logscope.prose import code, command
 from logscope.runs.catalog import Arm
 from logscope.runs.settings import model_name
 from logscope.sentences.accuracy import collapse_evidence, collapse_sentence
+from logscope.sentences.fields import first_of
 from logscope.store.snapshot import Snapshot
 from logscope.wording import listing
 
@@ -69,7 +70,12 @@ def _judge(case: Case) -> Verdict:
         step,
         details=[
             _sentence(main),
-            *("Also: " + _sentence(one) for one in found[1 : 1 + _MOST_OTHERS]),
+            *first_of(
+                ["Also: " + _sentence(one) for one in found[1:]],
+                _MOST_OTHERS,
+                "task",
+                "the table " + code("evaluations"),
+            ),
             case.changed_settings() if reason.outcome == Outcome.FAIL else None,
         ],
         evidence=[

@@ -32,6 +32,7 @@ from logscope.checks.verdict import Outcome, ReasonCode, Verdict
 from logscope.evidence import Evidence
 from logscope.prose import code, command
 from logscope.runs.catalog import Arm
+from logscope.sentences.fields import first_of
 from logscope.wording import count, listing
 
 _MOST_OTHERS = 3
@@ -80,8 +81,8 @@ def _judge(case: Case) -> Verdict:
         return case.verdict(
             Reason.OVER_LIMIT,
             "Latency is above its limit.",
-            "See how it grows with load: " + command("throughput", "--run", case.run.run_names[0]),
-            details=map(str, over[: 1 + _MOST_OTHERS]),
+            "See how it grows with load: " + _lister(case),
+            details=first_of(list(map(str, over)), 1 + _MOST_OTHERS, "figure", _lister(case)),
             evidence=[Evidence(over[0].result.path, over[0].result.line_no, "result")],
             numbers={"latency_ms": over[0].ms, "limit_ms": over[0].limit_ms},
         )
@@ -143,7 +144,9 @@ def _against_baseline(case: Case) -> Verdict:
         step,
         details=[
             _sentence(main),
-            *("Also: " + _sentence(one) for one in others[:_MOST_OTHERS]),
+            *first_of(
+                ["Also: " + _sentence(one) for one in others], _MOST_OTHERS, "rise", _lister(case)
+            ),
             _coverage(found) if reason.outcome == Outcome.PASS else None,
             case.changed_settings() if main.fails else None,
         ],
@@ -199,6 +202,10 @@ def _obstructed(case: Case, obstacle: Obstacle) -> Verdict:
 
 def _percent(share: float) -> str:
     return f"{share * 100:.3g}%"
+
+
+def _lister(case: Case) -> str:
+    return command("throughput", "--run", case.run.run_names[0])
 
 
 def _sentence(one: LatencyComparison) -> str:

@@ -12,8 +12,9 @@ from logscope.analyses.streams.traces import Trace, counterpart, traces
 from logscope.checks.check import Case, Check
 from logscope.checks.each_trace import RECORD, Gap, incomplete, judge_traces
 from logscope.checks.verdict import Outcome, ReasonCode, Verdict
-from logscope.prose import code
+from logscope.prose import code, command
 from logscope.runs.catalog import Arm
+from logscope.sentences.fields import first_of
 from logscope.sentences.streams import effects, effects_sentence, rate, took
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count
@@ -117,7 +118,7 @@ class _Pair:
         return f"{rate(one.now)} blocking {noun}{unit}, against {rate(one.before)} in the baseline."
 
     def _fail(self, one: SyncComparison) -> Verdict:
-        new = new_places(self.now, self.before)[:_MOST_PLACES]
+        new = new_places(self.now, self.before)
         calls = [sync for place, _ in new for sync in place.syncs]
         drains = any(sync.kind == "device_sync" for sync in calls)
         ordered = effects(ordering(self.store, self.trace), calls) if drains else None
@@ -138,11 +139,15 @@ class _Pair:
             step,
             details=[
                 self._rates(one),
-                *places,
+                *first_of(
+                    places, _MOST_PLACES, "call site", command("streams", "--run", self.case.run)
+                ),
                 self._cost(),
                 effects_sentence(ordered) if ordered else None,
             ],
-            evidence=[self.trace.at(place.syncs[0].line_no, place.name) for place, _ in new],
+            evidence=[
+                self.trace.at(place.syncs[0].line_no, place.name) for place, _ in new[:_MOST_PLACES]
+            ],
         )
 
     def _cost(self) -> str | None:

@@ -22,6 +22,7 @@ from logscope.checks.more_load import more_load
 from logscope.checks.verdict import Outcome, ReasonCode, Verdict
 from logscope.prose import command
 from logscope.runs.catalog import Arm
+from logscope.sentences.fields import first_of
 from logscope.sentences.throughput import change_sentence
 
 _MOST_OTHERS = 3
@@ -57,7 +58,8 @@ def _judge(case: Case) -> Verdict:
     outcome, main = _decide(found, limits.margin)
     if outcome == Outcome.PASS and main.basis != BENCHMARK and (lost := _work_lost(case, main)):
         return lost
-    others = [one for one in found if one is not main and one.change]
+    others = [f"Also: {change_sentence(one)}" for one in found if one is not main and one.change]
+    lister = command("throughput", "--run", case.run, "--baseline", case.baseline)
     return case.verdict(
         *_answer(outcome, main, limits.margin),
         details=[
@@ -65,7 +67,7 @@ def _judge(case: Case) -> Verdict:
             _coverage(case, found) if outcome == Outcome.PASS else None,
             _time_counted(main) if outcome == Outcome.PASS else None,
             _noise_limit(outcome, main, limits.margin),
-            *(f"Also: {change_sentence(one)}" for one in others[:_MOST_OTHERS]),
+            *first_of(others, _MOST_OTHERS, "comparison", lister),
             case.changed_settings() if outcome == Outcome.FAIL else None,
         ],
         evidence=main.evidence,

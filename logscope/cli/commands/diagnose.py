@@ -4,7 +4,7 @@ import sys
 from functools import partial
 from typing import Annotated
 
-from logscope.cli.options import ANALYSE, Format, FormatOption, Reading, RunsOption
+from logscope.cli.options import ANALYSE, AllOption, Format, FormatOption, Reading, RunsOption
 from logscope.cli.output import show_answer
 from logscope.cli.parameters import Argument, Option
 from logscope.review.registry import PATHS
@@ -23,6 +23,7 @@ def command(
     exit_code: Annotated[
         bool, Option("--exit-code", help="Exit with 1 if there is an incident.")
     ] = False,
+    all: AllOption = False,
     reading: Reading,
     format: FormatOption = Format.TABLE,
 ) -> None:

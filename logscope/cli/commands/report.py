@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from logscope.cli.options import SHOW, StoreOption
+from logscope.cli.options import SHOW, AllOption, StoreOption
 from logscope.cli.output import warn
 from logscope.cli.parameters import Option
 
@@ -42,6 +42,7 @@ def command(
         bool,
         Option("--issue", help="Write a redacted bug report for the engine's maintainers."),
     ] = False,
+    all: AllOption = False,
 ) -> None:
     """Write the findings, verdicts, charts and evidence as one HTML file, or as Markdown.
 

@@ -2,7 +2,14 @@
 
 from typing import Annotated
 
-from logscope.cli.options import ANALYSE, Reading, RunsOption, TableFormat, TableFormatOption
+from logscope.cli.options import (
+    ANALYSE,
+    AllOption,
+    Reading,
+    RunsOption,
+    TableFormat,
+    TableFormatOption,
+)
 from logscope.cli.output import show_rows
 from logscope.cli.parameters import Option
 
@@ -20,6 +27,7 @@ def command(
         list[str] | None,
         Option(metavar="WORD", help="Only this outcome, such as crashed. May be repeated."),
     ] = None,
+    all: AllOption = False,
     reading: Reading,
     format: TableFormatOption = TableFormat.TABLE,
 ) -> None:

@@ -28,11 +28,10 @@ _MEASURED: dict[str, Callable[[Window], float | None]] = {
     "Time between tokens, ms": lambda w: w.inter_token_s and 1000 * w.inter_token_s,
 }
 _COLOURS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE, style.SKY, style.VERMILION)
-_MOST_RANKS = 32  # the busiest are drawn
 _MOST_IN_LEGEND, _LEGEND_CHARS = 12, 100
 
 
-def rows(found: Bottleneck) -> Rows:
+def rows(found: Bottleneck, most_ranks: int) -> Rows:
     band: Rows = [
         {
             "part": "limit",
@@ -44,18 +43,30 @@ def rows(found: Bottleneck) -> Rows:
     ]
     windows = found.windows
     together = ceil((len(windows) * len(_MEASURES) + len(found.measured)) / style.MOST_POINTS)
-    return band + _lines(windows, _MEASURES, together) + _lines(found.measured, _MEASURED, together)
+    logged = _lines(windows, _MEASURES, together, most_ranks)
+    return band + logged + _lines(found.measured, _MEASURED, together, most_ranks)
+
+
+def rank_names(found: Bottleneck) -> list[str]:
+    logged, measured = (list(_busiest_first(own)) for own in (found.windows, found.measured))
+    return logged if len(logged) >= len(measured) else measured
+
+
+def _busiest_first(windows: list[Window]) -> dict[str, list[Window]]:
+    ranks = grouped(windows, lambda window: f"{window.server} {window.rank}".strip())
+    return dict(sorted(ranks.items(), key=lambda one: -sum(w.seated + w.waiting for w in one[1])))
 
 
 def _lines(
-    windows: list[Window], measures: dict[str, Callable[[Window], float | None]], together: int
+    windows: list[Window],
+    measures: dict[str, Callable[[Window], float | None]],
+    together: int,
+    most_ranks: int,
 ) -> Rows:
     """A point is the mean of `together` windows. A line breaks where its rank was idle."""
-    ranks = grouped(windows, lambda window: f"{window.server} {window.rank}".strip())
-    busiest = sorted(ranks, key=lambda name: -sum(w.seated + w.waiting for w in ranks[name]))
     found: Rows = []
-    for name in busiest[:_MOST_RANKS]:
-        own, piece = ranks[name], 0
+    for name, own in list(_busiest_first(windows).items())[:most_ranks]:
+        piece = 0
         for at in range(0, len(own), together):
             some = own[at : at + together]
             piece += (some[0].start - own[at - 1].end).total_seconds() > THRESHOLDS.idle_s
@@ -68,6 +79,7 @@ def _lines(
 
 
 def draw(found: Rows) -> Any:
+    found = style.relabelled(found, "rank")
     parts = grouped(found, lambda row: row["part"])
     band = parts["limit"]
     titles = [title for title in (*_MEASURES, *_MEASURED) if title in parts]

@@ -1,5 +1,7 @@
-"""Captured and eager samples per batch size, a panel for each arm on one axis."""
+"""The share of samples that were captured at each batch size, above their number, for each arm."""
 
+import json
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -7,86 +9,127 @@ from typing import Any
 import altair as alt
 
 from logscope.analyses.capture import Capture
+from logscope.analyses.size_ranges import Zoom, size_ranges
 from logscope.render.blocks import Rows
-from logscope.render.charts.style import BLUE, GREY, INK, VERMILION, base, colours, whole_axis
+from logscope.render.charts import style
+from logscope.render.charts.style import GREY, INK, base
+from logscope.sequences import grouped
 from logscope.wording import spans
 
-_MOST_BARS = 256
-_ROOMY_BARS = 100
-_VISIBLE_SHARE = 0.03  # of the tallest bar
+_MOST_BARS = 64
+_VISIBLE_SHARE = 0.03
 _UNSEEN = "never seen"
-_MODES = {"captured": BLUE, "eager": VERMILION, "no graph flag": GREY, _UNSEEN: GREY}
+_MODES = {"captured": style.BLUE, "eager": style.VERMILION, "no flag": GREY, _UNSEEN: GREY}
+_TIP = [
+    alt.Tooltip("sizes:N", title="batch size"),
+    "mode:N",
+    "samples:Q",
+    alt.Tooltip("share:Q", format=".1%"),
+]
 
 
-def rows(arms: Mapping[str, Capture]) -> Rows:
-    """`arms` are by title. On a long axis, neighbouring sizes share a bar."""
-    ceiling = max((one.ceiling or 0 for one in arms.values()), default=0)
-    most = max([ceiling, *(size.batch_size for one in arms.values() for size in one.sizes), 1])
-    width = -(-most // _MOST_BARS)
+def bars(arms: Mapping[str, Capture], judged: int | None, zoom: Zoom) -> list[tuple[int, int]]:
+    """The sizes of each bar. No bar lies across a ceiling, or across the last size `judged`."""
+    samples: Counter[int] = Counter()
+    for one in arms.values():
+        samples.update({s.batch_size: s.captured + s.eager + s.unknown for s in one.sizes})
+    ends = [end for end in (judged, *(one.ceiling for one in arms.values())) if end]
+    first, last = zoom.first or min([1, *samples]), zoom.last or max([1, *ends, *samples])
+    return size_ranges(samples, first, max(first, last), ends, _MOST_BARS)
+
+
+def rows(arms: Mapping[str, Capture], ranges: list[tuple[int, int]]) -> Rows:
+    """`arms` are by title. All bars are equally wide, so `at` is a bar's number."""
+    lows, highs = zip(*ranges, strict=True)
     found: Rows = []
     for title, one in arms.items():
-        counts: dict[int, Counter[str]] = {}
+        counts: list[Counter[str]] = [Counter() for _ in ranges]
         for size in one.sizes:
-            counts.setdefault((size.batch_size - 1) // width, Counter()).update(
-                {"captured": size.captured, "eager": size.eager, "no graph flag": size.unknown}
-            )
-        panel = {"arm": title, "most": most}
-        for bar in sorted({*counts, *range(-(-ceiling // width))}):
-            low, high = bar * width + 1, (bar + 1) * width
-            place = {"sizes": spans([(low, high)]), "size": (low + high) / 2, **panel}
-            place |= {"left": low - 0.5 + width / 10, "right": high + 0.5 - width / 10}
-            below = 0
-            for mode, n in (+counts[bar] if bar in counts else {_UNSEEN: 0}).items():
-                found.append({**place, "mode": mode, "samples": n, "y": below, "y2": below + n})
-                below += n
-        label = f"ceiling {one.ceiling}" if one.ceiling else None
-        found.append({**panel, "mode": None, "size": (one.ceiling or 0) + 0.5, "label": label})
+            if lows[0] <= size.batch_size <= highs[-1]:
+                counts[bisect_right(lows, size.batch_size) - 1].update(
+                    {"captured": size.captured, "eager": size.eager, "no flag": size.unknown}
+                )
+        for at, (sizes, own) in enumerate(zip(ranges, counts, strict=True)):
+            bar = {"arm": title, "sizes": spans([sizes]), "at": at, "total": own.total()}
+            bar |= {"left": at - 0.42, "right": at + 0.42}
+            if sizes[1] == one.ceiling:
+                bar |= {"ceiling": f"ceiling {one.ceiling}", "edge": at + 0.5}
+            below = 0.0
+            for mode, n in (+own or {_UNSEEN: 0}).items():
+                share = n / max(1, own.total())
+                part = {"mode": mode, "samples": n, "share": share, "y": below, "y2": below + share}
+                found.append(bar | part)
+                below += share
     return found
 
 
 def draw(found: Rows) -> Any:
-    titles = list(dict.fromkeys(row["arm"] for row in found))
-    colour = colours("mode", _MODES, found)
-    panels = [_panel([row for row in found if row["arm"] == t], colour) for t in titles]
-    return alt.vconcat(*panels, spacing=18)
+    colour = style.colours("mode", _MODES, found)
+    arms = grouped(style.relabelled(found, "arm"), lambda row: row["arm"])
+    panels = (panel for own in arms.values() for panel in (_shares(own, colour), _totals(own)))
+    return alt.vconcat(*panels, spacing=10)
 
 
-def _panel(found: Rows, colour: Any) -> Any:
-    scale = alt.Scale(domain=[0, found[0]["most"] + 1], nice=False)
-    axis = whole_axis(grid=False)
-    x: dict[str, Any] = {"scale": scale, "axis": axis, "title": "batch size"}
-    y: dict[str, Any] = {
-        "title": "samples",
-        "axis": whole_axis(tickCount=4, minExtent=36),
-    }
-    tip = [alt.Tooltip("sizes:N", title="batch size"), "mode:N", "samples:Q"]
-    bars = (
-        base([row for row in found if row.get("samples")])
-        .mark_rect()
-        .encode(
-            alt.X("left:Q", **x), alt.Y("y:Q", **y), colour, x2="right:Q", y2="y2:Q", tooltip=tip
-        )
+def _x(field: str, found: Rows, labelled: bool) -> Any:
+    names = list(dict.fromkeys(row["sizes"] for row in found))
+    axis = alt.Axis(
+        values=list(range(len(names))),
+        labelExpr=f"{json.dumps(names)}[datum.value]",
+        labelOverlap="greedy",
+        labelAngle=0 if all(map(str.isdecimal, names)) else -90,
+        labelSeparation=2,
+        labelFlush=False,
+        labels=labelled,
+        ticks=labelled,
+        grid=False,
+        titlePadding=4,
     )
+    scale = alt.Scale(domain=[-0.5, len(names) - 0.5], nice=False, zero=False)
+    return alt.X(f"{field}:Q", scale=scale, axis=axis, title="batch size" if labelled else None)
+
+
+def _shares(found: Rows, colour: Any) -> Any:
+    def x(field: str) -> Any:
+        return _x(field, found, labelled=False)
+
+    def y(field: str) -> Any:
+        axis = alt.Axis(format=".0%", values=[0, 0.5, 1], minExtent=44, titlePadding=4)
+        return alt.Y(f"{field}:Q", title="share", scale=alt.Scale(domain=[0, 1]), axis=axis)
+
+    seen = base([row for row in found if row["samples"]]).mark_rect()
+    unseen = base([row for row in found if not row["samples"]])
     # One eager sample among thousands makes a bar too low to see.
-    tallest = max(row.get("y2", 0) for row in found)
-    slight = (
-        base([r for r in found if r["mode"] == "eager" and r["samples"] < tallest * _VISIBLE_SHARE])
-        .mark_point(shape="triangle-down", size=80, filled=True, opacity=1, yOffset=-7)
-        .encode(alt.X("size:Q", **x), alt.Y("y2:Q", **y), colour, tooltip=tip)
-    )
-    cross = 60 if found[0]["most"] <= _ROOMY_BARS else 14
-    unseen = (
-        base([row for row in found if row["mode"] == _UNSEEN])
-        .mark_point(shape="cross", angle=45, size=cross, filled=True, opacity=1, yOffset=-7)
-        .encode(alt.X("size:Q", **x), alt.Y("y:Q", **y), colour, tooltip=tip)
-    )
-    ceiling = base([row for row in found if row.get("label")]).encode(alt.X("size:Q", **x))
+    slight = base([r for r in found if r["mode"] == "eager" and r["share"] < _VISIBLE_SHARE])
+    mark: dict[str, Any] = {"filled": True, "opacity": 1, "yOffset": -6}
+    ends = [row for row in found if "ceiling" in row][:1]
+    ceiling = base(ends).encode(x("edge"))
+    side = "right" if ends and 2 * ends[0]["at"] >= found[-1]["at"] else "left"
     return alt.layer(
-        bars,
-        unseen,
-        slight,
+        seen.encode(x("left"), y("y"), colour, x2="right:Q", y2="y2:Q", tooltip=_TIP),
+        unseen.mark_point(shape="cross", angle=45, size=36, **mark).encode(
+            x("at"), y("y"), colour, tooltip=_TIP
+        ),
+        slight.mark_point(shape="triangle-down", size=70, **mark).encode(
+            x("at"), y("y2"), colour, tooltip=_TIP
+        ),
         ceiling.mark_rule(strokeDash=[5, 4], color=INK),
-        ceiling.mark_text(align="right", baseline="bottom", y=-2).encode(text="label:N"),
+        ceiling.mark_text(align=side, baseline="bottom", y=-11).encode(text="ceiling:N"),
         title=found[0]["arm"],
-        height=140,
+        height=100,
+    )
+
+
+def _totals(found: Rows) -> Any:
+    axis = style.whole_axis(tickCount=2, minExtent=44, titlePadding=4)
+    return (
+        base([row for row in found if not row["y"]])
+        .mark_rect(color=GREY)
+        .encode(
+            _x("left", found, labelled=True),
+            alt.Y("total:Q", title="samples", axis=axis),
+            x2="right:Q",
+            y2=alt.datum(0),
+            tooltip=[_TIP[0], alt.Tooltip("total:Q", title="samples")],
+        )
+        .properties(height=44)
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, time
+from textwrap import wrap
 from typing import Any
 
 import altair as alt
@@ -52,6 +53,7 @@ def rows(found: History, job: str, series: Sequence[Series]) -> Rows:
 
 
 def draw(found: Rows) -> Any:
+    found = style.relabelled(found, "line")
     metric, lines = Metric(found[0]["metric"]), list(dict.fromkeys(row["line"] for row in found))
     x = alt.X("at:Q", title="run", scale=alt.Scale(padding=20), axis=style.whole_axis())
     if found[0]["dated"]:
@@ -79,5 +81,5 @@ def draw(found: Rows) -> Any:
             y=alt.value(alt.expr("datum.height")), text="step:N"
         ),
         height=190,
-        title=found[0]["title"],
+        title=alt.Title(wrap(found[0]["title"], style.LABEL_CHARS)),
     )

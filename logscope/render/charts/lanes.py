@@ -10,6 +10,7 @@ from logscope.analyses.streams.step_view import HOST, Span, StepView
 from logscope.render.blocks import Rows
 from logscope.render.charts import style
 from logscope.render.charts.style import INK, base
+from logscope.sentences.streams import took
 
 _MOST_LANES = 10
 _MOST_BARS = 1800  # in a panel
@@ -33,11 +34,16 @@ def rows(views: Mapping[str, StepView]) -> Rows:
     end = max((span.end_ms for spans in work.values() for span in spans), default=1.0)
     found: Rows = []
     for title, view in views.items():
+        step = view.step
         busiest = Counter(span.lane for span in work[title] if span.lane != HOST)
         kept = {HOST, *(lane for lane, _ in busiest.most_common(_MOST_LANES))}
         named = {lane: lane if lane in kept else _OTHERS for lane in view.lanes}
         spans = [span._replace(lane=named[span.lane]) for span in work[title]]
-        panel = {"arm": title, "most": end}
+        panel = {
+            "arm": title,
+            "most": end,
+            "step": f"{step.name}, {took(step.end_ns - step.start_ns)}",
+        }
         found += [{**panel, "lane": lane} for lane in dict.fromkeys(named.values())]
         found += [
             {**panel, "lane": s.lane, "kind": s.kind, "start": s.start_ms}
@@ -71,6 +77,7 @@ def _thinned(spans: list[Span], end: float) -> list[Span]:
 
 
 def draw(found: Rows) -> Any:
+    found = style.relabelled(found, "arm")
     colour = style.colours("kind", _KINDS, found)
     start = min(0, *(row.get("start", 0) for row in found))
     scale = alt.Scale(domain=[start, found[0]["most"]], nice=False)
@@ -93,6 +100,6 @@ def _panel(found: Rows, x: Any, colour: Any) -> Any:
         bars.encode(x, y, colour, x2="end:Q", tooltip=tip),
         waits.mark_rule(color=INK, opacity=0.45).encode(y2="on:N"),
         waits.mark_point(shape="diamond", filled=True, size=50, opacity=1).encode(colour),
-        title=found[0]["arm"],
+        title=alt.Title(found[0]["arm"], subtitle=found[0]["step"], subtitleColor=INK),
         height=34 * len(lanes),
     )

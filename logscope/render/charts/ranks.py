@@ -21,6 +21,7 @@ _STATES = {
     "suspect": style.VERMILION,
     "no report": style.GREY,
     "no log": style.SKY,
+    "no dump": style.PURPLE,
 }
 
 
@@ -60,6 +61,7 @@ def _groups(one: Hang) -> Iterator[tuple[str, list[int]]]:
         for state, ranks in (
             ("stuck", one.ranks),
             ("no log", one.absent),
+            ("no dump", sorted(set(one.absent).intersection(one.logged))),
             ("no report", one.silent),
             ("suspect", one.suspects),
         )

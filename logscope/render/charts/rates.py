@@ -7,9 +7,10 @@ import altair as alt
 
 from logscope.analyses.corruption.rates import Rate
 from logscope.render.blocks import Rows
-from logscope.render.charts.style import BLUE, VERMILION, base, colours
+from logscope.render.charts.style import BLUE, VERMILION, base, colours, relabelled
 from logscope.sentences.corruption import tally
 
+_NAME_CHARS = 32
 _STATES = {"corrupt": VERMILION, "none seen": BLUE}
 
 
@@ -29,16 +30,21 @@ def rows(rates: Iterable[Rate]) -> Rows:
 
 
 def draw(found: Rows) -> Any:
-    # Room is left at the right for each tally.
-    scale = alt.Scale(domain=[0, max(row["high"] for row in found) * 1.25], nice=False)
-    axis = alt.Axis(format=".2~%", tickCount=8, labelExpr="datum.value > 1 ? '' : datum.label")
+    """Each run's name and tally stand above its interval, which leaves a phone room for both."""
+    found = [
+        row | {"label": f"{short['run']}: {row['tally']}"}
+        for row, short in zip(found, relabelled(found, "run", _NAME_CHARS), strict=True)
+    ]
+    scale = alt.Scale(domain=[0, max(row["high"] for row in found)], nice=False)
+    axis = alt.Axis(format=".2~%", tickCount=8)
     x = alt.X("rate:Q", title="share corrupt, with its 95% interval", scale=scale, axis=axis)
-    names = alt.Scale(domain=[row["run"] for row in found])
-    y = alt.Y("run:N", title=None, scale=names, axis=alt.Axis(ticks=False, labelPadding=12))
+    y = alt.Y("run:N", scale=alt.Scale(domain=[row["run"] for row in found]), axis=None)
     chart, colour = base(found).encode(y), colours("state", _STATES, found)
     return alt.layer(
-        chart.mark_circle(size=110, opacity=1).encode(x, colour, tooltip=["run:N", "tally:N"]),
-        chart.mark_rule(strokeWidth=3).encode(colour, x="low:Q", x2="high:Q"),
-        chart.mark_text(align="left", dx=8).encode(x="high:Q", text="tally:N"),
-        height=24 * len(found),
+        chart.mark_circle(size=110, opacity=1, yOffset=8).encode(
+            x, colour, tooltip=["run:N", "tally:N"]
+        ),
+        chart.mark_rule(strokeWidth=3, yOffset=8).encode(colour, x="low:Q", x2="high:Q"),
+        chart.mark_text(align="left", x=0, dy=-7).encode(text="label:N"),
+        height=36 * len(found),
     )

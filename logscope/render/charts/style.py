@@ -5,6 +5,7 @@ from typing import Any
 
 import altair as alt
 
+from logscope.labels import PARTS_OF_NAMES, contrasted
 from logscope.render.blocks import Drawing, Rows
 from logscope.render.escaping import one_line
 
@@ -21,6 +22,7 @@ GREY = "#8a8f98"
 INK = "currentColor"  # the page's text colour, in either theme
 MOST_POINTS = 5000
 STATIC_WIDTH = 950
+LABEL_CHARS = 44  # a phone's line holds this many
 
 
 # Altair checks each object against its schema as it is made, which is most of a page's time.
@@ -68,6 +70,12 @@ def colours(field: str, by_value: dict[str, str], rows: Rows) -> Any:
     shown = {value: colour for value, colour in by_value.items() if value in present}
     scale = alt.Scale(domain=list(shown), range=list(shown.values()))
     return alt.Color(f"{field}:N", scale=scale, title=None)
+
+
+def relabelled(rows: Rows, field: str, most: int = LABEL_CHARS) -> Rows:
+    """The rows, with the field's long names shortened to the parts that tell them apart."""
+    labels = contrasted((row[field] for row in rows if row.get(field)), most, PARTS_OF_NAMES)
+    return [row | {field: labels[row[field]]} if row.get(field) else row for row in rows]
 
 
 def specification(draw: Drawing, rows: Rows) -> dict[str, Any]:

@@ -8,7 +8,9 @@ import altair as alt
 from logscope.analyses.throughput import Speed
 from logscope.analyses.throughput.comparison import BENCHMARK
 from logscope.render.blocks import Rows
-from logscope.render.charts.style import BLUE, ORANGE, base, whole_axis
+from logscope.render.charts.style import BLUE, ORANGE, base, relabelled, whole_axis
+
+_LEGEND_CHARS = 36
 
 
 def rows(arms: Mapping[str, Sequence[Speed]]) -> Rows:
@@ -22,6 +24,7 @@ def rows(arms: Mapping[str, Sequence[Speed]]) -> Rows:
 
 
 def draw(found: Rows) -> Any:
+    found = relabelled(found, "arm", _LEGEND_CHARS)
     arms = list(dict.fromkeys(row["arm"] for row in found))
 
     def scale(*values: Any) -> Any:
@@ -35,7 +38,7 @@ def draw(found: Rows) -> Any:
             axis=whole_axis(tickCount=12),
         ),
         alt.Y("rate:Q", title="tokens a second per rank", axis=alt.Axis(tickCount=5)),
-        alt.Color("arm:N", scale=scale(ORANGE, BLUE)),
+        alt.Color("arm:N", scale=scale(ORANGE, BLUE), legend=alt.Legend(direction="vertical")),
     )
     points = chart.mark_point(size=70, strokeWidth=2, opacity=1).encode(
         alt.Shape("arm:N", scale=scale("square", "circle")),

@@ -18,6 +18,7 @@ from logscope.diagnosis.finding import Finding
 from logscope.diagnosis.sources import measured_events
 from logscope.errors import LogscopeError
 from logscope.render import blocks as b
+from logscope.render.cutting import cut
 from logscope.render.escaping import one_line
 from logscope.render.markdown import as_markdown
 from logscope.review.focus import Focus, verification
@@ -125,7 +126,8 @@ def _failed(store: Snapshot, focus: Focus) -> list[Verdict]:
 
 def _verdict(verdict: Verdict) -> Iterator[b.Block]:
     yield b.Paragraph([b.Marked(f"{verdict.check} fails."), " ", verdict.summary])
-    yield from map(b.Paragraph, verdict.details[:3])
+    details = cut(verdict.details, 3, "detail")
+    yield from (*map(b.Paragraph, details.shown), *details.note)
 
 
 def _described(store: Snapshot, incident: Incident, finding: Finding) -> Iterator[b.Block]:
@@ -138,7 +140,8 @@ def _described(store: Snapshot, incident: Incident, finding: Finding) -> Iterato
         yield quoted_lines.code_block([finding.quote])
     yield from quoted_lines.fault(store, incident)
     if echoes := list(dict.fromkeys(one.title for one in finding.echoes if one.role != "gap")):
-        yield b.Paragraph(f"What followed: {'. '.join(echoes[:_MOST_ECHOES])}.")
+        first = cut(echoes, _MOST_ECHOES, "echo", "echoes")
+        yield from (b.Paragraph(f"What followed: {'. '.join(first.shown)}."), *first.note)
 
 
 def _laid_out(found: _Issue, room: _Room) -> str:

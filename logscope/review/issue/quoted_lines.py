@@ -11,6 +11,7 @@ from logscope.analyses.incidents.events import Event, wording
 from logscope.analyses.incidents.incident import Incident
 from logscope.analyses.incidents.tracebacks import Frame
 from logscope.render import blocks as b
+from logscope.render.cutting import cut
 from logscope.sentences.hangs import named
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.engines.vocabulary import phrase
@@ -36,10 +37,15 @@ def fault(store: Snapshot, incident: Incident) -> Iterator[b.Block]:
     root = incident.root
     if root.source_id:
         yield code_block(_record(store, root))
-    for group in incident.hang.stacks[:_MOST_STACKS] if incident.hang else ():
+    hang = incident.hang
+    most = max(_MOST_STACKS, 1 + len(hang.suspect_stacks)) if hang else 0
+    stacks = cut(hang.telling_stacks if hang else [], most, "stack")
+    for group in stacks.shown:
         who = named(group.ranks) if group.ranks else "a process"
         yield b.Paragraph(f"The stack of {who}, innermost first:")
-        yield code_block(group.frames[:_MOST_FRAMES])
+        frames = cut(group.frames, _MOST_FRAMES, "frame")
+        yield from (code_block(frames.shown), *frames.note)
+    yield from stacks.note
     traced = (one for one in incident.events if one.frames and one.source_id)
     if not root.frames and (first := next(traced, None)):
         yield b.Paragraph("The first traceback of the incident:")

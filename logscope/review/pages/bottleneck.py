@@ -12,18 +12,19 @@ from logscope.analyses.bottleneck.stretches import Stretch
 from logscope.analyses.data_loss import sources
 from logscope.prose import code, command
 from logscope.render import blocks as b
+from logscope.render.cutting import cut, cut_fields
 from logscope.review.focus import Focus
 from logscope.review.presentation import Presentation
 from logscope.runs.catalog import Arm, catalog
 from logscope.runs.flags import flags
 from logscope.sentences import bottleneck as sentences
 from logscope.sentences import metrics as metric_sentences
-from logscope.sentences.fields import capped
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count, duration, listing
 from logscope_parsers.versions import PARSERS
 
+_MOST_RANKS = 32  # the busiest are drawn
 _MOST_STRETCHES = 24
 _MOST_LATENCIES = 12
 _MOST_GPUS = 8
@@ -109,7 +110,9 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     first, *cards = _summary(answer)
     yield from (first, *cards[:1])
     description = "The limit over time, above each rank's queue, batch, cache and latency"
-    yield b.Chart(description, chart.draw, chart.rows(answer.found))
+    ranks = cut(chart.rank_names(answer.found), _MOST_RANKS, "rank")
+    yield b.Chart(description, chart.draw, chart.rows(answer.found, len(ranks.shown)))
+    yield from ranks.note
     yield from cards[1:]
     yield from _stretches(answer.found)
     yield from _measured(answer.measured)
@@ -157,23 +160,30 @@ def _stretches(found: Bottleneck) -> Iterator[b.Block]:
     if found.is_timeless or all(stretch.limit == Limit.NONE for stretch in found.stretches):
         return
     longest = sorted(found.stretches, key=lambda one: (one.limit == Limit.NONE, -one.seconds))
-    listed = sorted(longest[:_MOST_STRETCHES], key=lambda one: one.start)
+    kept = cut(longest, _MOST_STRETCHES, "stretch", "stretches")
+    listed = sorted(kept.shown, key=lambda one: one.start)
     header = ("from", "for", "limit", "running", "waiting", "also")
     yield b.Table(header, [_row(found, stretch) for stretch in listed], right=[1])
-    if left_out := len(longest) - len(listed):
-        more = count(left_out, "more stretch", "more stretches")
-        yield b.Paragraph(f"The JSON has {more}.", quiet=True)
+    yield from kept.note
 
 
 def _measured(measured: Measurements) -> Iterator[b.Block]:
     if measured.gpus:
-        said = list(map(metric_sentences.slow_gpu, measured.gpus))
-        yield b.Fields(list(capped("DCGM", said, _MOST_GPUS)))
+        said = (("DCGM", metric_sentences.slow_gpu(gpu)) for gpu in measured.gpus)
+        yield b.Fields(list(cut_fields(said, _MOST_GPUS)))
     if measured.latencies:
-        slowest = sorted(measured.latencies, key=lambda one: -one.mean_s)[:_MOST_LATENCIES]
-        rows = [metric_sentences.latency_row(one) for one in measured.latencies if one in slowest]
+        slowest = cut(
+            sorted(measured.latencies, key=lambda one: -one.mean_s),
+            _MOST_LATENCIES,
+            "latency",
+            "latencies",
+        )
+        rows = [
+            metric_sentences.latency_row(one) for one in measured.latencies if one in slowest.shown
+        ]
         yield b.Heading("Latency during the main limit" if measured.during_limit else "Latency")
         yield b.Table(metric_sentences.LATENCY_HEADER, rows, right=range(2, 6))
+        yield from slowest.note
     if timing := metric_sentences.timing(measured):
         yield b.Paragraph(timing, quiet=True)
 

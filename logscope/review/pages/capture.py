@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from logscope.analyses.capture import COLUMNS, Capture, Size, capture, captures, records
+from logscope.analyses.size_ranges import Zoom
 from logscope.render import blocks as b
+from logscope.render.cutting import cut, is_asked_for, room
 from logscope.render.verdicts import TONES, card
 from logscope.review.focus import Focus, verification
 from logscope.review.presentation import Presentation
@@ -12,9 +14,10 @@ from logscope.runs.catalog import catalog
 from logscope.runs.flags import flags
 from logscope.sentences.capture import findings
 from logscope.store.snapshot import Snapshot
-from logscope.wording import duration, spans
+from logscope.wording import count, duration, spans
 
 _MOST_ROWS = 48
+_ALL_SIZES = Zoom()
 
 
 def blocks(found: list[Capture]) -> Iterator[b.Block]:
@@ -22,10 +25,10 @@ def blocks(found: list[Capture]) -> Iterator[b.Block]:
         first, *rest = findings(one)
         yield from b.answered([f"{one.arm}: {first}", *rest])
         if one.sizes:
-            yield _table(one.sizes)
+            yield from _table(one.sizes)
 
 
-def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
+def page(store: Snapshot, focus: Focus, zoom: Zoom = _ALL_SIZES) -> Iterator[b.Block]:
     from logscope.render.charts import capture as chart
 
     [verdict] = verification(store, focus, "capture-preserved").verdicts
@@ -45,21 +48,33 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     if not any(one.sizes for one in found.values()):
         yield b.Paragraph(f"No batch size is logged. {collect}", quiet=True)
         return
-    yield b.Chart("Captured and eager samples per batch size", chart.draw, chart.rows(found))
+    bars = chart.bars(found, focus.max_bs, zoom)
+    yield b.Chart("The share captured at each batch size", chart.draw, chart.rows(found, bars))
+    if any(low < high for low, high in bars):
+        yield b.Paragraph("Where samples are few, neighbouring sizes share a bar.", quiet=True)
+    sizes = {size.batch_size for one in found.values() for size in one.sizes}
+    if outside := [size for size in sizes if not bars[0][0] <= size <= bars[-1][1]]:
+        link = b.Link("Draw all sizes", {"page": "capture"})
+        said = f"Not drawn: {count(len(outside), 'other size')} with samples. "
+        yield b.Paragraph([said, link], quiet=True)
     for title, one in found.items():
         yield b.Paragraph(f"{title}: {' '.join(findings(one))}")
         if one.sizes:
-            yield b.Folded(f"The counts per batch size in {one.arm}", [_table(one.sizes)])
+            title = f"The counts per batch size in {one.arm}"
+            yield b.Folded(title, _table(one.sizes), is_asked_for("rows"))
 
 
-def _table(sizes: list[Size]) -> b.Table:
+def _table(sizes: list[Size]) -> list[b.Block]:
     """In a long table, neighbouring sizes that behave alike share a row."""
     groups = [[size] for size in sizes]
-    if len(sizes) > _MOST_ROWS:
+    if len(sizes) > room(_MOST_ROWS, "rows"):
         alike = groupby(sizes, lambda size: ((size.batch_size - 1).bit_length(), size.ratio))
         groups = [list(group) for _, group in alike]
     header = ("batch size", "captured", "eager", "ratio", "step")
-    return b.Table(header, list(map(_row, groups)), right=range(len(header)))
+    table = b.Table(header, list(map(_row, groups)), right=range(len(header)))
+    if not (left_out := cut(groups, len(groups), "row", total=len(sizes)).left_out):
+        return [table]
+    return [table, b.Paragraph(["Sizes that behave alike share a row, so ", left_out], quiet=True)]
 
 
 def _row(sizes: list[Size]) -> tuple[b.Cell, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from logscope.analyses.diff import conflicts, diff
+from logscope.analyses.diff import conflicts, diff, ignored
 from logscope.render import blocks as b
 from logscope.render import diff as settings
 from logscope.render.verdicts import cards, tally
@@ -23,6 +23,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     found = diff(store, *pair)
     said, tone = tally(verdicts)
     yield b.Answer(f"{settings.answer(*pair, found)} {said}", tone)
-    yield from settings.blocks(*pair, found, conflicts(store, list(pair)), len(found))
+    aside, clashes = ignored(store, *pair), conflicts(store, list(pair))
+    yield from settings.blocks(*pair, found, aside, clashes, len(found))
     yield b.Heading("Checks")
     yield from cards(verdicts, skipped)

@@ -8,6 +8,7 @@ from logscope.analyses.damage import DamagedResponse, damaged
 from logscope.analyses.factors import Attribution
 from logscope.prose import command
 from logscope.render import blocks as b
+from logscope.render.cutting import cut, cut_fields, room
 from logscope.render.verdicts import card
 from logscope.review.focus import Focus, baseline, verdicts_of
 from logscope.review.parts import factors
@@ -20,6 +21,7 @@ from logscope.store.snapshot import Snapshot
 _CHECK = "corruption-fixed"
 _MOST_RUNS = 30
 _MOST_RESPONSES = 8
+_MOST_NOTES = 6  # under one label
 
 
 def blocks(found: Corruption) -> Iterator[b.Block]:
@@ -32,7 +34,7 @@ def blocks(found: Corruption) -> Iterator[b.Block]:
         yield from rest
     if found.rates:
         yield _table(found.rates)
-    if notes := list(words.notes(found)):
+    if notes := _notes(found):
         yield b.Fields(notes)
 
 
@@ -58,12 +60,14 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         return
     causes = factors.about(everything.attributions, focus.run, other and str(other))
     causes = causes or pair.attributions
-    shown = _related(everything, pair, causes)
+    related = cut(_related(everything, pair, causes), _MOST_RUNS, "run")
+    shown = list(related.shown)
     tone = b.Tone.BAD if own.corrupt and not own.is_within_noise() else b.Tone.PLAIN
     yield b.Answer(" ".join([f"In {focus.run}, {_in_words(own)}.", *map(needs, causes[:1])]), tone)
     yield from map(card, verdicts_of(store, focus, _CHECK))
     if rows := chart.rows(shown):
         yield b.Chart("The share of corrupt trials in each run", chart.draw, rows)
+    yield from related.note
     for at, one in enumerate(causes):
         heading, *rest = factors.blocks(one, factors.matrix(store, one))
         yield heading if at else b.Heading("Runs by settings")  # the answer has said the first
@@ -72,8 +76,12 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         yield from _responses(store, worst)
     yield b.Folded(
         "The rates, and notes",
-        [_table(shown), b.Fields(list(words.notes(pair._replace(rates=shown))))],
+        [_table(shown), b.Fields(_notes(pair._replace(rates=shown)))],
     )
+
+
+def _notes(found: Corruption) -> list[b.Field]:
+    return list(cut_fields(words.notes(found), _MOST_NOTES))
 
 
 def _table(rates: list[Rate]) -> b.Table:
@@ -99,15 +107,17 @@ def _related(everything: Corruption, pair: Corruption, causes: list[Attribution]
     names = {tally.run for one in causes for tally in factors.tallies(one)}
     names -= {str(one.arm) for one in pair.rates}
     rest = [one for one in everything.rates if str(one.arm) in names]
-    return [*pair.rates, *sorted(rest, key=lambda one: -(one.share or 0))][:_MOST_RUNS]
+    return [*pair.rates, *sorted(rest, key=lambda one: -(one.share or 0))]
 
 
 def _responses(store: Snapshot, rate: Rate) -> Iterator[b.Block]:
-    if found := damaged(store, rate.arm, _MOST_RESPONSES):
+    found, total = damaged(store, rate.arm, room(_MOST_RESPONSES, "responses"))
+    if found:
         yield b.Heading(
             f"{'Flagged' if rate.is_within_noise() else 'Corrupt'} responses of {rate.arm}"
         )
         yield b.Table((), list(map(_response, found)), b.Style.CODE)
+        yield from cut(found, _MOST_RESPONSES, "response", total=total).note
 
 
 def _response(one: DamagedResponse) -> list[b.Cell]:

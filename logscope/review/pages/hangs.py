@@ -11,6 +11,7 @@ from logscope.analyses.incidents.hangs.stacks import where
 from logscope.analyses.incidents.hangs.values import StackGroup, Wait
 from logscope.prose import Prose, code
 from logscope.render import blocks as b
+from logscope.render.cutting import cut, cut_fields
 from logscope.render.verdicts import TONES, card
 from logscope.review.focus import Focus, baseline, verdicts_of
 from logscope.review.parts import factors
@@ -22,7 +23,8 @@ from logscope.store.snapshot import Snapshot
 from logscope.wording import count
 
 _CHECKS = ("no-hang", "graph-register-off")
-_MOST_HANGS = 3
+_MOST_HANGS, _MOST_LISTED = 3, 100
+_MOST_LINES = 6  # under one label
 _MOST_GROUPS = 6
 _MOST_WAITS = 20
 _MOST_FRAMES = 8
@@ -82,11 +84,15 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         tone = TONES[verdicts[0].verdict] if verdicts else b.Tone.PLAIN
         yield b.Answer(f"No hang shows in {focus.run}; its baseline {other} had one.", tone)
         yield from map(card, verdicts)
-    for hang in found[:_MOST_HANGS]:
+    detailed = cut(found, _MOST_HANGS, "stall in detail", "stalls in detail")
+    for hang in detailed.shown:
         yield from _in_detail(hang, answered=bool(own) and hang is found[0])
-    if rest := found[_MOST_HANGS:]:
-        rows = [(_when(one), words.answer(one), one.place) for one in rest[:100]]
-        yield b.Folded(count(len(rest), "more stall"), [b.Table(("time", "what", "line"), rows)])
+    if rest := found[len(detailed.shown) :]:
+        listed = cut(rest, _MOST_LISTED, "stall")
+        rows = [(_when(one), words.answer(one), one.place) for one in listed.shown]
+        table = b.Table(("time", "what", "line"), rows)
+        yield b.Folded(count(len(rest), "more stall"), [table, *listed.note], listed.was_asked_for)
+        yield from detailed.note
     for one in factors.about(store.cached(attributions), focus.run, found[0].run):
         yield from factors.blocks(one, factors.matrix(store, one))
     if own and verdicts:
@@ -107,18 +113,20 @@ def _answer(one: Hang) -> b.Answer:
 
 
 def _card(one: Hang, alike: Sequence[Hang] = ()) -> b.Card:
-    others = [f"{other.run} (" + at(other.place) + ")" for other in alike[:_MOST_GROUPS]]
-    more = f" and {len(alike) - len(others):,} more" if len(alike) > len(others) else ""
+    listed = cut(alike, _MOST_LINES, "stall")
+    others = [f"{other.run} (" + at(other.place) + ")" for other in listed.shown]
+    rows = (row for row in words.rows(one) if row[0] != "Waits")  # they have a table
     return b.Card(
         b.Badge(one.state.value.upper(), _tone(one)),
         one.run,
         ", ".join(filter(None, (None if one.role == "unified" else one.role, _when(one)))),
         [],
         fields=[
-            *(row for row in words.rows(one) if row[0] != "Waits"),  # they have a table
+            *cut_fields(rows, _MOST_LINES),
             ("Evidence", b.joined(one.evidence)),
             ("Next", words.next_step(one)),
-            ("Likewise", Prose(", ").join(others) + more),
+            ("Likewise", Prose(", ").join(others)),
+            ("Likewise", listed.left_out or ""),
         ],
         run=one.run,
     )
@@ -130,12 +138,13 @@ def _waits(one: Hang) -> Iterator[b.Block]:
         return
     suspects = set(one.suspects)
     waits = sorted(one.waits, key=lambda wait: not suspects & {*wait.ranks, *wait.awaited})
-    rest = f", the first {_MOST_WAITS} of {len(waits):,}" if waits[_MOST_WAITS:] else ""
-    yield b.Heading(f"Who waits for whom{rest}")
+    listed = cut(waits, _MOST_WAITS, "wait")
+    yield b.Heading("Who waits for whom")
     yield b.Table(
         ("waiting", "for", "in", "group", "called from", "evidence"),
-        [_wait(wait, suspects) for wait in waits[:_MOST_WAITS]],
+        [_wait(wait, suspects) for wait in listed.shown],
     )
+    yield from listed.note
 
 
 def _in_detail(one: Hang, answered: bool) -> Iterator[b.Block]:
@@ -154,9 +163,11 @@ def _in_detail(one: Hang, answered: bool) -> Iterator[b.Block]:
         yield b.Heading(
             f"{count(len(one.stacks), 'distinct stack')}, innermost frame first{parting}"
         )
-        for number, group in enumerate(one.stacks[:_MOST_GROUPS]):
-            against = one.stacks[0] if number else next(iter(one.stacks[1:]), None)
+        stacks = cut(one.telling_stacks, max(_MOST_GROUPS, 1 + len(one.suspect_stacks)), "stack")
+        for group in stacks.shown:
+            against = next((other for other in one.telling_stacks if other is not group), None)
             yield _stack(group, against, one.suspects)
+        yield from stacks.note
 
 
 def _wait(wait: Wait, suspects: set[int]) -> list[b.Cell]:
@@ -181,9 +192,12 @@ def _stack(group: StackGroup, against: StackGroup | None, suspects: list[int]) -
         shared = len(commonprefix([frames[::-1], against.frames[::-1]]))
         parting = max(0, len(frames) - shared - 1)
     near = range(parting - 1, parting + 3) if parting is not None else ()
+    telling = [at for at in range(len(frames)) if at < _MOST_FRAMES or at in near]
+    order = [*telling, *sorted(set(range(len(frames))).difference(telling))]
+    kept = cut(order, len(telling), "frame")
     lines: list[b.Inline] = []
     for depth, frame in enumerate(frames):
-        if depth < _MOST_FRAMES or depth in near:
+        if depth in kept.shown:
             lines.append(b.Marked(frame) if depth == parting else frame)
         elif lines[-1] != "…":
             lines.append("…")
@@ -195,7 +209,7 @@ def _stack(group: StackGroup, against: StackGroup | None, suspects: list[int]) -
         "",
         [],
         b.joined(lines, "\n"),
-        [("Evidence", group.place)],
+        [("Evidence", group.place), ("Frames", kept.left_out or "")],
     )
 
 

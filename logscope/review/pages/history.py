@@ -13,6 +13,7 @@ from logscope.diagnosis.build_findings import FindingBuilder
 from logscope.errors import LogscopeError
 from logscope.render import blocks as b
 from logscope.render import history as layout
+from logscope.render.cutting import cut
 from logscope.review.focus import Focus
 from logscope.review.presentation import Presentation
 from logscope.runs.catalog import catalog
@@ -143,14 +144,16 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     yield layout.answer(found)
     yield from _grid(found)
     yield from (b.Paragraph(sentence, quiet=True) for sentence in words.too_few(found))
-    yield from list(_charts(found, own.name))[:_MOST_CHARTS]
-    for heading, cards in (
-        ("Steps, the newest first", list(layout.step_cards(found))),
-        ("Failures, the newest first", list(layout.failure_cards(found, findings))),
+    charts = cut(list(_charts(found, own.name)), _MOST_CHARTS, "chart")
+    yield from (*charts.shown, *charts.note)
+    for noun, cards in (
+        ("step", list(layout.step_cards(found))),
+        ("failure", list(layout.failure_cards(found, findings))),
     ):
         if cards:
-            yield b.Heading(heading)
-            yield from cards[::-1][:_MOST_CARDS]
+            yield b.Heading(f"{noun.capitalize()}s, the newest first")
+            newest = cut(cards[::-1], _MOST_CARDS, noun)
+            yield from (*newest.shown, *newest.note)
 
 
 def _grid(found: History) -> Iterator[b.Block]:
@@ -164,7 +167,8 @@ def _grid(found: History) -> Iterator[b.Block]:
             column = day.toordinal() if dated and day else at
             cells.setdefault(job, {}).setdefault(column, []).append(one)
     columns = sorted({column for own in cells.values() for column in own})
-    shown, names = columns[-_MOST_DAYS:], words.short_names(found.jobs)
+    newest = cut(columns[::-1], _MOST_DAYS, "earlier day" if dated else "earlier run")
+    shown, names = newest.shown[::-1], words.short_names(found.jobs)
     header = [
         f"{date.fromordinal(column):%m-%d}" if dated and at % 7 == 0 else ""
         for at, column in enumerate(shown)
@@ -176,8 +180,8 @@ def _grid(found: History) -> Iterator[b.Block]:
     yield b.Table(["job", *header], rows, b.Style.GRID)
     seen = {one.end.outcome for one in found.runs.values()}
     key = ", ".join(f"{_sign(outcome)} {outcome}" for outcome in RunOutcome if outcome in seen)
-    older = f" These are the newest {_MOST_DAYS} days." if len(columns) > len(shown) else ""
-    yield b.Paragraph(f"Each cell is a run: {key}.{older}", quiet=True)
+    yield b.Paragraph(f"Each cell is a run: {key}.", quiet=True)
+    yield from newest.note
 
 
 def _sign(outcome: RunOutcome) -> str:

@@ -7,6 +7,7 @@ from logscope.analyses.open_faults import open_faults
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.render import blocks as b
 from logscope.render import findings
+from logscope.render.cutting import cut
 from logscope.render.verdicts import badge, tally
 from logscope.review.focus import Focus, baseline, diagnosis, verification
 from logscope.review.parts import timeline
@@ -50,9 +51,14 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     if verdicts:
         yield b.Table((), list(map(_verdict, verdicts)), style=b.Style.VERDICTS)
     if rest := [finding for finding in found.findings if finding is not first]:
-        cards = list(map(findings.card, rest[:_MOST_FINDINGS]))
+        listed = cut(rest, _MOST_FINDINGS, "finding")
+        cards = [*map(findings.card, listed.shown), *listed.note]
         noun = "more finding" if first else "note"
-        yield b.Folded(f"{count(len(rest), noun)}: {listing((f.title for f in rest), 1)}", cards)
+        yield b.Folded(
+            f"{count(len(rest), noun)}: {listing((f.title for f in rest), 1)}",
+            cards,
+            listed.was_asked_for,
+        )
     if focus.arm(store).kinds & {"server", "log"}:
         yield from timeline.blocks(store, focus)
     yield from _attempts(store, focus)
@@ -95,15 +101,16 @@ def _attempts(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     """The runs that name this one as their baseline, newest first: did a change fix it?"""
     later = [r.run for r in reversed(catalog(store).runs.values()) if r.baseline == focus.run]
     rows: list[list[b.Cell]] = []
-    for run in later[:_MOST_ATTEMPTS]:
+    newest = cut(later, _MOST_ATTEMPTS, "run")
+    for run in newest.shown:
         if verdicts := verification(store, focus._replace(run=run, baseline=focus.run)).verdicts:
             link = b.Link(run, {"run": run, "baseline": focus.run})
             changes = _changes(store, focus.run, run)
             rows.append([badge(verdicts[0]), link, [f"{tally(verdicts)[0]} ", b.Quiet(changes)]])
     if rows:
-        which = f"The newest {_MOST_ATTEMPTS} runs" if later[_MOST_ATTEMPTS:] else "Runs"
-        yield b.Heading(f"{which} tried against {focus.run}")
+        yield b.Heading(f"Runs tried against {focus.run}")
         yield b.Table((), rows, style=b.Style.VERDICTS)
+    yield from newest.note
 
 
 def _changes(store: Snapshot, before: str, after: str) -> str:

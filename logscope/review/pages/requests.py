@@ -11,6 +11,7 @@ from logscope.analyses.requests.visits import STAGES, Visit
 from logscope.evidence import Evidence
 from logscope.prose import command
 from logscope.render import blocks as b
+from logscope.render.cutting import cut
 from logscope.review.presentation import Presentation
 from logscope.runs.catalog import catalog
 from logscope.runs.flags import flags
@@ -90,16 +91,23 @@ def _summary(summary: Summary) -> Iterator[b.Block]:
         yield _table(header, list(_time_rows(summary)), right=(2, 3, 4, 5))
     if remarks := " ".join(sentences.remarks(summary)):
         yield b.Paragraph(remarks, quiet=True)
-    slowest = summary.slowest[:_MOST_ROWS]
+    slow = cut(summary.slowest, _MOST_ROWS, "slow request")
+    slowest = slow.shown
     if slowest:
         slow_rows = list(map(_slow_row, slowest))
         yield _table(("slowest", "where", "took", "longest stage"), slow_rows, right=(2,))
+        yield from slow.note
+        if slow.was_asked_for and len(slowest) == MOST_LISTED:
+            said = f"These are the {MOST_LISTED} slowest. The table `requests` has all."
+            yield b.Paragraph(said, quiet=True)
     fields: list[b.Field] = []
-    for one in summary.failures[:_MOST_ROWS]:
+    failures = cut(summary.failures, _MOST_ROWS, "kind of failure", "kinds of failure")
+    for one in failures.shown:
         fields.append(("Failed", sentences.failure(one)))
         fields.append(("Evidence", Evidence(one.path, one.line_no, "the first")))
-    if rarer := summary.failures[_MOST_ROWS:]:
-        fields.append(("Failed", f"{sum(one.requests for one in rarer):,} in other ways"))
+    if failures.left_out:
+        rarer = sum(one.requests for one in summary.failures[len(failures.shown) :])
+        fields.append(("Failed", [f"{rarer:,} in other ways. ", failures.left_out]))
     examples = [*(one.request_id for one in summary.failures), *(v.request_id for v in slowest)]
     if example := next(filter(None, examples), None):
         fields.append(("Next", command("requests", example)))
@@ -137,10 +145,8 @@ def _followed(followed: Followed) -> Iterator[b.Block]:
     places = grouped(followed.visits, lambda visit: (visit.run, visit.component))
     if (uses := max(map(len, places.values()))) > 1:
         yield b.Paragraph(f"The id was used for {count(uses, 'request')}.", quiet=True)
-    for visit in followed.visits[:_MOST_VISITS]:
-        yield _card(visit)
-    if more := len(followed.visits[_MOST_VISITS:]):
-        yield b.Paragraph(f"{more:,} more are left out; --format csv lists all.", quiet=True)
+    visits = cut(followed.visits, _MOST_VISITS, "visit")
+    yield from (*map(_card, visits.shown), *visits.note)
 
 
 def _card(visit: Visit) -> b.Card:

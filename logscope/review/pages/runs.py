@@ -8,6 +8,7 @@ from logscope.analyses.outcomes import RunOutcome
 from logscope.analyses.run_summaries import RunSummary, run_summaries
 from logscope.prose import command
 from logscope.render import blocks as b
+from logscope.render.cutting import cut, room
 from logscope.review.focus import Focus, diagnosis
 from logscope.review.parts.names import model_name, run_link
 from logscope.sequences import grouped
@@ -27,12 +28,12 @@ def blocks(runs: list[RunSummary], filtered: bool = False) -> Iterator[b.Block]:
     """A long list is cut to its newest runs, unless the user has filtered it."""
     total = count(len(runs), "run")
     yield b.Answer(f"The filter leaves {total}." if filtered else f"The store holds {total}.")
-    if not filtered and len(runs) > _MOST_LISTED:
+    if not filtered and len(runs) > room(_MOST_LISTED, "runs"):
         outcomes = Counter(run.outcome for run in runs).most_common()
         yield b.Paragraph(
             f"Outcomes: {', '.join(f'{n:,} {outcome}' for outcome, n in outcomes)}. "
             f"These are the newest {_NEWEST_LISTED}: filter with --job, --outcome, --run or "
-            "--since, or see all nights with " + command("history") + "."
+            "--since, list all with --all, or see all nights with " + command("history") + "."
         )
         runs = runs[-_NEWEST_LISTED:]
     if runs:
@@ -52,7 +53,9 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     """The newest runs come first, each with its first fault."""
     runs = run_summaries(store)[::-1]
     failed = [run.run for run in runs if RunOutcome(run.outcome).is_bad]
-    faults = {run: _first_fault(store, run) for run in failed[:_MOST_DIAGNOSED]}
+    listed = cut(runs, _MOST_RUNS, "run")
+    diagnosed = cut(failed, _MOST_DIAGNOSED, "first fault")
+    faults = {run: _first_fault(store, run) for run in diagnosed.shown}
     yield b.Answer(f"The store holds {count(len(runs), 'run')}, {len(failed):,} with a fault.")
     rows = [
         (
@@ -61,11 +64,10 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
             run.model and model_name(run.model),
             b.Quiet(run.reason),
         )
-        for run in runs[:_MOST_RUNS]
+        for run in listed.shown
     ]
     yield b.Table((*_HEADER, "first fault", "model", "grouped as"), rows, b.Style.MATRIX, [3])
-    if len(runs) > _MOST_RUNS:
-        yield b.Paragraph(f"These are the newest {_MOST_RUNS}. The Run box finds any.", quiet=True)
+    yield from (*listed.note, *diagnosed.note)
 
 
 def _table(runs: list[RunSummary]) -> b.Table:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from logscope.analyses.probes import Probed, canary_steps, probed
+from logscope.analyses.probes import MOST_CANARY_STEPS, Probed, canary_steps, probed
 from logscope.analyses.streams import COLUMNS, Process, TraceSummary, records, streams
 from logscope.analyses.streams.step_pair import StepPair, step_pair
 from logscope.analyses.streams.step_view import StepView, step_view
@@ -10,6 +10,7 @@ from logscope.analyses.streams.syncs import places
 from logscope.checks import rules
 from logscope.render import blocks as b
 from logscope.render import probes
+from logscope.render.cutting import cut
 from logscope.render.verdicts import TONES, card
 from logscope.review.focus import Focus, baseline, verdicts_of, verification
 from logscope.review.parts.names import run_links
@@ -43,7 +44,8 @@ def pair(store: Snapshot, focus: Focus, trace: str = "", step: str = "") -> Step
 
 def page(store: Snapshot, focus: Focus, trace: str = "", step: str = "") -> Iterator[b.Block]:
     chosen = pair(store, focus, trace, step)
-    recordings = probed(store, focus.arm(store))[:_MOST_RECORDINGS]
+    listed = cut(probed(store, focus.arm(store)), _MOST_RECORDINGS, "recording")
+    recordings = listed.shown
     if not (chosen or recordings):
         yield b.Absent(f"{focus.run} has no GPU trace.", _COLLECT)
         if others := [name for name, run in catalog(store).runs.items() if _KINDS & set(run.kinds)]:
@@ -67,6 +69,7 @@ def page(store: Snapshot, focus: Focus, trace: str = "", step: str = "") -> Iter
         yield from _designs(store, focus)
     for at, found in enumerate(recordings):
         yield from _recording(store, found, opens=not (chosen or at))
+    yield from listed.note
     if not chosen:
         yield from (card(verdict, summary=not recordings[0].races) for verdict in verdicts)
 
@@ -86,6 +89,11 @@ def _recording(store: Snapshot, found: Probed, opens: bool) -> Iterator[b.Block]
             yield block
     if found.recording.probe == "canary" and (steps := canary_steps(store, found)):
         yield b.Chart("Cache pages changed at each step", canary.draw, canary.rows(steps))
+        if len(steps) == MOST_CANARY_STEPS:
+            nearest = "nearest the first alarm" if found.alarms else "that come first"
+            yield b.Paragraph(
+                f"The chart holds only the {len(steps):,} steps {nearest}.", quiet=True
+            )
 
 
 def _step(store: Snapshot, chosen: StepPair) -> Iterator[b.Block]:
@@ -93,7 +101,7 @@ def _step(store: Snapshot, chosen: StepPair) -> Iterator[b.Block]:
 
     sides = {"Baseline": chosen.before, "Run": (chosen.trace, chosen.step)}
     views = {
-        f"{side} {trace.run}: {step.name}, {took(step.end_ns - step.start_ns)}": view
+        f"{side} {trace.run}": view
         for side, (trace, step) in ((side, both) for side, both in sides.items() if both)
         if (view := step_view(store, trace, step)).spans
     }
@@ -103,12 +111,14 @@ def _step(store: Snapshot, chosen: StepPair) -> Iterator[b.Block]:
     yield b.Chart("One step's work, syncs and waits by stream", lanes.draw, lanes.rows(views))
     for title, view in views.items():
         if view.left_out:
-            yield b.Paragraph(f"{title}: {count(view.left_out, 'span')} not drawn.", quiet=True)
+            said = f"{title}: {count(view.left_out, 'late span')} not drawn. The trace has them: "
+            yield b.Paragraph([said, view.trace.at(view.step.line_no, "")], quiet=True)
         if view.syncs:
-            yield b.Folded(f"{count(len(view.syncs), 'sync')} in {view.trace.run}", [_syncs(view)])
+            yield _syncs(view)
 
 
-def _syncs(view: StepView) -> b.Table:
+def _syncs(view: StepView) -> b.Folded:
+    listed = cut(view.syncs, _MOST_SYNCS, "sync")
     rows = [
         (
             f"{sync.start_ms:.2f} ms",
@@ -117,9 +127,11 @@ def _syncs(view: StepView) -> b.Table:
             sync.note,
             view.trace.at(sync.line_no, ""),
         )
-        for sync in view.syncs[:_MOST_SYNCS]
+        for sync in listed.shown
     ]
-    return b.Table(("at", "call", "took", "effect", "row"), rows)
+    table = b.Table(("at", "call", "took", "effect", "row"), rows)
+    title = f"{count(view.stalls, 'sync')} in {view.trace.run}"
+    return b.Folded(title, [table, *listed.note], listed.was_asked_for)
 
 
 def _designs(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
@@ -142,20 +154,22 @@ def _tables(one: TraceSummary) -> Iterator[b.Block]:
 def _sync_table(process: Process, lead: str) -> list[b.Block]:
     found = process.syncs
     steps = max(1, len(found.steps))
+    listed = cut(places(found.counted), _MOST_ROWS, "call site")
     rows = [
         (p.name, rate(len(p.syncs) / steps), took(p.blocked_ns / steps), p.range or "")
-        for p in places(found.counted)[:_MOST_ROWS]
+        for p in listed.shown
     ]
     header = (f"{lead}sync", "a step" if found.steps else "calls", "blocked", "range")
-    return [b.Table(header, rows, right=(1, 2))] if rows else []
+    return [b.Table(header, rows, right=(1, 2)), *listed.note] if rows else []
 
 
 def _stream_table(process: Process, lead: str) -> list[b.Block]:
     streams = process.streams
     several = len({stream.device for stream in streams}) > 1
-    groups = [(f"{f'GPU {s.device}: ' * several}{s.stream}", [s]) for s in streams]
-    if len(streams) > _MOST_ROWS + 1:
-        groups[_MOST_ROWS:] = [(f"{len(streams) - _MOST_ROWS} more", streams[_MOST_ROWS:])]
+    listed = cut(streams, _MOST_ROWS + (len(streams) == _MOST_ROWS + 1), "stream")
+    groups = [(f"{f'GPU {s.device}: ' * several}{s.stream}", [s]) for s in listed.shown]
+    if rest := streams[len(groups) :]:
+        groups.append((f"{len(rest)} more", rest))
     rows = [
         (
             name,
@@ -166,7 +180,7 @@ def _stream_table(process: Process, lead: str) -> list[b.Block]:
         for name, own in groups
     ]
     header = (f"{lead}stream", "operations", "busy", "overlapped")
-    return [b.Table(header, rows, right=(2, 3))] if rows else []
+    return [b.Table(header, rows, right=(2, 3)), *listed.note] if rows else []
 
 
 PRESENTATION = Presentation(streams, blocks, COLUMNS, records, page=page)

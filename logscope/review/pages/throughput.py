@@ -14,12 +14,12 @@ from logscope.analyses.throughput import (
     throughputs,
 )
 from logscope.render import blocks as b
+from logscope.render.cutting import cut
 from logscope.render.verdicts import TONES, card
 from logscope.review.focus import Focus, baseline, verdicts_of
 from logscope.review.presentation import Presentation
 from logscope.sentences.throughput import benchmark_speeds, findings, logged_speeds
 from logscope.store.snapshot import Snapshot
-from logscope.wording import count
 
 _CHECK = "throughput-preserved"
 _MOST_ROWS = 12
@@ -89,11 +89,10 @@ def _load_table(measured: list[Speed]) -> Iterator[b.Block]:
 
 
 def _table(logged: list[Speed]) -> Iterator[b.Block]:
-    common = sorted(logged, key=lambda speed: -speed.samples)[:_MOST_ROWS]
-    rows = [_row(speed) for speed in logged if speed in common]
+    common = cut(sorted(logged, key=lambda speed: -speed.samples), _MOST_ROWS, "batch size")
+    rows = [_row(speed) for speed in logged if speed in common.shown]
     yield b.Table(("batch size", "lines", "tok/s", "per request"), rows, right=(2, 3))
-    if rare := len(logged) - len(common):
-        yield b.Paragraph(f"{count(rare, 'rarer size')} left out; --format csv lists all.", True)
+    yield from common.note
 
 
 def _row(speed: Speed) -> tuple[b.Cell, ...]:

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 from logscope.analyses.factors import Attribution, Tally
 from logscope.analyses.factors.designs import design
 from logscope.render import blocks as b
+from logscope.render.cutting import cut, cut_fields
 from logscope.review.parts.names import run_link
-from logscope.runs.settings import brief
+from logscope.runs.settings import briefs
 from logscope.sentences import factors
 from logscope.store.snapshot import Snapshot
-from logscope.wording import count
 
 _MOST_SETTINGS = 9
 _MOST_RUNS = 30
+_MOST_LINES = 8  # under one label
 
 
 def about(found: Iterable[Attribution], *runs: str | None) -> list[Attribution]:
@@ -25,7 +26,8 @@ def tallies(one: Attribution) -> list[Tally]:
 
 
 def blocks(one: Attribution, matrix: Iterable[b.Block] = ()) -> list[b.Block]:
-    return [b.Heading(factors.answer(one)), *matrix, b.Fields(list(factors.rows(one)))]
+    fields = list(cut_fields(factors.rows(one), _MOST_LINES))
+    return [b.Heading(factors.answer(one)), *matrix, b.Fields(fields)]
 
 
 def matrix(store: Snapshot, one: Attribution) -> Iterator[b.Block]:
@@ -45,26 +47,31 @@ def matrix(store: Snapshot, one: Attribution) -> Iterator[b.Block]:
     }
     order = ("needed", "lead", None, "unlikely", "ruled out")
     varied = [key for key, values in settings.items() if len(set(values) - {None}) > 1]
-    keys = sorted(varied, key=lambda key: order.index(standing.get(key)))[:_MOST_SETTINGS]
+    varied.sort(key=lambda key: order.index(standing.get(key)))
+    columns = cut(varied, _MOST_SETTINGS, "varying setting")
+    keys = columns.shown
+    labels = {key: briefs(settings[key]) for key in keys}
 
     def head(key: str) -> b.Words:
         word = standing.get(key, "open")
         return [key, "\n", b.Marked(word) if key in needed else b.Quiet(word)]
 
-    def cell(key: str, value: str | None) -> b.Words:
-        return b.Marked(brief(value)) if value and needed.get(key) == value else brief(value)
+    def cell(key: str, at: int) -> b.Words:
+        value, label = settings[key][at], labels[key][at]
+        return b.Marked(label) if value and needed.get(key) == value else label
 
     rows: list[list[b.Cell]] = [
         [
             run_link(tally.run),
             [outcome, f" {tally.failures:,} in {one.measure.amount(tally.exposure)}"],
-            *(cell(key, settings[key][at]) for key in keys),
+            *(cell(key, at) for key in keys),
         ]
         for at, (tally, outcome) in enumerate(outcomes.items())
     ]
-    half = _MOST_RUNS // 2
-    shown = rows if len(rows) <= _MOST_RUNS else rows[:half] + rows[-half:]
+    # The first runs failed and the last did not, so a cut takes from the middle.
+    listed = cut(
+        sorted(range(len(rows)), key=lambda at: min(at, len(rows) - 1 - at)), _MOST_RUNS, "run"
+    )
+    shown = [rows[at] for at in sorted(listed.shown)]
     yield b.Table(["run", "outcome", *map(head, keys)], shown, style=b.Style.MATRIX)
-    left = [(len(rows) - len(shown), "run"), (len(varied) - len(keys), "varying setting")]
-    if missing := [count(number, noun) for number, noun in left if number]:
-        yield b.Paragraph(f"Not shown: {' and '.join(missing)}.", quiet=True)
+    yield from (*listed.note, *columns.note)

@@ -1,6 +1,7 @@
 """How models and other runs are named on a page."""
 
-from logscope.render.blocks import Link, Words, joined
+from logscope.render.blocks import Inline, Link, Words, joined
+from logscope.render.cutting import cut
 
 _MOST_LINKS = 12
 
@@ -17,6 +18,6 @@ def run_link(run: str, page: str | None = None) -> Link:
 
 def run_links(lead: str, runs: list[str]) -> Words:
     """Links that open this page on other runs; the newest, if there are many."""
-    links = [run_link(run) for run in runs[-_MOST_LINKS:]]
-    more = f" and {len(runs) - len(links):,} more" if len(runs) > len(links) else ""
-    return [lead, *joined(links), more, "."]
+    newest, left_out, _ = cut(runs[::-1], _MOST_LINKS, "run")
+    more: list[Inline] = [" ", left_out] if left_out else []
+    return [lead, *joined([run_link(run) for run in reversed(newest)]), ".", *more]

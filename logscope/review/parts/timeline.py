@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from logscope.analyses.timeline import Marker, RunTimeline, timeline
 from logscope.render.blocks import Block, Chart, Folded, Heading, Paragraph, Table
 from logscope.render.charts import timeline as chart
+from logscope.render.cutting import cut
 from logscope.review.focus import Focus, diagnosis
 from logscope.store.snapshot import Snapshot
 from logscope.wording import duration
@@ -30,15 +31,14 @@ def blocks(store: Snapshot, focus: Focus) -> Iterator[Block]:
     length = duration((line.end - line.start).total_seconds())
     yield Heading(f"Timeline: {length} from {line.start:%Y-%m-%d %H:%M:%S}")
     yield Chart("Batch size, throughput and queue against time", chart.draw, chart.rows(line))
-    marks = sorted(line.marks, key=lambda mark: mark.group == "pause")[:_MOST_MARKS]
+    marks = cut(sorted(line.marks, key=lambda mark: mark.group == "pause"), _MOST_MARKS, "mark")
     rows = [
         (f"{mark.ts:%m-%d %H:%M:%S}", mark.group, mark.times, mark.place)
-        for mark in sorted(marks, key=lambda mark: mark.ts)
+        for mark in sorted(marks.shown, key=lambda mark: mark.ts)
     ]
     if rows:
-        yield Folded(
-            "The lines behind the marks", [Table(("time", "mark", "lines", "first"), rows)]
-        )
+        table = Table(("time", "mark", "lines", "first"), rows)
+        yield Folded("The lines behind the marks", [table, *marks.note], marks.was_asked_for)
 
 
 def strip(store: Snapshot, focus: Focus) -> Chart | None:

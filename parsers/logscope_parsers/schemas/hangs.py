@@ -20,7 +20,7 @@ COLLECTIVES = fact(
     Column("finished", "bool", "The rank no longer waits for it: it completed, or it failed."),
     Column("timeout_ms", "int64", "The group's timeout."),
     Column("caller", "text", "For an unfinished entry: its innermost frame outside torch."),
-)._replace(identity=("rank", "process_group", "seq", "record_id", "ts"))
+)._replace(identity=("rank", "process_group", "seq", "record_id", "ts"), optional=("caller",))
 
 PROCESS_GROUPS = fact(
     "process_groups",

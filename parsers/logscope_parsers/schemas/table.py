@@ -30,6 +30,7 @@ class Table(NamedTuple):
     public: bool = True
     version: int = 1
     identity: tuple[str, ...] = ()  # rows of one run that agree in these are one record
+    optional: tuple[str, ...] = ()  # a copy of a record that lacks one of these takes another's
 
     @property
     def names(self) -> list[str]:

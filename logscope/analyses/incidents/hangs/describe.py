@@ -59,6 +59,7 @@ def describe(context: HangContext) -> Hang:
         files=len({event.path for event in status.reports.values()}),
         silent=status.silent,
         absent=status.absent,
+        logged=sorted(status.logged),
         hidden=status.hidden,
         stacks=context.stacks,
         waits=waits,

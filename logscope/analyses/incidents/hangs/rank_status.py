@@ -67,15 +67,28 @@ class RankStatus:
         context = self._context
         return [one for one in context.causes if one.ts or context.rank(one) not in self.reports]
 
-    def _unheard(self) -> tuple[list[int], list[int]]:
-        context, layout, dumps = self._context, self._context.layout, self._context.dumps
-        if not self.reports or self.hidden or self._killed_at_once():
-            return [], dumps.absent if dumps else []
+    @cached_property
+    def logged(self) -> set[int]:
+        """The ranks of which some log is here."""
+        context = self._context
+        in_server_log = context.layout.seen if context.boot else ()
+        return {*self._named_by_logs, *self.reports, *context.raised, *in_server_log}
+
+    @cached_property
+    def _named_by_logs(self) -> set[int]:
+        """The ranks that the names of log files give, where there is no server."""
+        context = self._context
         logs = (
             [] if context.boot else sources(context.store, catalog(context.store).arm(context.run))
         )
         named = {rank_in_file_name(source.path) for source in logs if source.kind == "log"}
-        present = {rank for rank in named if rank is not None} | {m.rank for m in context.members}
+        return {rank for rank in named if rank is not None}
+
+    def _unheard(self) -> tuple[list[int], list[int]]:
+        context, layout, dumps = self._context, self._context.layout, self._context.dumps
+        if not self.reports or self.hidden or self._killed_at_once():
+            return [], dumps.absent if dumps else []
+        present = self._named_by_logs | {member.rank for member in context.members}
         size = context.world_size or min(
             1 + max([*present, *layout.seen, *self.reports]), MOST_RANKS
         )

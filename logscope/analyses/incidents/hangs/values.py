@@ -144,6 +144,7 @@ class Hang(NamedTuple):
     files: int  # that hold those
     silent: list[int]  # their logs are here, and they reported nothing
     absent: list[int]  # their logs or dumps are not here
+    logged: list[int]  # some log of theirs is here, even if they are absent
     hidden: int  # reports that Ray folded into other ranks' lines
     stacks: list[StackGroup]  # the largest first
     waits: list[Wait]
@@ -159,6 +160,18 @@ class Hang(NamedTuple):
     @property
     def suspects(self) -> list[int]:
         return sorted({rank for blame in self.blame for rank in blame.ranks})
+
+    @property
+    def suspect_stacks(self) -> list[StackGroup]:
+        suspects = set(self.suspects)
+        return [group for group in self.stacks if suspects.intersection(group.ranks)]
+
+    @property
+    def telling_stacks(self) -> list[StackGroup]:
+        """The largest group, then the suspects', so that a cut list loses only the others."""
+        suspects = set(self.suspects)
+        others = sorted(self.stacks[1:], key=lambda group: suspects.isdisjoint(group.ranks))
+        return [*self.stacks[:1], *others]
 
     @property
     def spread_s(self) -> float | None:
