@@ -7,6 +7,8 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
+from logscope_parsers.deferred import re_compile
+
 STAMP = "\0"  # stands for a stamp in a masked name
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -20,7 +22,7 @@ _GAP = r"[-_./ ,]{0,2}"
 _WEEKDAY = r"(?:(?<![a-z])(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?[-_ ,]+)?"
 _TIME = r"(?:[-_T ]?[0-2]\d[-_:.h]?[0-5]\d(?:[-_:.m]?[0-5]\d)?Z?(?![a-z\d]))?"
 _DATES = tuple(
-    re.compile(rf"{_WEEKDAY}(?<!\d){spelling}{_TIME}(?!\d)", re.IGNORECASE)
+    re_compile(rf"{_WEEKDAY}(?<!\d){spelling}{_TIME}(?!\d)", re.IGNORECASE)
     for spelling in (
         rf"{_YEAR}(?P<month>[01]\d)(?P<day>[0-3]\d)",
         rf"{_YEAR}[-_./](?P<month>[01]?\d)[-_./](?P<day>[0-3]?\d)",
@@ -34,20 +36,20 @@ _DATES = tuple(
     )
 )
 _SUFFIXES = r"(?:[-.]?(?:post|rc|dev|alpha|beta)\.?\d+|[ab]\d+(?![a-z\d]))*"
-_VERSION = re.compile(
+_VERSION = re_compile(
     rf"(?<![\d.])(?:(?<![a-z])(?-i:v)\d+(?:\.\d+)+|\d+(?:\.\d+){{2,}}){_SUFFIXES}", re.IGNORECASE
 )
-_TOOLKIT = re.compile(
+_TOOLKIT = re_compile(
     r"(?<![a-z])(rocm|cuda|cu|python|py|torch|ubuntu|nccl|driver)[-_]?(\d+(?:\.\d+)*)(?![a-z\d])",
     re.IGNORECASE,
 )
-_HASH = re.compile(
+_HASH = re_compile(
     r"(?<![a-z\d])(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
     r"|(?:g|(?:sha|commit|git)[-_]?)?(?=[a-f]*\d|[a-f]{7})[\da-f]{7,40})(?![a-z\d])",
     re.IGNORECASE,
 )
 # `build` only says what its number is, whereas `nightly` may tell one job from another.
-_BUILD = re.compile(r"(?<![a-z])(?:build|pipeline|(nightly|ci))[-_#]?\d+(?![a-z\d])", re.IGNORECASE)
+_BUILD = re_compile(r"(?<![a-z])(?:build|pipeline|(nightly|ci))[-_#]?\d+(?![a-z\d])", re.IGNORECASE)
 
 
 class Stamps(NamedTuple):

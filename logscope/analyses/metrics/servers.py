@@ -1,6 +1,5 @@
 """Tells which server each scrape is of, and puts a server's scrapes in order."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import PurePosixPath
@@ -13,18 +12,19 @@ from logscope.analyses.metrics.scrapes import Row, Scrape, read
 from logscope.runs.catalog import Arm
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.schemas.metrics import FROM_FILE_DATE, FROM_SAMPLE, TIME_IN_NAME
 
 _LEAST_GAP_S = 1  # files whose dates are closer were copied together
-_SUFFIXES = re.compile(r"(?:\.(?:prom|txt|log|out|json|metrics|gz|zst|xz|bz2))+$")
-_STAGE = re.compile(r"(?<![a-z])(?:before|after|pre|post|start|end|initial|final)(?![a-z])")
+_SUFFIXES = re_compile(r"(?:\.(?:prom|txt|log|out|json|metrics|gz|zst|xz|bz2))+$")
+_STAGE = re_compile(r"(?<![a-z])(?:before|after|pre|post|start|end|initial|final)(?![a-z])")
 # A number counts a server's scrapes, unless it is a port, ends an address or follows such a word.
-_SERVER_NUMBER = re.compile(
+_SERVER_NUMBER = re_compile(
     r"(?:pod|worker|node|replica|server|instance|engine|host|rank|gpu|dp|prefill|decode|vllm|sglang)"
     r"[-_]?\d+$|(?<!\d)[1-9]\d{3,4}$|\d[._-]\d+$"
 )
-_SEQUENCE_NUMBER = re.compile(r"^\d+(?=[-_][a-z])|\d+$")
-_ROLE = re.compile(r"(?<![a-z])(prefill|decode)(?![a-z])")
+_SEQUENCE_NUMBER = re_compile(r"^\d+(?=[-_][a-z])|\d+$")
+_ROLE = re_compile(r"(?<![a-z])(prefill|decode)(?![a-z])")
 
 
 class Server(NamedTuple):

@@ -8,19 +8,20 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from logscope.runs.grouping.folders import upload_number
+from logscope_parsers.deferred import re_compile
 
-_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
+_COMPRESSED = re_compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
 # What logrotate, Docker, the kubelet and Python's handlers append to a rotated log.
-_ROTATION = re.compile(r"(\.\d{1,3}|[.-]\d{4}-?\d\d-?\d\d([-_T]?[\d-]+)?|\.old)$")
-_EXTENSION = re.compile(
+_ROTATION = re_compile(r"(\.\d{1,3}|[.-]\d{4}-?\d\d-?\d\d([-_T]?[\d-]+)?|\.old)$")
+_EXTENSION = re_compile(
     r"\.(log|txt|out|err|md|env|jsonl?|csv|tsv|sse|sqlite|pt\.trace\.json|sh)$", re.IGNORECASE
 )
-_JOBS_LOG = re.compile(
+_JOBS_LOG = re_compile(
     r"(?!.*(?:smi|gpu|topo|env|pip|freeze|package|describe|event|sacct)).*\.(?:log|out|err)",
     re.IGNORECASE,
 )
 # Notes, templates and old copies of a file.
-_NOT_IN_USE = re.compile(
+_NOT_IN_USE = re_compile(
     r"\.(md|markdown|rst|example|sample|template|bak|orig|disabled)$"
     r"|(^|[_. -])(notes?|readme|todo|ideas|plan)(\.txt)?$",
     re.IGNORECASE,

@@ -13,6 +13,7 @@ import regex
 
 from logscope_parsers.collectives import pickles
 from logscope_parsers.collectives.dump import RecorderDump, tables
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output
@@ -22,9 +23,9 @@ from logscope_parsers.reading.document import Document
 MAX_BYTES = 256 << 20  # 2,000 entries with their frames take a few MB
 MAX_TENSORS = 2_000_000
 _PER_TENSOR = ("input_sizes", "input_dtypes")
-_PICKLE = regex.compile(rb"\x80[\x02-\x05]|c[\w.]+\n[\w.]+\n(?:p0\n)?\(")
-_JSON_KEY = regex.compile(r'"(?:pg_config|pg_status|collective_seq_id|profiling_name)"\s*:')
-_JSON_START = regex.compile(
+_PICKLE = regex_compile(rb"\x80[\x02-\x05]|c[\w.]+\n[\w.]+\n(?:p0\n)?\(")
+_JSON_KEY = regex_compile(r'"(?:pg_config|pg_status|collective_seq_id|profiling_name)"\s*:')
+_JSON_START = regex_compile(
     r'\s*\{\s*"(?:comm_lib_version|entries|nccl_comm_state|nccl_version|pg_config|pg_status|version)"'
 )
 

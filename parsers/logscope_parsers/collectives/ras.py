@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.engines.rows import settings
 from logscope_parsers.errors import BadInput
 from logscope_parsers.event_kinds import Kind
@@ -21,12 +22,12 @@ from logscope_parsers.reading.masking import mask
 
 MAX_CHARS = 256 << 20
 _REACH = 2000  # lines of one report
-_MEMBER = regex.compile(r"Rank (?P<rank>[0-9]{1,6}) .*managed by process (?P<pid>[0-9]{1,9}) ")
-_LAUNCHED = regex.compile(
+_MEMBER = regex_compile(r"Rank (?P<rank>[0-9]{1,6}) .*managed by process (?P<pid>[0-9]{1,9}) ")
+_LAUNCHED = regex_compile(
     r"(?:(?P<size>[0-9]{1,6}) ranks have|Rank [0-9]+ has) "
     r"(?:launched up to operation (?P<count>[0-9]{1,18})|not launched)"
 )
-_TABLE_ROW = regex.compile(r" *0 +(?P<comms>[0-9]+)(?: +[0-9-]+){4} +[A-Z,]+ +[A-Z,]+ *")
+_TABLE_ROW = regex_compile(r" *0 +(?P<comms>[0-9]+)(?: +[0-9-]+){4} +[A-Z,]+ +[A-Z,]+ *")
 
 
 class _Level(NamedTuple):

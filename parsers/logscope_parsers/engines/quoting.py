@@ -1,10 +1,10 @@
 """Tells a record from a quotation of one: prompts and shell commands can imitate any log line."""
 
-import regex
+from logscope_parsers.deferred import regex_compile
 
-_OPENS_STRING = regex.compile(r"""(?:[=:(\[,] ?|grep[\w -]{0,20} )['"]""")
-_ESCAPES = regex.compile(r"\\.")
-_STRINGS = regex.compile(r"""'[^']*+'|"[^"]*+\"""")
+_OPENS_STRING = regex_compile(r"""(?:[=:(\[,] ?|grep[\w -]{0,20} )['"]""")
+_ESCAPES = regex_compile(r"\\.")
+_STRINGS = regex_compile(r"""'[^']*+'|"[^"]*+\"""")
 
 
 def is_quoted(before: str) -> bool:

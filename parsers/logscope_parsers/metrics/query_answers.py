@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.metrics.samples import Sample, Unreadable, describe, frames
@@ -15,9 +16,9 @@ from logscope_parsers.schemas.metrics import FROM_SAMPLE
 
 _LONGEST_SERIES_CHARS = 32 << 20  # Prometheus gives at most 11,000 points, or about 1 MB
 _OPENING_CHARS = 1 << 10  # that may lie across two blocks
-_SERIES = re.compile(r'\{\s*"metric"\s*:\s*\{')
-_ANSWER = re.compile(r'"resultType"\s*:\s*"(?:matrix|vector)"|"values?"\s*:[\s\[]+[\d.]+,\s*"')
-_LAST_POINT = re.compile(r'.*"\s*\]', re.DOTALL)
+_SERIES = re_compile(r'\{\s*"metric"\s*:\s*\{')
+_ANSWER = re_compile(r'"resultType"\s*:\s*"(?:matrix|vector)"|"values?"\s*:[\s\[]+[\d.]+,\s*"')
+_LAST_POINT = re_compile(r'.*"\s*\]', re.DOTALL)
 _CUT = "the answer is cut: its later points and series are missing"
 
 

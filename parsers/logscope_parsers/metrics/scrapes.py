@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.metrics.samples import Sample, Series, Unreadable, describe, frames
 from logscope_parsers.metrics.times import time_in, unix_micros
@@ -21,17 +22,17 @@ _MOST_SERIES = 1 << 18  # that are remembered to tell where a scrape ends
 _OPENING_CHARS = 1 << 12
 _LEAST_SHARE = 0.5  # of a file's first lines, those that are samples or comments
 _NUMBER = r"[-+]?(?:[0-9.]+(?:[eE][-+]?[0-9]+)?|(?i:nan|inf))"
-_SAMPLE = re.compile(
+_SAMPLE = re_compile(
     rf"(?P<series>[A-Za-z_:][\w:]*+(?: ?\{{(?:[^\"}}]++|\"(?:[^\"\\]++|\\.)*+\")*+\}})?)"
     rf"[ \t]+(?P<value>{_NUMBER})(?:[ \t]+(?P<time>[0-9.e+]+))?(?: # \{{.*)?"
 )
-_PROOF = re.compile(
+_PROOF = re_compile(
     r"^[ \t]*(?:# TYPE [\w:]+ (?:counter|gauge|histogram|summary|untyped)\b"
     rf"|(?:[\w:]+\{{\w+=\".*\"\}}|[a-z]+:[a-z]+_\w+) {_NUMBER}(?: [0-9.]+)?\s*$)",
     re.MULTILINE,
 )
-_LOGGED = re.compile(r"\b(?:INFO|WARN|WARNING|ERROR|Traceback)\b|Error\b|^\[[^]]*\d:\d\d[^]]*\] \w")
-_PART_OF_SAMPLE = re.compile(r"[A-Za-z]\w*[_:][a-zA-Z]|.*=\"")
+_LOGGED = re_compile(r"\b(?:INFO|WARN|WARNING|ERROR|Traceback)\b|Error\b|^\[[^]]*\d:\d\d[^]]*\] \w")
+_PART_OF_SAMPLE = re_compile(r"[A-Za-z]\w*[_:][a-zA-Z]|.*=\"")
 _DESCRIPTION = ("# HELP", "# TYPE", "# UNIT")
 _CUT = "the scrape is cut: its last line has no end, so that line's value is left out"
 

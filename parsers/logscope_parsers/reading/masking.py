@@ -12,6 +12,7 @@ from itertools import islice, takewhile
 
 import regex
 
+from logscope_parsers.deferred import re_compile, regex_compile
 from logscope_parsers.reading.reprs import unquote, value_end
 
 MASK = "<masked>"
@@ -53,11 +54,11 @@ _KEY_LIKE = (
     rf"(?:{_QUOTE})?(?a:[0-9-]{{16}}|(?=[0-9.+/=-]*+[A-Z_])"
     r"(?:[\w.+/=-]{16}|(?=[A-Z_-]*+[0-9])[\w-]{6}))"
 )
-_SECRET_NAME = regex.compile(rf"{_NAME}$", regex.I)
+_SECRET_NAME = regex_compile(rf"{_NAME}$", regex.I)
 # Each name holds one of these near its start. Only there is the slow pattern below tried.
-_STEMS = re.compile(f"{_NAMES['stems']}|_ids|cookie".encode())
+_STEMS = re_compile(f"{_NAMES['stems']}|_ids|cookie".encode())
 _BEFORE_STEM = 14
-_BEFORE_VALUE = regex.compile(
+_BEFORE_VALUE = regex_compile(
     rf"""(?s:.{{0,{_BEFORE_STEM}}}?)\K(?:{_NAME}(?:
           {_OF_A_FLAG}{_AFTER_FLAG}
         | {_QUOTE},[ ]*+(?:{_QUOTE})?value(?:{_QUOTE})?:[ ]*+   # an entry of a pod's env
@@ -72,35 +73,35 @@ _BEFORE_VALUE = regex.compile(
     regex.I | regex.X,
 )
 # vLLM's --api-key takes every word up to the next flag. Where none follows, they may be prose.
-_KEYS_FLAG = regex.compile(r"""api[-_]keys?(?:[ \t]+|\\*['"], *)$""")
-_FURTHER_KEYS = regex.compile(
+_KEYS_FLAG = regex_compile(r"""api[-_]keys?(?:[ \t]+|\\*['"], *)$""")
+_FURTHER_KEYS = regex_compile(
     r"""(?:,?[ ]++(\\*+['"])(?!-)[^\s'"\\]++\1){1,50}+
       | (?:[ ]++\w[\w.+/=-]*+(?!\S)){1,8}+(?=[ ]++(?:[-\\|&;>\#]|2>)|\s*+$)
       | (?:[ ]++(?=[\w.-]{0,200}\d)\w[\w.-]{7,}+(?!\S)){1,50}+""",
     regex.X,
 )
 # An unquoted password runs to the end of its field, unless what follows it is a command.
-_PASSWORD = regex.compile(r"""(?:pass(?:word|wd|phrase)?|_pwd)['"]?\s*[=:]\s*$""", regex.I)
-_FURTHER_WORDS = regex.compile(
+_PASSWORD = regex_compile(r"""(?:pass(?:word|wd|phrase)?|_pwd)['"]?\s*[=:]\s*$""", regex.I)
+_FURTHER_WORDS = regex_compile(
     r"""(?:[ ]++(?![-\#&<>])[^\s,;|=()\[\]{}"\\]++(?<![:'])(?![=(])){1,50}+(?![ ]++[-\\])""",
     regex.X,
 )
-_ISSUED_KEY = re.compile(rf"(?<![\w-])(?:{_ISSUED}){_SECRETS['issued']['rest']}")
+_ISSUED_KEY = re_compile(rf"(?<![\w-])(?:{_ISSUED}){_SECRETS['issued']['rest']}")
 # A line that ends with a secret's name, and the value on the next: YAML, printed JSON, a shell.
-_ANNOUNCING = regex.compile(
+_ANNOUNCING = regex_compile(
     rf"""(?:{_NAME}{_OF_A_FLAG}|--token|\bname"?:[ ]["']?(?P<entry>\w{{0,60}}{_NAME}))
         ["']?,?[ \\]*+$""",
     regex.I | regex.X,
 )
-_OPENING = regex.compile(rf"""{_NAME}["']?:[ ]*+(?:\[|[|>]-?)?\s*+$""", regex.I)
-_ITEM = regex.compile(r"(?:\s*+-[ ]|\s)\s*+\K[^\s\]{}]\S*+(?<!:)(?=\s*+$)")
-_ENTRY_VALUE = regex.compile(r"""\s*+"?value"?:[ ]++\K.+""")
-_ARGUMENT = regex.compile(r"""\s*+(?:-[ ]++)?+\K(?!["']?-)\S++(?=[ \\]*+$)""")
-_KEY_BLOCK = regex.compile(r"\s*+\K[A-Za-z0-9+/=]++(?=\s*+$)")
+_OPENING = regex_compile(rf"""{_NAME}["']?:[ ]*+(?:\[|[|>]-?)?\s*+$""", regex.I)
+_ITEM = regex_compile(r"(?:\s*+-[ ]|\s)\s*+\K[^\s\]{}]\S*+(?<!:)(?=\s*+$)")
+_ENTRY_VALUE = regex_compile(r"""\s*+"?value"?:[ ]++\K.+""")
+_ARGUMENT = regex_compile(r"""\s*+(?:-[ ]++)?+\K(?!["']?-)\S++(?=[ \\]*+$)""")
+_KEY_BLOCK = regex_compile(r"\s*+\K[A-Za-z0-9+/=]++(?=\s*+$)")
 # A value's end is searched for. Matching the value would hold memory for each of its characters.
-_ESCAPED_QUOTE = regex.compile(r'\\++(*SKIP)"')
-_FIELD_END = re.compile(r"""[\s'"]""")
-_SHELL_END = re.compile(r"""\s|['"](?=[\s,)}\]]|$)""")
+_ESCAPED_QUOTE = regex_compile(r'\\++(*SKIP)"')
+_FIELD_END = re_compile(r"""[\s'"]""")
+_SHELL_END = re_compile(r"""\s|['"](?=[\s,)}\]]|$)""")
 _HARMLESS = {"", "None", "null", "True", "False", "true", "false", "{}", "[]", "<redacted>", MASK}
 _HARMLESS |= {"[", "|", "|-", ">", ">-"}  # the value is on the following lines
 

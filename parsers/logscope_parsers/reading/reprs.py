@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-import regex
+from logscope_parsers.deferred import regex_compile
 
 _STRING = r"""'(?:[^'\\]++|\\.?)*+(?:'|$)|"(?:[^"\\]++|\\.?)*+(?:"|$)"""
 # An enum prints as <Mode.X: 2>; any other angle bracket is ordinary text.
-_TOKEN = regex.compile(rf"{_STRING}|<[\w.]++: [^<>]{{0,80}}>|[()\[\]{{}},]| (?=[A-Za-z_]\w*+=)")
-_NESTING = regex.compile(rf"{_STRING}|[()\[\]{{}}]")
-_KEY = regex.compile(r"""\s*(?:([A-Za-z_]\w*+)=|['"]([^'"]{1,200})['"]:\s*)""")
-_OPENER = regex.compile(r"[\w.]*+[(\[{]")
-_QUOTED = regex.compile(_STRING)
+_TOKEN = regex_compile(rf"{_STRING}|<[\w.]++: [^<>]{{0,80}}>|[()\[\]{{}},]| (?=[A-Za-z_]\w*+=)")
+_NESTING = regex_compile(rf"{_STRING}|[()\[\]{{}}]")
+_KEY = regex_compile(r"""\s*(?:([A-Za-z_]\w*+)=|['"]([^'"]{1,200})['"]:\s*)""")
+_OPENER = regex_compile(r"[\w.]*+[(\[{]")
+_QUOTED = regex_compile(_STRING)
 _MAX_DEPTH = 8
 
 

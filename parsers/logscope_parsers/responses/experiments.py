@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.engines.rows import mark, settings
 from logscope_parsers.errors import BadInput
 from logscope_parsers.frames import Row
@@ -20,21 +21,21 @@ LATENCIES = ("median_ttft_ms", "p99_ttft_ms", "median_itl_ms", "p99_itl_ms")
 _MAX_ROWS = 100_000
 _MAX_REPEATS = 30  # of one benchmark. More are seconds or requests, which are not independent.
 _NAMES = ("run", "experiment", "name", "variant", "arm", "config", "configuration")
-_FRACTION = re.compile(r"\s*([\d,]+)\s*(?:/|of|out of)\s*([\d,]+)\s*(?:\(.*\))?\s*")
+_FRACTION = re_compile(r"\s*([\d,]+)\s*(?:/|of|out of)\s*([\d,]+)\s*(?:\(.*\))?\s*")
 _TOKEN_RATE = r"(output_)?tok(en)?s?(_per_|_?/_?|_)s(ec(ond)?)?"
-_THROUGHPUT = re.compile(
+_THROUGHPUT = re_compile(
     rf"((mean|avg|output|gen|generation|decode|token)_)*"
     rf"(throughput(_?[(\[]?{_TOKEN_RATE}[)\]]?)?|{_TOKEN_RATE}|tps)"
 )
 _OF_RESPONSES = frozenset({*TEXT_KEYS, "corrupt", "choices", "error"})
 _CONCURRENCY = ("concurrency", "max_concurrency", "batch_size", "bs")
 _REQUEST_RATE = ("request_rate", "qps")
-_WORKLOAD = re.compile(
+_WORKLOAD = re_compile(
     r"(random_)?(input|output|prompt|context)_(len|length|tokens)|isl|osl|isl/osl"
     r"|dataset(_name)?|workload|scenario"
 )
 # Results and remarks differ in every row. As config, they would be confounded with everything.
-_NOT_CONFIG = re.compile(
+_NOT_CONFIG = re_compile(
     r"""trials|corrupt|clean|errors?|failed|passed|ok|status|outcome|result|verdict|completed
       | (corrupt(ion)?_)?(rate|ratio|pct|percent|%)|(%|pct|percent)_corrupt|low|high|unreadable
       | (.*_)?throughput(_?\(.*)?|(input_|output_)?cost(_?\(.*)?|speedup|change|delta

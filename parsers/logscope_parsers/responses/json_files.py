@@ -1,11 +1,11 @@
 """Responses as JSON lines, as server-sent events, or as whole JSON: one object, many, or a list."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import msgspec
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output
@@ -22,12 +22,12 @@ from logscope_parsers.responses.streams import StreamedResponses, is_chunk
 _MAX_WHOLE_CHARS = 64 << 20
 _SAMPLE = 50
 
-_WHOLE = re.compile(r"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
-_EVENT = re.compile(r"data: ?\{")
+_WHOLE = re_compile(r"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
+_EVENT = re_compile(r"data: ?\{")
 # Comments, the other fields of an event, and the headers that `curl -i` saves.
-_NO_RECORD = re.compile(r"\s*$|[#:]|//|```|[\w-]+:(?: |$)|HTTP/")
-_CHOICES = re.compile(r'"choices"\s*:\s*\[\s*\{')
-_TEXT = re.compile(r'"text"\s*:\s*"')
+_NO_RECORD = re_compile(r"\s*$|[#:]|//|```|[\w-]+:(?: |$)|HTTP/")
+_CHOICES = re_compile(r'"choices"\s*:\s*\[\s*\{')
+_TEXT = re_compile(r'"text"\s*:\s*"')
 
 
 def _recognise(document: Document) -> bool:

@@ -1,18 +1,18 @@
 """The objects of a JSON text that may be torn: one a line, indented, glued, or in a list."""
 
 import json
-import re
 from collections.abc import Iterator
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.errors import BadInput
 from logscope_parsers.responses.records import Entry, in_lower_case
 from logscope_parsers.responses.response import Unreadable
 
 _MOST_FAULTS = 100  # each costs a pass over the text
 _DECODER = json.JSONDecoder(strict=False)  # takes NaN, and control characters in strings
-_NEXT = re.compile(r"[^\s,\[\]`]")
-_ESCAPED_SURROGATE = re.compile(r"\\u[dD]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_NEXT = re_compile(r"[^\s,\[\]`]")
+_ESCAPED_SURROGATE = re_compile(r"\\u[dD]")
+_SURROGATE = re_compile("[\ud800-\udfff]")
 
 
 def objects(text: str, line_no: int = 1, position: int = 0) -> Iterator[Entry]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.reading.document import Document
 from logscope_parsers.responses.experiments import is_count
 from logscope_parsers.responses.records import TEXT_KEYS, Record
@@ -14,13 +15,13 @@ _LOG_KEYS = frozenset(
     | {"@message", "@timestamp"}
 )
 _LEVELS = frozenset({"trace", "debug", "info", "warn", "warning", "error", "critical", "fatal"})
-_LOG_LINE = re.compile(
+_LOG_LINE = re_compile(
     r"\W{0,8}(\d{4}-\d\d-\d\d[ T]\d\d:\d\d|(INFO|WARNING|ERROR|DEBUG)\b|\w+ pid=\d|(Decode|Prefill) batch)"
 )
 _CLIENT_KEYS = frozenset({"expected", "corrupt", "finish_reason", "meta_info", "custom_id"})
 _REQUEST_KEYS = frozenset({"sampling_params", "max_new_tokens"})
-_OF_RESPONSES = re.compile("respons|completion|answer|repl[iy]|generation|corrupt", re.IGNORECASE)
-_OF_PROMPTS = re.compile("prompt|request|input|question|dataset|train", re.IGNORECASE)
+_OF_RESPONSES = re_compile("respons|completion|answer|repl[iy]|generation|corrupt", re.IGNORECASE)
+_OF_PROMPTS = re_compile("prompt|request|input|question|dataset|train", re.IGNORECASE)
 
 
 def is_named_for_responses(document: Document) -> bool:

@@ -3,6 +3,7 @@
 import re
 from itertools import islice
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.errors import NO_USABLE_COLUMN, BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output
@@ -18,9 +19,9 @@ from logscope_parsers.wrappers.exports import csv_header
 
 _HEAD_LINES, _SAMPLE = 200, 50
 _HEADER_WORDS = ("text", "response", "completion", "corrupt", "throughput", "tok", "tps")
-_STAMPED = re.compile(r".{0,120}?\d\d:\d\d:\d\d")  # a log line, which no table starts with
-_TIME_OUTSIDE_TABLES = re.compile(r"^(?![ \t]*\|).*\d\d:\d\d:\d\d", re.MULTILINE)
-_PLAIN_HEADER = re.compile(r'"?\w*"?(?:[,;\t]"?\w+"?)+[\r\n]')
+_STAMPED = re_compile(r".{0,120}?\d\d:\d\d:\d\d")  # a log line, which no table starts with
+_TIME_OUTSIDE_TABLES = re_compile(r"^(?![ \t]*\|).*\d\d:\d\d:\d\d", re.MULTILINE)
+_PLAIN_HEADER = re_compile(r'"?\w*"?(?:[,;\t]"?\w+"?)+[\r\n]')
 
 
 def is_named_csv(document: Document) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.reading.colours import uncoloured
 from logscope_parsers.reading.lines import MAX_LINE_CHARS
 from logscope_parsers.responses.experiments import is_total
@@ -17,11 +18,11 @@ JUDGED = frozenset({*TEXT_KEYS, "corrupt"})  # the columns that a response is ju
 _SEPARATORS = ",;\t"
 _TITLE_LINES = 20  # that may stand above a header, unless it is Markdown's
 _SYNONYMS = {"corrupted": "corrupt", "corrupt/trials": "corrupt", "corrupt_/_trials": "corrupt"}
-_VARIABLE = re.compile(r"(SGLANG|SGL|VLLM|NCCL|CUDA|TORCH|PYTORCH|TRTLLM|TLLM|UCX)_(?!GRAPHS?$)\w+")
-_RULE = re.compile(r"[\s|:+]*-[\s|:+-]*")
-_BARS = re.compile(r"(?<!\\)\|")
-_JIRA_HEADER = re.compile(r"(?:\|\|[^|]+){2,}\|\|")
-_EMPHASIS = re.compile(r"(\*\*|\*|`)(.+)\1")
+_VARIABLE = re_compile(r"(SGLANG|SGL|VLLM|NCCL|CUDA|TORCH|PYTORCH|TRTLLM|TLLM|UCX)_(?!GRAPHS?$)\w+")
+_RULE = re_compile(r"[\s|:+]*-[\s|:+-]*")
+_BARS = re_compile(r"(?<!\\)\|")
+_JIRA_HEADER = re_compile(r"(?:\|\|[^|]+){2,}\|\|")
+_EMPHASIS = re_compile(r"(\*\*|\*|`)(.+)\1")
 
 
 class Header(NamedTuple):

@@ -8,16 +8,18 @@ from typing import Any
 
 import msgspec
 
+from logscope_parsers.deferred import re_compile
+
 _LABELS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "t", "x", "corrupt", "bad"), True)
 _LABELS |= dict.fromkeys(("false", "0", "0.0", "no", "n", "f", "clean", "ok", "good"), False)
 _BLANKS = frozenset(("", "-", "na", "n/a", "nan", "none", "null"))
-_WHOLE = re.compile(r"(\d{1,15}|\d{1,3}(?:[, '_\u00a0\u202f]\d{3}){1,4})(?:[.,]00?)?")
-_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?\d\d?")
-_AMOUNT = re.compile(r"\+?(\d{1,15}(\.\d*)?|\.\d+)([eE][+-]?\d\d?)?")
-_GROUPING = re.compile(r"(?<=\d)[ '_\u00a0\u202f](?=\d{3}\b)")
-_UNIT = re.compile(r"(tok(en)?s?/s(ec)?|tps)$", re.IGNORECASE)
-_YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.]")
-_DOTTED = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4})")
+_WHOLE = re_compile(r"(\d{1,15}|\d{1,3}(?:[, '_\u00a0\u202f]\d{3}){1,4})(?:[.,]00?)?")
+_EXPONENT = re_compile(r"\d(\.\d+)?[eE]\+?\d\d?")
+_AMOUNT = re_compile(r"\+?(\d{1,15}(\.\d*)?|\.\d+)([eE][+-]?\d\d?)?")
+_GROUPING = re_compile(r"(?<=\d)[ '_\u00a0\u202f](?=\d{3}\b)")
+_UNIT = re_compile(r"(tok(en)?s?/s(ec)?|tps)$", re.IGNORECASE)
+_YEAR_FIRST = re_compile(r"^(\d{4})[/.](\d\d)[/.]")
+_DOTTED = re_compile(r"^(\d\d)\.(\d\d)\.(\d{4})")
 _FIRST_TIME, _LAST_TIME = 1e9, 1e10  # 2001 to 2286; anything else is a duration or a stand-in
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.engines.rows import settings
 from logscope_parsers.formats import Context, DocumentFormat, LineFormat, Record
 from logscope_parsers.frames import Output, Row, from_rows
@@ -53,9 +54,9 @@ _LABELS = {
 }
 _STATE_NOT_CONFIG = ("internal_states", "status", "last_gen_throughput", "memory_usage")
 
-_OPENING = regex.compile(r'^[ \t]*+(?:\[\s*+)?\{\s*+"', regex.M)
-_KEYS = regex.compile(r'"(\w++)"\s*+:')
-_ROW = regex.compile(r"\s*+(?P<label>[A-Za-z][^:]{2,60}+):\s++(?P<value>\S.{0,80}?)\s*+$")
+_OPENING = regex_compile(r'^[ \t]*+(?:\[\s*+)?\{\s*+"', regex.M)
+_KEYS = regex_compile(r'"(\w++)"\s*+:')
+_ROW = regex_compile(r"\s*+(?P<label>[A-Za-z][^:]{2,60}+):\s++(?P<value>\S.{0,80}?)\s*+$")
 
 
 def _result(stated: Mapping[str, Any]) -> Row:

@@ -10,6 +10,7 @@ from typing import Any
 
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.formats import Context, LineFormat, Record
 from logscope_parsers.frames import Row
 from logscope_parsers.responses.repeats import digest
@@ -20,7 +21,7 @@ _LINES_BEFORE = 5000  # a progress bar may take a line for each question
 _FEW_FAILED = 0.002  # of the questions: too few to move a score beyond its noise
 _FIGURE = r"\d+(?:\.\d+)?"
 _AFTER_A_BAR = r"(?:.*(?:it/s|s/it)\])?\s*"
-_FIELD = regex.compile(rf"\s*+(?P<label>[A-Za-z ]++):\s*+(?P<value>{_FIGURE})")
+_FIELD = regex_compile(rf"\s*+(?P<label>[A-Za-z ]++):\s*+(?P<value>{_FIGURE})")
 _FIELDS = {
     "invalid": "invalid",
     "invalid responses": "invalid",
@@ -31,13 +32,13 @@ _FIELDS = {
     "output throughput": "throughput",
     "output tokens per second": "throughput",
 }
-_RESULT = regex.compile(rf"{_AFTER_A_BAR}(?:Accuracy|Score|Scores): ")
-_FINISHED_BAR = regex.compile(r"100%\|[^|]*+\| *+(\d++)/\1 \[[^]]*?(?:it/s|s/it)")
-_FAILED_REQUEST = regex.compile(
+_RESULT = regex_compile(rf"{_AFTER_A_BAR}(?:Accuracy|Score|Scores): ")
+_FINISHED_BAR = regex_compile(r"100%\|[^|]*+\| *+(\d++)/\1 \[[^]]*?(?:it/s|s/it)")
+_FAILED_REQUEST = regex_compile(
     r"Error calling vLLM|All retry attempts exhausted|Bad Request Error|Error in stream_executor"
 )
-_ATTEMPT_ENDED = regex.compile(r"Traceback \(most recent call last\)")
-_REPORT = regex.compile(r"Writing re\w+ to (?:\S*/)?(?P<task>[a-z\d]+(?:_(?:en|pro|v\d))?)_")
+_ATTEMPT_ENDED = regex_compile(r"Traceback \(most recent call last\)")
+_REPORT = regex_compile(r"Writing re\w+ to (?:\S*/)?(?P<task>[a-z\d]+(?:_(?:en|pro|v\d))?)_")
 
 
 def _fields(lines: list[str]) -> dict[str, float | None]:

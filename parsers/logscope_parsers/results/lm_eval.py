@@ -5,6 +5,7 @@ from typing import Any
 
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import Context, DocumentFormat, LineFormat, Record
 from logscope_parsers.frames import Output, Row, from_rows
@@ -17,15 +18,15 @@ from logscope_parsers.results.fields import at, mapping, number, text, whole
 
 _MAX_TABLE_ROWS = 1000
 _LINES_ABOVE = 3
-_NO_ACCURACY = regex.compile(
+_NO_ACCURACY = regex_compile(
     r"perplexity|ppl|bits_per|bleu|chrf|^ter$|brier|mcc|stderr|^sample|^alias$|^name$|_diff$"
 )
-_OPENING = regex.compile(r'\s*+\{.*?"results"\s*+:\s*+\{', regex.S)
-_SIGNS = regex.compile(
+_OPENING = regex_compile(r'\s*+\{.*?"results"\s*+:\s*+\{', regex.S)
+_SIGNS = regex_compile(
     r'"(?:lm_eval_version|n-shot|\w+_stderr(?:,[^"]*)?|(?:acc|exact_match),[^"]+)"'
 )
-_MODEL = regex.compile(r"""\b(?:pretrained|model)(?:=|': ')(?P<model>[^,')\s]+)""")
-_RULE = regex.compile(r"[\s|:-]*")
+_MODEL = regex_compile(r"""\b(?:pretrained|model)(?:=|': ')(?P<model>[^,')\s]+)""")
+_RULE = regex_compile(r"[\s|:-]*")
 
 
 def _is_accuracy(metric: str, value: float | None, higher_is_better: object) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output, Row, from_rows
@@ -32,9 +33,9 @@ from logscope_parsers.results.fields import (
 Report = Mapping[str, Any]
 
 _MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1000.0, "sec": 1000.0}
-_OPENING = regex.compile(r'\s*+\{\s*+"')
-_CSV_HEADER = regex.compile(r'^"?Metric"?([,;\t]) ?"?(?:avg|Value)\b', regex.I | regex.M)
-_CSV_ROW = regex.compile(r"(?P<name>.*?)(?: \((?P<unit>[^()]*)\))?")
+_OPENING = regex_compile(r'\s*+\{\s*+"')
+_CSV_HEADER = regex_compile(r'^"?Metric"?([,;\t]) ?"?(?:avg|Value)\b', regex.I | regex.M)
+_CSV_ROW = regex_compile(r"(?P<name>.*?)(?: \((?P<unit>[^()]*)\))?")
 
 
 def _product(one: object, other: object) -> float | None:

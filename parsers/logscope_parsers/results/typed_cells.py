@@ -4,6 +4,7 @@ import re
 from enum import Enum, auto
 from typing import Any
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.responses.experiments import throughput_key
 from logscope_parsers.responses.values import amount, is_blank, whole
 
@@ -51,13 +52,13 @@ _OUTCOMES = {
     "bad-output": _BAD,
     "ok": rf"{_GOOD}|works|worked|fine|stable|healthy",
 }
-_NEGATED = re.compile(rf"\b(?:no|not|never|without) (?:{_CRASH}|{_HANG}|{_BAD})\b")
-_DOUBT = re.compile(r"\?|\b(?:no|not|never|but|except|unless|maybe|mostly|\w+n't)\b")
-_NOT_YET_RUN = re.compile(r"tbd|todo|pending|running|skipped|untested|not (?:run|tested)|[?–—]+")
+_NEGATED = re_compile(rf"\b(?:no|not|never|without) (?:{_CRASH}|{_HANG}|{_BAD})\b")
+_DOUBT = re_compile(r"\?|\b(?:no|not|never|but|except|unless|maybe|mostly|\w+n't)\b")
+_NOT_YET_RUN = re_compile(r"tbd|todo|pending|running|skipped|untested|not (?:run|tested)|[?–—]+")
 _NUMBER = r"\d+(?:[.,]\d+|[ '\u00a0\u202f]\d{3}\b)*"
-_FRACTION = re.compile(rf"({_NUMBER}) ?(?:/|of|out of) ?({_NUMBER})")
-_RATE = re.compile(rf"(?<![\d.,+-])({_NUMBER}) ?(k)? ?(?:tok(?:en)?s?/s(?:ec)?|tps)\b(?!/)")
-_FIGURE = re.compile(rf"[~≈]? ?({_NUMBER}) ?(k|%|ms|s)? ?(?:\(.*\))?")
+_FRACTION = re_compile(rf"({_NUMBER}) ?(?:/|of|out of) ?({_NUMBER})")
+_RATE = re_compile(rf"(?<![\d.,+-])({_NUMBER}) ?(k)? ?(?:tok(?:en)?s?/s(?:ec)?|tps)\b(?!/)")
+_FIGURE = re_compile(rf"[~≈]? ?({_NUMBER}) ?(k|%|ms|s)? ?(?:\(.*\))?")
 
 
 class Ambiguous(ValueError):

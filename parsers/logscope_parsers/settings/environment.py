@@ -2,6 +2,7 @@
 
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.engines.rows import settings
 from logscope_parsers.engines.vocabulary import phrase_text
 from logscope_parsers.errors import BadInput
@@ -11,7 +12,7 @@ from logscope_parsers.reading.document import Document
 from logscope_parsers.settings import shell
 
 _MAX_CHARS = 4 << 20
-_ASSIGNMENT = regex.compile(
+_ASSIGNMENT = regex_compile(
     r"""[ \t]*+(?i:export[ ]++|declare[ ]-x[ ]|set[ ])?(?P<key>[A-Za-z_]\w*+)[ \t]*+=
         (?:[ \t]++(?!\#))?+
         (?:"(?P<value>(?:[^"\\]|\\.)*+)"|'(?P<value>[^']*+)'|(?P<value>.*?))
@@ -19,17 +20,17 @@ _ASSIGNMENT = regex.compile(
     regex.X,
 )
 # One `export` may set several variables. In the output of `env`, the same text is one value.
-_NEXT_EXPORT = regex.compile(
+_NEXT_EXPORT = regex_compile(
     r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|[ \t]\#.*)(*SKIP)(*FAIL)
         |(?<!export)(?:;[ ]*+export)?[ ]++(?=[A-Za-z_]\w*+=)""",
     regex.X,
 )
-_UNSETS = regex.compile(r"[ \t]*+(?:export .*[;&] *)?(?:unset|export -n) ")
+_UNSETS = regex_compile(r"[ \t]*+(?:export .*[;&] *)?(?:unset|export -n) ")
 # Every shell sets these, and no hand-written file does: with them, an absent variable is unset.
 _SHELL_VARIABLES = {"HOME", "PWD", "SHLVL", "HOSTNAME", "_"}
 # A whole environment holds keys under any name, so only these variables are taken from one.
-_RELEVANT = regex.compile(phrase_text("relevant_variable"))
-_LOG_LINE = regex.compile(r"(?m)^\[\d|launch_server| serve |\d\d:\d\d:\d\d\b.*\] ")
+_RELEVANT = regex_compile(phrase_text("relevant_variable"))
+_LOG_LINE = regex_compile(r"(?m)^\[\d|launch_server| serve |\d\d:\d\d:\d\d\b.*\] ")
 
 
 def is_relevant(variable: str) -> bool:

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.engines.engine import Engine
 from logscope_parsers.engines.known import ENGINES
 from logscope_parsers.engines.rows import mark, settings
@@ -17,15 +18,15 @@ from logscope_parsers.settings.environment import is_relevant
 
 _NEAR_LINES = 200  # how far a command's own lines, variables and warnings are looked for
 _INTRODUCTION_LINES = 10
-_FLAG = regex.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", regex.S)
+_FLAG = regex_compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", regex.S)
 _COMMANDS = "|".join(f"(?P<{name}>{engine.command})" for name, engine in ENGINES.items())
-_LAUNCH = regex.compile(_COMMANDS)
-_SETS_VARIABLES = regex.compile(r"=|\b(?:export|unset) ")
+_LAUNCH = regex_compile(_COMMANDS)
+_SETS_VARIABLES = regex_compile(r"=|\b(?:export|unset) ")
 # A usage line has these in place of values, and a request for help starts no server.
-_STARTS_NOTHING = regex.compile(r" (?:<(?!masked>)[\w -]+>|\[(?:-|options\])|--help\b|-h(?!\S))")
-_RENAMED = regex.compile(r"'--([\w-]+)' is deprecated\b.* Use '--([\w-]+)' instead")
+_STARTS_NOTHING = regex_compile(r" (?:<(?!masked>)[\w -]+>|\[(?:-|options\])|--help\b|-h(?!\S))")
+_RENAMED = regex_compile(r"'--([\w-]+)' is deprecated\b.* Use '--([\w-]+)' instead")
 # A traced command that may start a server without showing it: a script, or a program's launcher.
-_STARTS_A_SCRIPT = regex.compile(
+_STARTS_A_SCRIPT = regex_compile(
     r"(?!.*(?:bench|client|eval|test))\S*(?:sh|python[0-9.]*|run|exec|nohup|ray|\.py)(?!\S)"
 )
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.engines.quoting import is_quoted
 from logscope_parsers.formats import MATCH_TIMEOUT_S
 
@@ -16,7 +17,7 @@ _STAMPS = (
     r"(?:\s++|\#\#\[group\]Run |\[[^\]]*+\]:?|\([^)]*+\)|[0-9]++[-/:][0-9:.,/TZ+-]++"
     r"|(?:INFO|DEBUG)\b(?::[\w.]++)?:?|[\w.-]++ ++\||[0-9]++:|[|-] )*"
 )
-_MARKED = regex.compile(
+_MARKED = regex_compile(
     rf"{_STAMPS}(?:(?P<trace>(?:[\w.-]+: )?\++(?:\S*[:>\]])?)"
     r"|\S+@[^$#%]{1,200}[$#%]|\S*\$|[^\s#]+ ?\#|(?<=\])\#|[%\u276f\u279c]) "
 )
@@ -25,33 +26,33 @@ _WRAPPERS = (
     "|docker|podman|kubectl|apptainer|singularity|ssh|uvx?|poetry|conda|pixi|bash|sh|eval"
     "|cd|source|export|unset|trtllm-llmapi-launch"
 )
-_SCRIPT_LINE = regex.compile(
+_SCRIPT_LINE = regex_compile(
     r"(?P<lead>.*?)(?<![^\s=:])(?P<command>"
     r"""(?:[A-Z_][A-Z0-9_]*+=(?:"[^"]*+"|'[^']*+'|\S)*+;?\s++(?:&&\s++)?)*+"""
     rf"(?:(?:[\w./-]*/)?(?:{_WRAPPERS})\s.*"
     r"""|(?:[\w./~${}-]*python[0-9.]*|"?\$\S+)\s+(?:-\S+\s+)*|[\w./~${}-]*/)?)"""
 )
-_ANNOUNCEMENT = regex.compile(
+_ANNOUNCEMENT = regex_compile(
     r"(?i)(?:(?:command|cmd|entrypoint|launch|start|spawn|exec|running)[^:=]{0,120}[:=]"
     r"|\b(?:launching|starting|spawning|executing|running|cmd|entrypoint))\s*$"
 )
 # These words make advice, a plan or a report of what stands after them.
-_NOT_RUN = regex.compile(
+_NOT_RUN = regex_compile(
     r"(?i)(?<![\w/.-])(?:examples?|e\.g|usage|hint|note|tip|todo|try|tried|use|used by|instead"
     r"|recommended|should|could|would|can|please|consider|suggest\w*|dry.run|previous\w*|already"
     r"|to (?:re)?(?:start|launch|run|serve|fix)|failed|killed|killing|exited|stopping|stale)(?![\w/-])"
 )
 # These commands only print or search for their arguments.
-_TAKES_TEXT = regex.compile(
+_TAKES_TEXT = regex_compile(
     r"(?<![^\s/])(?:echo|printf|log\w*|p?kill|killall|[pe]?grep|ps|sed|awk|which|alias|test|\[\[?)\s"
 )
-_JOB_NOTICE = regex.compile(
+_JOB_NOTICE = regex_compile(
     r"(?i)(?:\[[0-9]+\][ +-]+(?:[0-9]+ )?|line [0-9]+: +[0-9]+ )"
     r"(?:killed|terminated|done|exit|stopped|suspended|running|abort|segmentation|hangup|interrupt|bus)"
 )
 # The lines between an introduction and the command that it introduces.
-_BETWEEN = regex.compile(r"\s*(?:$|```|\#|(?:\$ )?(?:export|unset) )|.*\\$")
-_SHOWS_COMMANDS = regex.compile(
+_BETWEEN = regex_compile(r"\s*(?:$|```|\#|(?:\$ )?(?:export|unset) )|.*\\$")
+_SHOWS_COMMANDS = regex_compile(
     r'\s*File ".*", line [0-9]|.*[+$#] (?:ps|pgrep|history)\b|.*\b(?:COMMAND|CMD)$'
 )
 

@@ -6,24 +6,25 @@ from contextlib import suppress
 
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.engines.engine import UNSET
 
 _MAX_CHARS = 1 << 16
 _STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+')"""
 # A program that prints the command it starts joins the words with spaces, and quotes none.
-_BARE_JSON = regex.compile(
+_BARE_JSON = regex_compile(
     rf"""{_STRING}(*SKIP)(*FAIL)
     |(?<=[ =])(?=\{{\s*["']|\[\s*["'{{0-9])
      (?P<nested>[{{\[](?:{_STRING}|[^"'{{}}\[\]]++|(?&nested))*+(?:[}}\]]|["'].*|$))""",
     regex.X,
 )
-_SEPARATOR = regex.compile(rf"(?:{_STRING}|\\.|(?<!\S)#.*|>&|&>)(*SKIP)(*FAIL)|[;&|]+")
-_REDIRECTION = regex.compile(r"[0-9&]?[<>](?!masked>)")
-_ASSIGNMENT = regex.compile(r"([A-Za-z_]\w*)=(.*)", regex.S)
-_TRACE = regex.compile(r"\s*(\++) ")
-_PROMPT = regex.compile(r"\s*(?:\S+@\S+[$#%]|\$) ")
+_SEPARATOR = regex_compile(rf"(?:{_STRING}|\\.|(?<!\S)#.*|>&|&>)(*SKIP)(*FAIL)|[;&|]+")
+_REDIRECTION = regex_compile(r"[0-9&]?[<>](?!masked>)")
+_ASSIGNMENT = regex_compile(r"([A-Za-z_]\w*)=(.*)", regex.S)
+_TRACE = regex_compile(r"\s*(\++) ")
+_PROMPT = regex_compile(r"\s*(?:\S+@\S+[$#%]|\$) ")
 # What these commands start does not inherit the shell's variables.
-_NEW_ENVIRONMENT = regex.compile(
+_NEW_ENVIRONMENT = regex_compile(
     r"(?<![^ /])(?:env (?:-i?|--ignore-environment)|sudo(?! -E| --preserve-env)|ssh"
     r"|(?:docker|podman|kubectl) (?:run|exec))(?!\S)"
 )

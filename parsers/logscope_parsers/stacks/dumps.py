@@ -1,28 +1,28 @@
 """Stack dumps as text: py-spy's, with or without native frames, and faulthandler's."""
 
-import re
 from collections.abc import Iterator
 from typing import ClassVar
 
 import polars as pl
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.formats import CARRIED, Context, Record, Samples, records
 from logscope_parsers.frames import Output, Row, from_rows
 from logscope_parsers.stacks.nearby import nearby
 from logscope_parsers.stacks.threads import PYTHON_FILE, Frame, StackDump, Thread
 
-_ANNOUNCED = re.compile(r"Pyspy dump for PID (?P<pid>[0-9]{1,9})\b")
-_PROCESS = re.compile(r"Process (?P<pid>[0-9]{1,9}): (?P<title>.*)")
-_SPY_THREAD = re.compile(
+_ANNOUNCED = re_compile(r"Pyspy dump for PID (?P<pid>[0-9]{1,9})\b")
+_PROCESS = re_compile(r"Process (?P<pid>[0-9]{1,9}): (?P<title>.*)")
+_SPY_THREAD = re_compile(
     r'Thread (?P<id>\w+) \((?P<state>idle|active|active\+gil|gil)\)(?:: "(?P<name>.*)")?$'
 )
-_FAULT_THREAD = re.compile(
+_FAULT_THREAD = re_compile(
     r"(?:(?P<current>Current thread|Stack)|Thread) (?:(?P<id>0x\w+) )?(?:\[(?P<name>.*)\] )?"
     r"\(most recent call first\):$"
 )
-_FAULT_FRAME = re.compile(r'\s*File "(?P<file>[^"]*)", line (?P<line>[0-9]{1,9}) in (?P<name>.+)')
-_LOCATION = re.compile(r"(?P<file>[^\s()]+?|<[^<>]*>)(?::(?P<line>[0-9]{1,9}))?\)")
-_FILLER = re.compile(r"$|Python v[0-9]|Parent Process [0-9]|\s{8}|\s+(?:<no Python|\.\.\.)")
+_FAULT_FRAME = re_compile(r'\s*File "(?P<file>[^"]*)", line (?P<line>[0-9]{1,9}) in (?P<name>.+)')
+_LOCATION = re_compile(r"(?P<file>[^\s()]+?|<[^<>]*>)(?::(?P<line>[0-9]{1,9}))?\)")
+_FILLER = re_compile(r"$|Python v[0-9]|Parent Process [0-9]|\s{8}|\s+(?:<no Python|\.\.\.)")
 _MOST_STRAYS = 5  # other unprefixed lines in a row, after which a dump has ended
 
 _Writer = tuple[int, str, str]

@@ -1,15 +1,15 @@
 """A dump of one process's threads, whichever tool wrote it, and its rows."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.frames import Row
 
-_TITLE = re.compile(r"(?:sglang::scheduler|VLLM::Worker)((?:_[A-Z_]+?[0-9]+)+)")
-PYTHON_FILE = re.compile(r"\.py[xi]?$|^<")
-_LABEL = re.compile(r"_([A-Z_]+?[0-9]+)")
+_TITLE = re_compile(r"(?:sglang::scheduler|VLLM::Worker)((?:_[A-Z_]+?[0-9]+)+)")
+PYTHON_FILE = re_compile(r"\.py[xi]?$|^<")
+_LABEL = re_compile(r"_([A-Z_]+?[0-9]+)")
 
 
 class Frame(NamedTuple):

@@ -1,11 +1,11 @@
 """Installed software: vLLM's `collect_env`, SGLang's `check_env`, `pip freeze` and `pip list`."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import regex
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.formats import Context, LineFormat, Record
 from logscope_parsers.frames import Row
 from logscope_parsers.surroundings.rows import Line, config, lines_from, recognised, variables
@@ -42,10 +42,10 @@ _LABELS = {
     "rocm driver version": "driver_version",
 }
 _REPORT_LINES = 400
-_LABELLED = re.compile(r"\s*(?P<label>[\w -]{1,40}?) *: +(?P<version>[0-9]\S*)")
-_GPU = re.compile(r"(?:GPU models and configuration *: *)?(?:GPU [0-9,]+|(?<=: )(?=AMD)):? *(.+)")
-_VARIABLE = re.compile(r"([A-Z][A-Z0-9_]*)=(.*)")
-_LAST_LINE = re.compile(r"ulimit soft|```|</details>")
+_LABELLED = re_compile(r"\s*(?P<label>[\w -]{1,40}?) *: +(?P<version>[0-9]\S*)")
+_GPU = re_compile(r"(?:GPU models and configuration *: *)?(?:GPU [0-9,]+|(?<=: )(?=AMD)):? *(.+)")
+_VARIABLE = re_compile(r"([A-Z][A-Z0-9_]*)=(.*)")
+_LAST_LINE = re_compile(r"ulimit soft|```|</details>")
 _SPELLINGS = sorted({s for name in _PACKAGES for s in (name, name.replace("-", "_"))})
 
 

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 import regex
 
+from logscope_parsers.deferred import re_compile, regex_compile
 from logscope_parsers.formats import Context, DocumentFormat, LineFormat, Record
 from logscope_parsers.frames import Output, Row, from_rows
 from logscope_parsers.reading.document import Document
@@ -15,16 +16,16 @@ from logscope_parsers.surroundings.outline import snake_case
 from logscope_parsers.surroundings.rows import Line, condition, config, lines_from, recognised
 
 _MOST_CSV_CHARS = 64 << 20
-_GPU_ROW = re.compile(
+_GPU_ROW = re_compile(
     r"\| (?P<index>[0-9]+) (?P<name>[^|]+?) (?:On|Off|N/A|ERR!|WDDM|TCC) ?\|[^|]*\| ?(?P<ecc>[^|]*?) ?\|"
 )
-_PROCESS_ROW = re.compile(r"\| (?P<index>[0-9]+) [^|]* [CGM+]+ (?P<title>\S+) [^|]*\|")
+_PROCESS_ROW = re_compile(r"\| (?P<index>[0-9]+) [^|]* [CGM+]+ (?P<title>\S+) [^|]*\|")
 _CSV_COLUMN = (
     r"(?:index|timestamp|count|serial|pstate|(?:gpu_)?(?:name|uuid|bus_id)|\w+_(?:version|mode|cap)"
     r"|(?:pci|pcie|fan|memory|utilization|temperature|power|clocks\w*|ecc|remapped_rows"
     r"|retired_pages|mig|enforced)\.[\w.]+)(?: \[[^]]{1,5}\])?"
 )
-_CSV_HEADER = regex.compile(
+_CSV_HEADER = regex_compile(
     rf"(?=.*(?:\w\.\w|driver_version))\s*{_CSV_COLUMN}(?:, {_CSV_COLUMN})+\s*$"
 )
 _LINKS = {"NVLink": r"\bNV[0-9]", "XGMI": "XGMI", "PCIe": "PIX|PXB|PHB|NODE|SYS|PCIE"}

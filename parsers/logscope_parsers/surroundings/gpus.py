@@ -7,6 +7,7 @@ from itertools import takewhile
 
 import regex
 
+from logscope_parsers.deferred import re_compile, regex_compile
 from logscope_parsers.formats import Context, LineFormat, Record
 from logscope_parsers.frames import Row
 from logscope_parsers.surroundings.outline import Node, outline
@@ -15,7 +16,7 @@ from logscope_parsers.surroundings.rows import Line, condition, config, lines_fr
 _SOME = r"[1-9][0-9]*"
 # A condition, the name of a reading in any form of nvidia-smi, and the values that show it.
 _FAULTS = [
-    (name, re.compile(reading), re.compile(value))
+    (name, re_compile(reading), re_compile(value))
     for name, reading, value in (
         ("gpu-unreadable", r"", r"\[?(?:GPU is lost|GPU requires reset)\]?"),
         ("gpu-ecc-count", r"ecc_errors.*(?:volatile.*(?:uncorr|double)|uncorr.*volatile)", _SOME),
@@ -26,8 +27,8 @@ _FAULTS = [
         ("gpu-sensor-error", r"fan|temp|power|perf", r"ERR!|\[?Unknown Error\]?"),
     )
 ]
-_RANK = re.compile(r"(?<![A-Za-z])(?:DP|PP|TP|EP)[0-9]+")
-_OWN_LINE = re.compile(r"\s|$|GPU [0-9A-Fa-f]+:|</?nvidia_smi_log|[A-Z][\w ]+ : ")
+_RANK = re_compile(r"(?<![A-Za-z])(?:DP|PP|TP|EP)[0-9]+")
+_OWN_LINE = re_compile(r"\s|$|GPU [0-9A-Fa-f]+:|</?nvidia_smi_log|[A-Z][\w ]+ : ")
 
 
 @dataclass
@@ -89,7 +90,7 @@ def _query(match: "regex.Match[str]", record: Record, context: Context) -> Itera
     yield from gpu_rows("nvidia-smi-q", record.line_no, driver.value, queried(tree))
 
 
-_OPENS = regex.compile(r"\s*(?:=+NVSMI LOG=+|<nvidia_smi_log>)")
+_OPENS = regex_compile(r"\s*(?:=+NVSMI LOG=+|<nvidia_smi_log>)")
 QUERY = LineFormat(
     name="nvidia_smi_query",
     trigger="NVSMI LOG|<nvidia_smi_log>",

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.errors import BadInput
 from logscope_parsers.formats import DocumentFormat
 from logscope_parsers.frames import Output, Row, from_rows
@@ -14,14 +15,14 @@ from logscope_parsers.surroundings.environments import report_rows
 from logscope_parsers.surroundings.rows import Line, config, recognised
 
 _MOST_CHARS = 16 << 20
-_OPENING = re.compile(
+_OPENING = re_compile(
     r'\s*\{\s*(?:"model_path":(?=.*"mem_fraction_static":)|"vllm_config":)', re.DOTALL
 )
-_WHEN_NAMED = re.compile(
+_WHEN_NAMED = re_compile(
     r'\s*\{(?:\s*"version":|.*"(?:tp_size|internal_states|system_env)":)', re.DOTALL
 )
 # These change while a server runs, or from one start to the next.
-_LIVE = re.compile(
+_LIVE = re_compile(
     r"internal_states|startup_time|status|last_gen_throughput|max_total_num_tokens|max_req_\w*len"
 )
 _SYSTEM = {

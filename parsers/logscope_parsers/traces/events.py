@@ -8,17 +8,18 @@ from typing import Any
 import msgspec
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.errors import BadInput
 
 PIECE_CHARS = 1 << 17  # small enough to stay in the processor's cache
 MAX_EVENT_CHARS = 32 << 20
-OPENING = regex.compile(r'(?<!\\)"traceEvents"\s*+:\s*+\[|\A\s*+\[')
+OPENING = regex_compile(r'(?<!\\)"traceEvents"\s*+:\s*+\[|\A\s*+\[')
 _BORDER = r'\}\s*+,\s*+(?=\{\s*+")'
-_NEXT_BORDER, _LAST_BORDER = regex.compile(_BORDER), regex.compile(_BORDER, regex.REVERSE)
-_BETWEEN = regex.compile(r"[\s,]*+")
+_NEXT_BORDER, _LAST_BORDER = regex_compile(_BORDER), regex_compile(_BORDER, regex.REVERSE)
+_BETWEEN = regex_compile(r"[\s,]*+")
 # Kineto prints these as C does, for the bandwidth of a copy that took no time.
-_NOT_A_NUMBER = regex.compile(r'": ?-?(?:inf|nan|NaN|Infinity)(?=\s*+[,}])')
-_UNUSED = regex.compile(r'"cat":\s*"(?:cpu_op|python_function|cpu_instant_event|Operator)"')
+_NOT_A_NUMBER = regex_compile(r'": ?-?(?:inf|nan|NaN|Infinity)(?=\s*+[,}])')
+_UNUSED = regex_compile(r'"cat":\s*"(?:cpu_op|python_function|cpu_instant_event|Operator)"')
 
 
 class Args(

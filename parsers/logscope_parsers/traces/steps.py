@@ -4,28 +4,29 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import polars as pl
-import regex
+
+from logscope_parsers.deferred import regex_compile
 
 # Where an engine marks no steps, these Python frames do, in a trace that has stacks.
 STEP_FRAMES = ("): run_batch", "): execute_model")
 # Finds every name that `read_step` could take.
 _TRIGGER = r"(?i)step|iter|forward|decode|prefill|execute_|run_batch"
 
-_SGLANG = regex.compile(r"step\[(?P<mode>[A-Z_0-9]+)(?: bs=(?P<size>\d{1,7}))?")
+_SGLANG = regex_compile(r"step\[(?P<mode>[A-Z_0-9]+)(?: bs=(?P<size>\d{1,7}))?")
 _SGLANG_MODES = {"DECODE": "decode", "TARGET_VERIFY": "decode", "EXTEND": "prefill"}
 _BY_REQUESTS = {
-    "vllm": regex.compile(r"execute_(?:\d+_)?context_(\d{1,7})\b.*?_generation_(\d{1,7})\b"),
-    "trtllm": regex.compile(r".*_forward_step \d+: (\d{1,7}) ctx reqs,.*? (\d{1,7}) gen reqs"),
+    "vllm": regex_compile(r"execute_(?:\d+_)?context_(\d{1,7})\b.*?_generation_(\d{1,7})\b"),
+    "trtllm": regex_compile(r".*_forward_step \d+: (\d{1,7}) ctx reqs,.*? (\d{1,7}) gen reqs"),
 }
 _WORD = r"(?i)(?<![a-z])"
-_SIZE = regex.compile(_WORD + r"(?:bs|batch[ _-]?size)[ =:_]*(\d{1,7})(?!\d)")
-_NUMBERED = regex.compile(_WORD + r"(?:step|iter|iteration)[ =:#_\[(-]*\d")
-_PLAIN = regex.compile(
+_SIZE = regex_compile(_WORD + r"(?:bs|batch[ _-]?size)[ =:_]*(\d{1,7})(?!\d)")
+_NUMBERED = regex_compile(_WORD + r"(?:step|iter|iteration)[ =:#_\[(-]*\d")
+_PLAIN = regex_compile(
     r"(?i)\W*(?:(?:decode|prefill|forward|train|model)[ _]?)?"
     r"(?:step|iter|iteration|forward|decode|prefill|run_batch|execute_model)[\W\d_]*"
 )
-_NOT_SERVING = regex.compile(_WORD + r"(?:captur|warm[ _-]?up|optimizer)")
-_PREFILL = regex.compile(_WORD + r"(?:prefill|extend)")
+_NOT_SERVING = regex_compile(_WORD + r"(?:captur|warm[ _-]?up|optimizer)")
+_PREFILL = regex_compile(_WORD + r"(?:prefill|extend)")
 
 
 class StepName(NamedTuple):

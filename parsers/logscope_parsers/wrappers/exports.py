@@ -9,6 +9,7 @@ import msgspec
 import polars as pl
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.errors import BadInput
 from logscope_parsers.reading.document import Document
 from logscope_parsers.wrappers.envelopes import ENVELOPES, read_times, text_at
@@ -31,11 +32,11 @@ _HEADER_WITHIN = 10
 _BLOCK_ROWS = 4096
 _SCHEMA = dict.fromkeys(("stamp", "name", "message"), pl.String)
 
-_ARRAY = regex.compile(r'\s*+(?:\[|\{\s*+"(?:events|entries|results)"\s*+:\s*+\[)\s*+[{\[]')
-_LOKI = regex.compile(r'\s*+\{.{0,200}?"result"\s*+:\s*+\[\s*+\{\s*+"stream"', regex.S)
-_JOURNAL = regex.compile(r'\{\r?\n.{0,8192}?^\t"__REALTIME_TIMESTAMP" :', regex.S | regex.M)
-_ENTRY = regex.compile(r'"(?:textPayload|logName|logStreamName|@message|line|log|message)"\s*+[:,]')
-_TIMED = regex.compile(r'"(?:@?timestamp|time|logName)"')
+_ARRAY = regex_compile(r'\s*+(?:\[|\{\s*+"(?:events|entries|results)"\s*+:\s*+\[)\s*+[{\[]')
+_LOKI = regex_compile(r'\s*+\{.{0,200}?"result"\s*+:\s*+\[\s*+\{\s*+"stream"', regex.S)
+_JOURNAL = regex_compile(r'\{\r?\n.{0,8192}?^\t"__REALTIME_TIMESTAMP" :', regex.S | regex.M)
+_ENTRY = regex_compile(r'"(?:textPayload|logName|logStreamName|@message|line|log|message)"\s*+[:,]')
+_TIMED = regex_compile(r'"(?:@?timestamp|time|logName)"')
 _MESSAGE_COLUMNS = ("@message", "message", "line", "textpayload", "log", "_raw", "logmessage")
 _DATADOG = {"date", "service", "content"}  # `content` alone is more often a response
 

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.engines.engine import integer
 from logscope_parsers.engines.quoting import is_quoted
 from logscope_parsers.engines.sglang.shapes import take_shapes
@@ -26,14 +27,14 @@ from logscope_parsers.schemas import FACTS
 from logscope_parsers.templates import Kind
 
 _FLAGS = {"True": True, "False": False}
-_GRAPH_KEY = regex.compile(r"\w+ graph")
-_CUT_FLAG = regex.compile(r"\w graph: (?:F|(?P<captured>T))|(?:se|(?P<captured>ue)), gen through")
-_NUMBER = regex.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
+_GRAPH_KEY = regex_compile(r"\w+ graph")
+_CUT_FLAG = regex_compile(r"\w graph: (?:F|(?P<captured>T))|(?:se|(?P<captured>ue)), gen through")
+_NUMBER = regex_compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _KINDS: dict[pl.DataType, Kind] = {pl.Boolean(): "flag", pl.Float64(): "decimal"}
 _READ = ["row", "source_id", "line_no", "ts", "tag", "rank", "message"]
 _UNKNOWN = "?"  # marks a key that has no column, so that it cannot pass for one
 _LAST_KEY = "#queue-req"  # on every whole line, at or near its end
-_CUT_PREFIX = regex.compile(r"[-0-9 :.A-Z_]*\] ")
+_CUT_PREFIX = regex_compile(r"[-0-9 :.A-Z_]*\] ")
 _WITHOUT_TIME = {
     "kind": "torn",
     "message": "a batch line that is cut within its time",

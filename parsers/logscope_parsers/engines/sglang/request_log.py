@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.formats import Samples
 from logscope_parsers.reading.masking import MASK
 
@@ -12,15 +13,15 @@ NAME = "sglang finished request"
 TRIGGER = r'Finish: obj=|"request\.finished"'
 _STRING = r"""(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
 # Strings are stepped over whole, since a prompt can quote a log line.
-_PRINTED = re.compile(
+_PRINTED = re_compile(
     rf"""Finish:[ ]obj=(?P<request>(?:[^'"{{]++|{_STRING}|(?<!,[ ]out=)\{{)*+)
          \{{'text':[ ](?P<head>{_STRING})(?:[ ]\.\.\.[ ](?P<tail>{_STRING}))?""",
     re.VERBOSE,
 )
-_ID = re.compile(r"'meta_info': \{'id': '([^']*)'")
-_FINISH = re.compile(r"'finish_reason': \{'type': '(\w+)'")
-_TOKENS = re.compile(r"'completion_tokens': (\d+)")
-_ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.)")
+_ID = re_compile(r"'meta_info': \{'id': '([^']*)'")
+_FINISH = re_compile(r"'finish_reason': \{'type': '(\w+)'")
+_TOKENS = re_compile(r"'completion_tokens': (\d+)")
+_ESCAPE = re_compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.)")
 ABRIDGED_CHARS = 2048  # at the default level, a longer text loses its middle
 
 SAMPLES: Samples = {

@@ -8,23 +8,24 @@ from itertools import groupby
 import polars as pl
 import regex
 
+from logscope_parsers.deferred import regex_compile
 from logscope_parsers.formats import CARRIED, Context, Record, Samples, records
 from logscope_parsers.frames import Output, Row, from_rows
 
 _SIZE = r"#?running-req: (?P<size>[0-9]{1,9})"
 _FLAG = r"(?:cuda|npu|cpu) graph: (?P<flag>True|False)"
 _BETWEEN = r"(?:[\s,]++(?:#token: [0-9]++|token usage: [0-9.]++))*+[\s,]++"
-_ROW = regex.compile(
+_ROW = regex_compile(
     rf"\s*+(?:(?P<count>[0-9]{{1,12}})\s++)?(?:Decode batch[,.] )?"
     rf"(?:{_SIZE}{_BETWEEN}{_FLAG}|{_FLAG}[\s,]++{_SIZE}|{_SIZE}|{_FLAG})[\s,]*+"
 )
-_NUMBER = regex.compile(r"\s*+([0-9]{1,12})\s*+")
+_NUMBER = regex_compile(r"\s*+([0-9]{1,12})\s*+")
 _GREP = r"(?:z?e?grep|rg) "
-_COMMAND = regex.compile(rf"(?:^|[$#%>|❯] ?){_GREP}")
-_FILTER = regex.compile(
+_COMMAND = regex_compile(rf"(?:^|[$#%>|❯] ?){_GREP}")
+_FILTER = regex_compile(
     rf"""\b{_GREP}(?P<options>(?:-[\w-]++ )*+)['"][^'"|]*?graph: (?P<flag>True|False)[^'"|]*+['"]"""
 )
-_COUNTS = regex.compile(rf"\b{_GREP}(?:-\w++ )*?-\w*c|\| ?wc -l")
+_COUNTS = regex_compile(rf"\b{_GREP}(?:-\w++ )*?-\w*c|\| ?wc -l")
 _MOST_CHARS = 1000
 # What stays of a decode line that `grep -o` cut: its size or flag, at the line's start or end.
 _CANDIDATE = rf"^\s*(?:[0-9]+\s+)?(?:Decode batch[,.] )?(?:#?running-req|[a-z]+ graph): |{_GREP}"

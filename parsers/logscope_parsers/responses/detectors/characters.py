@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from itertools import islice
 
 import polars as pl
-import regex
 
+from logscope_parsers.deferred import re_compile, regex_compile
 from logscope_parsers.responses.detectors.damage import Batch, Damage, Detector, Passage
 
 _MOST_LOOKS = 50  # in one passage, at marks that turn out to be quoted
 
 _CONTROLS = bytes(code for code in range(32) if chr(code) not in "\t\n\f\r\x1b")
 _BAD_CHARACTERS = f"[\ufffd{_CONTROLS.decode()}]+"
-_ABOUT_ENCODING = re.compile(r"replacement char|U\+FFFD|mojibake", re.IGNORECASE)
+_ABOUT_ENCODING = re_compile(r"replacement char|U\+FFFD|mojibake", re.IGNORECASE)
 _LEAST_STRAYS = 6
-_LABEL = re.compile(r"""(?:(?:^|\n)[^\n)]{1,39}|\b(?:\d+|\w|[ivx]+)|[:;]-?|['"\\]|[а-я]\)*)$""")
+_LABEL = re_compile(r"""(?:(?:^|\n)[^\n)]{1,39}|\b(?:\d+|\w|[ivx]+)|[:;]-?|['"\\]|[а-я]\)*)$""")
 _SPECIAL = r"<[|｜][A-Za-z▁][A-Za-z0-9▁_:/.-]{0,60}[|｜]>|<unk>|<pad>|<unused[0-9]{1,4}>"
 _SPECIAL += "|<(?:start|end)_of_turn>"
-_ABOUT_TOKENS = re.compile(
+_ABOUT_TOKENS = re_compile(
     r"(?:special|>\W{0,2}) tokens?\b|tokeni[sz]er|chat ?(?:ml|template)", re.IGNORECASE
 )
 
@@ -34,9 +34,9 @@ _CLASSES = [
     r"\p{Cyrillic}",
     r"\p{Han}\p{Hiragana}\p{Katakana}",
 ]
-_RUN = regex.compile("|".join(f"([{letters}]+)" for letters in _CLASSES))
+_RUN = regex_compile("|".join(f"([{letters}]+)" for letters in _CLASSES))
 # A list of translations sets its items apart.
-_APART = re.compile(r"""[\n,;:|/()"“”«»•·、，；：（）*–—。！？]| - |[.!?] """)
+_APART = re_compile(r"""[\n,;:|/()"“”«»•·、，；：（）*–—。！？]| - |[.!?] """)
 _NEAR, _LEAST_SCRIPTS, _LEAST_GLUED_SCRIPTS = 40, 4, 3
 
 

@@ -1,8 +1,8 @@
 """loop: the text ends by repeating itself, exactly or nearly."""
 
-import re
 from collections.abc import Iterator
 
+from logscope_parsers.deferred import re_compile
 from logscope_parsers.responses.detectors.damage import (
     FUNCTION_WORDS,
     Batch,
@@ -17,22 +17,22 @@ _LONGEST_UNIT = 2000
 _MOST_PROBES = 8
 _LEAST_COPIES, _LEAST_CHARS = 3, 48
 _LEAST_MARKS = 30  # for a unit of nothing but these
-_MARKS = re.compile(r"""\s*[!?"'@$%^]+\s*""")
+_MARKS = re_compile(r"""\s*[!?"'@$%^]+\s*""")
 # Rules, table rows and arrays repeat innocently, but not for this long.
 _LEAST_LAYOUT_CHARS = 320
-_RULE = re.compile(r"[\s\-=_*#~.·+|:/\\&\u2014\u2500-\u25ff]+")
+_RULE = re_compile(r"[\s\-=_*#~.·+|:/\\&\u2014\u2500-\u25ff]+")
 # So do digits, grids and closing tags, in a text that then ends of its own accord.
 _LEAST_DATA_CHARS = 160
-_CLOSED = re.compile(r"[\]})]\.?\s*$|\d\.$")
+_CLOSED = re_compile(r"[\]})]\.?\s*$|\d\.$")
 # A text that ends with a whole line or sentence may have meant to repeat it: a chorus, a list.
 _MOST_REFRAINS, _MOST_ECHOES, _MOST_ECHO_CHARS = 8, 4, 200
 LONGEST_LIST = 320  # characters, of lines or of values that are all alike
 _ITEM_CHARS = 24
-_FINISHED = re.compile(r"""[.!?。！？\n]["”)*]{0,2}\s*$""")
-_LISTED = re.compile(r"\w*[,;] \w*| \w+[,;]")  # from wherever in it the run starts
+_FINISHED = re_compile(r"""[.!?。！？\n]["”)*]{0,2}\s*$""")
+_LISTED = re_compile(r"\w*[,;] \w*| \w+[,;]")  # from wherever in it the run starts
 
 _RAMBLE_WORDS, _RAMBLE_DISTINCT = 40, 12
-_PROSE = re.compile(r"[A-Za-z ,.'!?\n]+")
+_PROSE = re_compile(r"[A-Za-z ,.'!?\n]+")
 
 
 def _find(batch: Batch) -> Iterator[Damage | None]:
