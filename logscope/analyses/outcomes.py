@@ -23,7 +23,12 @@ from logscope.thresholds import Thresholds
 from logscope_parsers.engines.vocabulary import phrase, vocabularies
 from logscope_parsers.event_kinds import Kind
 
-_FAILED_REQUESTS = ("every-request-failed", "many-requests-failed", "router-failed-requests")
+_FAILED_REQUESTS = (
+    "every-request-failed",
+    "many-requests-failed",
+    "router-failed-requests",
+    "health-checks-refused",
+)
 _NOTE = re.compile(r"(?:^|/)(?:readme|notes?|changelog|todo)(?:\.(?:md|rst|txt))?$", re.IGNORECASE)
 _LEAST_FAILED_TRANSFERS = 10  # fewer are a request's bad luck, and not the server's state
 

@@ -65,6 +65,8 @@ def _left_out(case: Case) -> Iterator[str]:
         yield f"Only the time {window} was read, baselines included."
     known = catalog(case.store)
     for name, epoch in case.run.selections:
+        if not case.run_named and (other := known.paired_by_name.get(name)):
+            yield f"{other} is no older, but is named as a baseline. To judge it, give --run."
         if not epoch and (later := known.successor(name)) and not case.run.holds(later, None):
             yield f"{name} restarted with another config as {later}, which is not judged here."
 

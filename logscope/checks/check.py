@@ -110,6 +110,8 @@ class Check(NamedTuple):
     # Of the run's unreadable records, those that could overturn a PASS however few they are. An
     # unread or damaged file of a kind in `reads` always could.
     overturned_by: Callable[[Case, Verdict, list[Problem]], list[Problem]] = any_stretch_lost
+    # Whether an INCONCLUSIVE of a guard rests on a sign of trouble, and so counts in a bare `verify`.
+    warns: Callable[[Verdict], bool] = lambda verdict: verdict.reason == "unclear-baseline"
     compares: bool = True  # whether the check uses a baseline
     follows_server: bool = True  # by default judge the newest server, whatever it lacks
     named_only: bool = False  # it asserts a design, so a bare `verify` leaves it out

@@ -131,6 +131,13 @@ def _read_in_part(source: SourceState, side: str) -> Objection:
 
 def _unreadable(lost: list[Problem], side: str) -> Objection:
     records, first = count(sum(row.records for row in lost), "record"), lost[0]
+    if first.kind == "dropped" and first.is_stretch:
+        return Objection(
+            CommonReason.UNREADABLE_RECORDS,
+            f"Lines of the {side} were lost before they were saved, and may change the verdict.",
+            "Ingest another copy of the server's whole output, or repeat the run.",
+            Evidence(first.path, first.line_no, first.message),
+        )
     return Objection(
         CommonReason.UNREADABLE_RECORDS,
         f"{records} of the {side} could not be read, and may change the verdict.",

@@ -52,8 +52,8 @@ def verify(
 ) -> Verification:
     """One verdict per check. With no checks named, those that apply to the one run under test.
 
-    `guards` are added to them, last, and only their FAIL counts. With no checks named, the default
-    is every check that is a guard. With `alone`, no baseline is used.
+    `guards` are added to them, last, and only their FAIL or warning counts. With no checks named,
+    the default is every check that is a guard. With `alone`, no baseline is used.
     """
     names = list(dict.fromkeys(map(rules.canonical, checks)))
     if guards is None:
@@ -107,7 +107,11 @@ def _with_unread_input(result: Verification, left_out: list[Case]) -> Verificati
 def _guard_counts(verdict: Verdict, so_far: Verification) -> bool:
     """A guard's PASS is shown only beside other verdicts, since alone it would open a gate."""
     passes_too = verdict.verdict == Outcome.PASS and bool(so_far.verdicts)
-    return verdict.verdict == Outcome.FAIL or passes_too
+    return verdict.verdict == Outcome.FAIL or passes_too or _warns(verdict)
+
+
+def _warns(verdict: Verdict) -> bool:
+    return verdict.verdict == Outcome.INCONCLUSIVE and rules.load(verdict.check).warns(verdict)
 
 
 def _only_a_fail_counts(verdict: Verdict) -> str:
@@ -236,7 +240,7 @@ def _no_run(name: str) -> Verdict:
 
 
 def _worst(verdicts: list[Verdict]) -> Verdict:
-    worst = max(verdicts, key=severity)
+    worst = max(verdicts, key=lambda one: (severity(one), _warns(one)))
     if len(verdicts) == 1:
         return worst
     note = f"This is the worst of {len(verdicts):,} replicas: {tally(verdicts)}."

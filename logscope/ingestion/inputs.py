@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import stat
 import sys
 import time
@@ -18,6 +19,8 @@ STDIN = "<stdin>"
 UNPLACED = "<upload>"  # the folder of files that came without a path, until `copies` places them
 _PIPED_ARCHIVE = f"{UNPLACED}/archive"
 _NOT_LOGS = {"__pycache__", "node_modules", "site-packages", "__MACOSX"}
+# `._NAME` is macOS's metadata, and `.#NAME` an editor's lock.
+_HIDDEN_LOG = re.compile(r"\.(?![_#]).+\.(log|(std)?(out|err))(\.[0-9]+)?(\.(gz|bz2|xz|zst))?")
 
 
 @dataclass
@@ -148,7 +151,7 @@ def is_shared_by_runs(name: str) -> bool:
 
 def is_wanted(name: str) -> bool:
     hidden = name.startswith(".") and not name.lower().startswith(".env")
-    return not hidden and name not in _NOT_LOGS
+    return (not hidden or bool(_HIDDEN_LOG.fullmatch(name))) and name not in _NOT_LOGS
 
 
 def is_store(folder: str) -> bool:

@@ -9,10 +9,11 @@ from logscope.rollups.tables import BANDS_PER_DOUBLING
 _BUCKETS_IN_FIRST_SEGMENT = 30
 _BUCKETS_IN_LATER_SEGMENTS = 5
 _LONGEST_WINDOW_S = 60
+_CLOCK_SLACK = 2
 
 
 def fold(segment: Segment) -> pl.DataFrame:
-    values = ("batch_size", "throughput", "tokens", "accept_length")
+    values = ("batch_size", "throughput", "tokens", "accept_length", "gap_s")
     lines = placed(segment.decode, *values, "timed", "paused", "unbroken")
     steps = lines.filter(pl.col("timed") | pl.col("paused")).with_columns(
         steady="unbroken",
@@ -20,10 +21,27 @@ def fold(segment: Segment) -> pl.DataFrame:
         steps=1.0,
         seconds=pl.col("batch_size") / pl.col("throughput"),
     )
+    if steps.get_column("paused").any():
+        steps = _by_the_clock(steps)
     sums = _summed(steps, segment)
     if segment.stats.is_empty():
         return sums
     return pl.concat([sums, _summed(_windows(segment.stats), segment)], how="diagonal_relaxed")
+
+
+def _by_the_clock(steps: pl.DataFrame) -> pl.DataFrame:
+    """Give a pause its time by the clock, where the line that follows leaves it out of its speed.
+
+    A stepped clock or lost lines look the same, so such a line is not steady, and fails no run.
+    """
+    seconds, gap, timed = pl.col("seconds"), pl.col("gap_s"), pl.col("timed")
+    steps_per_line = (gap.filter(timed).sum() / seconds.filter(timed).sum()).over("lane")
+    by_clock = gap / steps_per_line
+    left_out = pl.col("paused") & by_clock.is_finite() & (by_clock > _CLOCK_SLACK * seconds)
+    return steps.with_columns(
+        seconds=pl.when(left_out).then(by_clock).otherwise(seconds),
+        steady=pl.col("steady") & ~left_out.fill_null(False),
+    )
 
 
 def _windows(stats: pl.DataFrame) -> pl.DataFrame:

@@ -73,7 +73,7 @@ SPEED = _rollup(
     Column("seconds", "float", "The time that this work took."),
     Column("accept_samples", "int64", "Lines with a speculative accept length."),
     Column("accept_sum", "float", "Its sum."),
-    version=3,
+    version=4,
 )
 
 TIMELINE = _rollup(

@@ -17,6 +17,7 @@ from logscope.runs.settings import (
     is_identity,
     model_name,
 )
+from logscope.runs.sides import later_baselines
 from logscope.sequences import grouped
 from logscope.store.snapshot import Selection, Snapshot
 from logscope.store.views import literal
@@ -173,6 +174,13 @@ class Catalog:
         boots = store.select(Boot, f"SELECT {', '.join(Boot._fields)} FROM boots ORDER BY boot_id")
         self._boots = grouped(boots, lambda boot: boot.run)
         self._by_epoch: dict[str, dict[int, list[Boot]]] = {}
+        models = {
+            run: {model_name(boot.model) for boot in own if boot.model}
+            for run, own in self._boots.items()
+        }
+        self.paired_by_name = later_baselines(runs, models)  # as if their run.toml said so
+        for name, baseline in self.paired_by_name.items():
+            self.runs[name] = self.runs[name]._replace(baseline=baseline)
 
     def select(self, name: str) -> Selection:
         """The run or epoch that `NAME` or `NAME@n` means."""

@@ -25,6 +25,12 @@ def job_name(name: str) -> str:
     return "-".join(word for word in _words(name) if word not in _SIDE_WORDS | _VERSION_WORDS)
 
 
+def without_side(name: str) -> tuple[str, ...]:
+    """This is equal for `release/worker-1` and `candidate/worker-1`."""
+    parts = re.findall(r"[^\W\d_]+|\d+", name.lower())
+    return tuple(part for part in parts if part not in _BASELINE_WORDS | _CANDIDATE_WORDS)
+
+
 def names_a_baseline(name: str) -> bool:
     words = set(_words(name))
     return bool(words & _BASELINE_WORDS) and not words & _CANDIDATE_WORDS

@@ -12,7 +12,7 @@ from logscope.analyses.incidents.pauses import Pauses
 from logscope.analyses.incidents.signatures import Signature, ranked
 from logscope.analyses.incidents.signatures.literals import any_of
 from logscope.analyses.incidents.stored_frames import frames_of
-from logscope.runs.catalog import Arm, catalog
+from logscope.runs.catalog import Arm, Boot, catalog
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.engines.vocabulary import phrase
@@ -27,6 +27,7 @@ _ANSWERED_REQUEST = re.compile(r' HTTP/[0-9.]+" [234][0-9]{2}\b')
 _REFUSED_REQUEST = re.compile(r' HTTP/[0-9.]+" 4[0-9]{2}\b')
 _ROTATION = re.compile(r"\.[0-9]+$")
 _STREAM = re.compile(r"(?:[-_.]?\b(?:(?:std)?(?:out|err)|log|txt))+$")
+_NUMBER = re.compile(r"(?<=[a-z])[-_.]?[0-9]{1,2}$")
 _ANSWER_LINES = 100  # from the start of a request's traceback to its answer
 _STEPS_OF_GOING_ON = 3
 _APART = (*ROUTINE, Kind.SURROUNDINGS)  # other modules read these
@@ -171,7 +172,7 @@ class Classifier:
         if event.rank or rank_in_file_name(event.path) is not None:
             return False
         boots = catalog(self.store).arm(event.run).boots
-        if event.boot_id is None and not any(_is_stderr_of(event.path, b.path) for b in boots):
+        if event.boot_id is None and not _is_of_a_server(event, boots):
             return bool(boots)
         return bool(phrase("client_frame").search(event.fields.get("where", "")))
 
@@ -215,9 +216,17 @@ def _is_a_persons_sentence(event: Event) -> bool:
     return not event.writer and bool(phrase("ticket_sentence").search(event.message))
 
 
-def _is_stderr_of(path: str, log: str) -> bool:
-    """Whether the two files are one process's streams, as `job.err` and `job.out` are."""
-    return path != log and _STREAM.sub("", path) == _STREAM.sub("", log)
+def _is_of_a_server(event: Event, boots: Sequence[Boot]) -> bool:
+    """Whether an exception in a file of no boot is a server's, by its frames or the file's name."""
+    if any(phrase("launcher_file").search(frame.file) for frame in event.frames):
+        return True
+    return any(event.path != b.path and _writer(event.path) == _writer(b.path) for b in boots)
+
+
+def _writer(path: str) -> tuple[str, str]:
+    """This is equal for `server.log`, its stream `.server.err`, and another launch's `server2.log`."""
+    folder, _, name = path.rpartition("/")
+    return folder, _NUMBER.sub("", _STREAM.sub("", name)).lstrip(".")
 
 
 def _signature_in_log(event: Event) -> object:

@@ -13,7 +13,8 @@
    parser knows (`unparsed_errors`).
 6. A hang joins its incident. It becomes the first fault if only symptoms precede it (`with_hangs`).
 7. A boot that logged no fatal error can still have failed: it never became ready (`start_up`,
-   `nccl_set_up`), or it refused every request (`failing_requests`) or many (`failed_share`).
+   `nccl_set_up`), or it refused every request (`failing_requests`) or many (`failed_share`), or
+   its log ends with failed health checks or the mere heading of a fatal error (`last_signs`).
 8. What the `surroundings` say and what other analyses measured joins the incidents, and becomes the
    first fault of any whose signature it `explains`.
 9. What stopped a server is listed first, then other causes, then the rest, each in order of time.
@@ -29,6 +30,7 @@ from logscope.analyses.incidents.events import Event, in_order, seconds_between
 from logscope.analyses.incidents.failed_share import failed_share
 from logscope.analyses.incidents.failing_requests import failing_requests
 from logscope.analyses.incidents.incident import REACH_S, SKEW_S, Incident
+from logscope.analyses.incidents.last_signs import failing_health_checks, lone_fatal_line
 from logscope.analyses.incidents.lost_rank import name_lost_rank
 from logscope.analyses.incidents.nccl_set_up import unfinished_set_up
 from logscope.analyses.incidents.router_errors import with_router_errors
@@ -119,8 +121,12 @@ def _silent_failures(
         members = [*_unfinished_wait(by_boot.get(event.boot_id, []), event), event]
         yield Incident(members[0], members, stopped=True)
     for boot in boots:
-        refused = failing_requests(classifier.store, boot, by_boot.get(boot.boot_id, []))
-        if incident := refused or failed_share(classifier.store, boot):
+        if incident := (
+            lone_fatal_line(classifier.store, boot)
+            or failing_requests(classifier.store, boot, by_boot.get(boot.boot_id, []))
+            or failed_share(classifier.store, boot)
+            or failing_health_checks(classifier.store, boot)
+        ):
             yield incident
 
 

@@ -14,7 +14,7 @@ def names() -> list[str]:
 
 
 def guards() -> tuple[str, ...]:
-    """The checks that join every bare `verify`, which takes only a FAIL from them."""
+    """The checks that join every bare `verify`, which takes only a FAIL or a warning from them."""
     return (
         "accuracy-preserved",
         "latency-preserved",

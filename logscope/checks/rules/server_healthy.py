@@ -4,6 +4,7 @@ from logscope.analyses.outcomes import Ending, RunEnd, RunOutcome, run_end
 from logscope.checks.check import Case, Check, fault_line_lost
 from logscope.checks.verdict import Outcome, ReasonCode, Verdict
 from logscope.prose import command
+from logscope.wording import count
 
 
 class Reason(ReasonCode):
@@ -33,6 +34,7 @@ _TO_COLLECT = {
     Ending.WORK_NOT_READ: "Send the server a request to see whether it answers.",
     Ending.MIXED_SERVERS: "Give each server a log of its own.",
 }
+_SIGNS_OF_TROUBLE = (Ending.SUDDEN_RESTART, Ending.SUDDEN_SILENCE, Ending.POSSIBLE_STALL)
 
 
 def _judge(case: Case) -> Verdict:
@@ -48,10 +50,27 @@ def _judge(case: Case) -> Verdict:
             first.next_step + " " + diagnose,
             details=[f"First fault: {first.title}.", first.quote and f"> {first.quote[:300]}"],
             evidence=first.evidence[:2],
+            numbers={"warns": end.ending in _SIGNS_OF_TROUBLE},
         )
     step = "" if end.outcome == RunOutcome.OK else _TO_COLLECT.get(end.ending, diagnose)
     evidence = [boot.start() for boot in case.run.last_boots[:1]]
-    return case.verdict(Reason(end.outcome.value), _summary(end), step, evidence=evidence)
+    return case.verdict(
+        Reason(end.outcome.value),
+        _summary(end),
+        step,
+        details=[_restarts(case) if end.outcome == RunOutcome.OK else None],
+        evidence=evidence,
+        numbers={"warns": end.ending in _SIGNS_OF_TROUBLE},
+    )
+
+
+def _restarts(case: Case) -> str | None:
+    restarts = len({boot.epoch for boot in case.run.boots}) - 1
+    return (
+        f"It was restarted {count(restarts, 'time')}, and logged no fault."
+        if restarts > 0
+        else None
+    )
 
 
 def _summary(end: RunEnd) -> str:
@@ -73,5 +92,6 @@ CHECK = Check(
     reads=("server", "log", "dump", "responses", "evaluation", "benchmark"),
     judge=_judge,
     compares=False,
+    warns=lambda verdict: verdict.numbers.get("warns") or verdict.reason == "unreadable-records",
     overturned_by=fault_line_lost,
 )

@@ -64,7 +64,7 @@ def _graphs_off(scope: Scope) -> Verdict | None:
 def _short_list(scope: Scope) -> Verdict | None:
     limit = scope.limit or 0
     short = [boot for boot in scope.now.boots if 0 < (boot.captured_max_bs or 0) < limit]
-    if not short:
+    if not (short := [boot for boot in short if not scope.is_capped(boot)]):
         return None
     boot = min(short, key=lambda one: one.captured_max_bs or 0)
     ceiling = boot.captured_max_bs or 0

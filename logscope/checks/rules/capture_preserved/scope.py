@@ -63,6 +63,19 @@ class Scope:
             return own  # a lightly loaded excerpt must not hide what the run's own list promises
         return before.ceiling
 
+    def is_capped(self, boot: Boot) -> bool:
+        """Whether a server has a graph for every batch that it admits, and its peers admit more.
+
+        A baseline must have had a server as small, or else the cap is what changed.
+        """
+        ceiling = boot.captured_max_bs or 0
+        if self.case.thresholds.max_bs or not 0 < (boot.max_running or 0) <= ceiling:
+            return False
+        if self.before and not any(0 < (b.max_running or 0) <= ceiling for b in self.before.boots):
+            return False
+        larger = (b for b in self.now.boots if (b.captured_max_bs or 0) >= (self.limit or 0))
+        return any(b.epoch <= boot.last_epoch and boot.epoch <= b.last_epoch for b in larger)
+
     def in_scope(self, arm: Capture, flag: bool) -> list[Samples]:
         """With no limit known, only size 1 is surely in scope."""
         limit = self.limit or 1
