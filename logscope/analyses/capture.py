@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from math import exp
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logscope.analyses.by_run import arm_rows
-from logscope.analyses.metrics.passes import Passes, passes
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Arm, Boot, catalog
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.engines.vocabulary import phrase
+
+if TYPE_CHECKING:
+    from logscope.analyses.metrics.passes import Passes
 
 # Where samples come from: the table that must hold rows, the query, and what a sample is called.
 # An arm uses the first that shows a flag, for lines (1 step in 40) and steps must never be pooled.
@@ -72,7 +74,7 @@ class Capture(NamedTuple):
     arm: Arm
     rows: list[Samples]  # in order of first appearance
     unit: str
-    passes: Passes | None = None  # exact totals, if the server was scraped
+    passes: "Passes | None" = None  # exact totals, if the server was scraped
 
     @property
     def boots(self) -> list[Boot]:
@@ -146,6 +148,10 @@ def step_time(rows: Iterable[Samples]) -> float | None:
 
 
 def capture(store: Snapshot, arm: Arm) -> Capture:
+    if "metrics" not in arm.kinds:
+        return _sampled(store, arm)
+    from logscope.analyses.metrics.passes import passes
+
     return _sampled(store, arm)._replace(passes=passes(store, arm))
 
 

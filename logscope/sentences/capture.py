@@ -1,11 +1,15 @@
 """An arm's graph use, in words."""
 
+from typing import TYPE_CHECKING
+
 from logscope.analyses.capture import Capture, step_time, total
-from logscope.analyses.metrics.passes import Passes
 from logscope.wording import count, duration, spans
 
+if TYPE_CHECKING:
+    from logscope.analyses.metrics.passes import Passes
 
-def exact_totals(passes: Passes) -> str:
+
+def exact_totals(passes: "Passes") -> str:
     return (
         f"The metrics count every decode pass, of any batch size: {passes.captured:,} of "
         f"{passes.total:,} replayed a graph, and {passes.eager:,} ran eagerly."

@@ -111,43 +111,49 @@ class Snapshot:
 
     def select(self, row: Callable[..., T], sql: str, **params: object) -> list[T]:
         """The rows of a short query that is written where it is used."""
-        with self.explained():
-            relation = self.relation(sql, **params)
-            return list(map(by_name(row, relation.columns), relation.fetchall()))
+        columns, rows = self._rows(sql, params)
+        return list(map(by_name(row, columns), rows))
 
     def select_by(
         self, ids: Sequence[str], row: Callable[..., T], sql: str
     ) -> dict[tuple[int, ...], list[T]]:
         """The rows of a query, grouped by its first columns, `ids`, which a `row` does not hold."""
-        with self.explained():
-            relation = self.relation(sql)
-            assert relation.columns[: len(ids)] == list(ids)
-            build = by_name(row, relation.columns[len(ids) :])
-            groups: dict[tuple[int, ...], list[T]] = {}
-            for values in relation.fetchall():
-                groups.setdefault(values[: len(ids)], []).append(build(values[len(ids) :]))
-            return groups
+        columns, rows = self._rows(sql, {})
+        assert columns[: len(ids)] == list(ids)
+        build = by_name(row, columns[len(ids) :])
+        groups: dict[tuple[int, ...], list[T]] = {}
+        for values in rows:
+            groups.setdefault(values[: len(ids)], []).append(build(values[len(ids) :]))
+        return groups
 
     def column(self, kind: type[T], sql: str, **params: object) -> list[T]:
         """The values of a query with one column, each a `kind`."""
+        return [value for (value,) in self._rows(sql, params)[1]]
+
+    def _rows(self, sql: str, params: dict[str, object]) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """A relation would bind the query twice, which is a third of the cost of a small one."""
         with self.explained():
-            return [value for (value,) in self.relation(sql, **params).fetchall()]
+            result = self._with_views(sql, lambda: self.connection.execute(sql, params or None))
+            return [column[0] for column in result.description], result.fetchall()
 
     def frame(self, sql: str, **params: object) -> pl.DataFrame:
         with self.explained():
             return cast("pl.DataFrame", self.relation(sql, **params).pl())
 
     def relation(self, sql: str, **params: object) -> duckdb.DuckDBPyRelation:
-        text = _NOT_NAMES.sub("", sql).lower()
-        self.define(({*_READ.findall(text)} - {*_OWN.findall(text)}) & TABLES.keys())
-        try:
-            relation = self.connection.sql(sql, params=params or None)
-        except duckdb.CatalogException:  # it names a table in some rarer way
-            self.define({*_WORD.findall(text)} & TABLES.keys())
-            relation = self.connection.sql(sql, params=params or None)
+        relation = self._with_views(sql, lambda: self.connection.sql(sql, params=params or None))
         if relation is None:
             raise LogscopeError("That statement returns no rows; give a query.")
         return relation
+
+    def _with_views(self, sql: str, run: Callable[[], T]) -> T:
+        text = _NOT_NAMES.sub("", sql).lower()
+        self.define(({*_READ.findall(text)} - {*_OWN.findall(text)}) & TABLES.keys())
+        try:
+            return run()
+        except duckdb.CatalogException:  # it names a table in some rarer way
+            self.define({*_WORD.findall(text)} & TABLES.keys())
+            return run()
 
     def define(self, names: Iterable[str]) -> None:
         """Make the views of these tables."""

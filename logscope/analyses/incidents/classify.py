@@ -1,8 +1,9 @@
 """Reads a run's events, and says whether each alone shows a failure."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from logscope.analyses.incidents import last_lines, stored_lines
 from logscope.analyses.incidents.activity import activity
@@ -40,7 +41,11 @@ class Classifier:
         self.store, self.activity = store, activity(store)
         self._own = own
         self._of_run: dict[str, dict[int | None, list[Event]]] = {}
-        self._may_be_known = any_of(p for one in ranked(own, "line") for p in one.patterns)
+
+    @cached_property
+    def _may_be_known(self) -> Callable[[str], bool]:
+        """A healthy log may have no line to test, and then no signature is loaded."""
+        return any_of(p for one in ranked(self._own, "line") for p in one.patterns)
 
     def by_boot(self, run: str) -> dict[int | None, list[Event]]:
         """The run's events with their signatures, less the routine ones."""

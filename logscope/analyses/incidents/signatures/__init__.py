@@ -87,12 +87,13 @@ class Signature:
 _GROUP_NAME = re.compile(r"\(\?P<\w+>")
 _lowered = lru_cache(maxsize=2)(str.lower)  # every signature is tried on the same text in turn
 _CHOICES = {
-    "role": Role,
-    "certainty": Certainty,
-    "when": When,
-    "in_hang": InHang,
-    "breadth": Breadth,
+    "role": get_args(Role),
+    "certainty": get_args(Certainty),
+    "when": get_args(When),
+    "in_hang": get_args(InHang),
+    "breadth": get_args(Breadth),
 }
+_KINDS = frozenset(Kind)
 _LISTS = (
     "details",
     "kinds",
@@ -138,7 +139,7 @@ def by_file() -> dict[Path, list[Signature]]:
 def built_in() -> dict[str, Signature]:
     """The built-in signatures by name, in the order in which they are tried."""
     found = [signature for signatures in by_file().values() for signature in signatures]
-    found.sort(key=lambda signature: get_args(Breadth).index(signature.breadth))
+    found.sort(key=lambda signature: _CHOICES["breadth"].index(signature.breadth))
     by_name = {signature.name: signature for signature in found}
     assert len(by_name) == len(found), "two signatures share a name"
     return by_name
@@ -180,7 +181,7 @@ def _check(key: str, value: object) -> None:
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise LogscopeError(f"{key} must be a list of strings.")
         for kind in value if key == "kinds" else ():
-            if kind not in list(Kind):
+            if kind not in _KINDS:
                 raise unknown("kind", kind, map(str, Kind))
         for phase in value if key == "phase" else ():
             if phase not in phases():
@@ -190,5 +191,5 @@ def _check(key: str, value: object) -> None:
             raise LogscopeError("template must be true or false.")
     elif not isinstance(value, str):
         raise LogscopeError(f"{key} must be a string.")
-    elif key in _CHOICES and value not in get_args(_CHOICES[key]):
-        raise unknown(key, value, get_args(_CHOICES[key]))
+    elif key in _CHOICES and value not in _CHOICES[key]:
+        raise unknown(key, value, _CHOICES[key])
