@@ -79,7 +79,8 @@ def stamps_in(name: str) -> Stamps:
         return STAMP
 
     name = _HASH.sub(lambda found: found[0] if found[0].isdecimal() else STAMP, name)
-    for spelling in _DATES:
+    may_hold_a_date = any(part in name.lower() for part in ("20", *_MONTHS))
+    for spelling in _DATES if may_hold_a_date else ():  # compiling them is slow
         name = spelling.sub(mask_date, name)
     name = _VERSION.sub(mask_version, _TOOLKIT.sub(mask_toolkit, name))
     name = _HASH.sub(STAMP, name)  # a hash of digits alone, or a time in seconds
