@@ -281,8 +281,11 @@ def test_a_bare_verify_ends_with_a_crash_and_quotes_it(store):
     assert any("KeyError: 1" in detail for detail in last.details)
 
 
-def test_a_bare_verify_takes_only_a_fail_from_it(store):
-    assert "server-healthy" not in [one.check for one in store.verify(run="only-scrapes-follow")]
+def test_a_bare_verify_takes_an_inconclusive_only_with_a_sign_of_trouble(store, outcomes):
+    loading = next(run for run, outcome in outcomes.items() if outcome[1] == "still-loading")
+    assert "server-healthy" not in [one.check for one in store.verify(run=loading)]
+    last = store.verify(run="only-scrapes-follow")[-1]
+    assert (last.check, last.verdict) == ("server-healthy", "INCONCLUSIVE")
 
 
 @pytest.mark.parametrize(
