@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import TypeVar
@@ -17,7 +18,7 @@ from logscope.store.views import literal
 
 T = TypeVar("T")
 Key = tuple[int, ...]  # a source and a process in it
-_TABLES = ("traces", "kernels", "copies", "graph_runs", "cuda_calls", "call_targets")
+_TABLES = ("traces", "ranges", "kernels", "copies", "graph_runs", "cuda_calls", "call_targets")
 _FETCH_ROWS = 512
 _LARGE_GPU_ROWS = 1_000_000  # fewer fit as they are, and spilling nearly doubles the time
 _MEMORY = "256MB"
@@ -40,6 +41,17 @@ def streamed(
         batches = iter(lambda: result.fetchmany(_FETCH_ROWS), [])
         for key, values in groupby(chain.from_iterable(batches), itemgetter(0, 1)):
             yield key, map(build, values)
+
+
+@contextmanager
+def joins_as_written(store: Snapshot) -> Iterator[None]:
+    """Have each join hash its right side. DuckDB misjudges how many calls a filter leaves, and would
+    hash millions of them to join them with a few rows."""
+    store.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+    try:
+        yield
+    finally:
+        store.connection.execute("RESET disabled_optimizers")
 
 
 def bounded(store: Snapshot, gpu_rows: int, work: Callable[[], T]) -> T:

@@ -1,16 +1,17 @@
 """Where the host blocks on the GPU: in which step, from which range, and for how long."""
 
 import re
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from math import inf
 from statistics import fmean, median
 from sys import intern
 from typing import NamedTuple
 
-from logscope.analyses.streams.querying import Key, by_trace, streamed
+from logscope.analyses.streams.querying import Key, by_trace, joins_as_written, streamed
 from logscope.analyses.streams.traces import Step, Trace, marked_steps
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
@@ -112,8 +113,8 @@ def places(calls: Iterable[Sync]) -> list[CallSite]:
     return sorted((CallSite(*key, own) for key, own in found.items()), key=lambda p: -len(p.syncs))
 
 
-class _BlockingCall(NamedTuple):
-    """A row of `queries/trace_syncs.sql`."""
+class _Row(NamedTuple):
+    """A row of `queries/trace_syncs.sql`: a blocking call, or a range around one."""
 
     source_id: int
     pid: int
@@ -121,20 +122,10 @@ class _BlockingCall(NamedTuple):
     kind: str
     name: str
     start_ns: int
-    blocked_ns: int
+    length_ns: int
     correlation: int | None
     line_no: int
-    repeats: bool
-    streams: int
-
-
-class _Range(NamedTuple):
-    """A row of `queries/trace_sync_ranges.sql`."""
-
-    thread: int
-    start_ns: int
-    end_ns: int
-    name: str
+    most_in_stall: int
 
 
 def syncs(store: Snapshot, trace: Trace) -> Syncs:
@@ -142,53 +133,51 @@ def syncs(store: Snapshot, trace: Trace) -> Syncs:
 
 
 def _calls_by_trace(store: Snapshot) -> dict[Key, list[Sync]]:
-    # Both are read first, since another query would end the stream of calls.
+    # The steps are read first, since another query would end the stream of calls.
     steps = by_trace(store, Step, "trace_steps")
-    ranges = by_trace(store, _Range, "trace_sync_ranges") if store.holds("ranges") else {}
-    return {
-        key: list(_placed(calls, steps.get(key, []), ranges.get(key, [])))
-        for key, calls in streamed(store, _BlockingCall, "trace_syncs")
-    }
+    with joins_as_written(store):
+        return {
+            key: list(_placed(rows, steps.get(key, [])))
+            for key, rows in streamed(store, _Row, "trace_syncs")
+        }
 
 
-def _placed(
-    calls: Iterable[_BlockingCall], steps: list[Step], ranges: list[_Range]
-) -> Iterator[Sync]:
-    # With no steps, all is one. Each step is two slots: its own time, and the gap that follows.
-    slots = [ns for step in steps for ns in (step.start_ns, step.end_ns)]
-    for at in range(1, len(slots) - 1, 2):
-        slots[at] = min(slots[at], slots[at + 1])  # steps of two threads may overlap
-    ahead = ranges[::-1]
+def _slots(steps: list[Step]) -> Iterator[tuple[float, int | None, bool]]:
+    """Divide time among the steps and their gaps: when each slot ends, its step, and if it is a gap."""
+    if steps:
+        yield steps[0].start_ns, None, False
+    for at, (step, following) in enumerate(pairwise(steps)):
+        yield min(step.end_ns, following.start_ns), at, False  # steps of two threads may overlap
+        yield following.start_ns, at, True
+    if steps:
+        yield steps[-1].end_ns, len(steps) - 1, False
+    yield inf, None if steps else 0, False  # with no steps, all is one
+
+
+def _placed(rows: Iterable[_Row], steps: list[Step]) -> Iterator[Sync]:
+    """The rows come in order of time."""
+    slots = _slots(steps)
+    slot_end_ns, step, between = next(slots)
     stacks: dict[int, list[tuple[int, str]]] = defaultdict(list)
     previous: dict[int, Sync] = {}
     stalled: dict[int, int] = {}  # by thread, the syncs so far of its last stall
-    for call in calls:
-        thread, start_ns, correlation = call.thread, call.start_ns, call.correlation
+    for _, _, thread, kind, name, start_ns, length_ns, correlation, line_no, most_in_stall in rows:
+        stack = stacks[thread]
+        if kind == "range":
+            stack.append((start_ns + length_ns, intern(_unnumbered(name))))
+            continue
         last = previous.get(thread)
         if last and correlation and last.correlation == correlation:
             continue  # the driver's call within the runtime's
-        while ahead and ahead[-1].start_ns <= start_ns:
-            opened = ahead.pop()
-            stacks[opened.thread].append((opened.end_ns, _unnumbered(opened.name)))
-        stack = stacks[thread]
         while stack and stack[-1][0] <= start_ns:
             stack.pop()
-        slot = bisect_right(slots, start_ns) - 1 if steps else 0
-        step = slot // 2 if not steps or 0 <= slot < len(slots) - 1 else None
-        same_step = last is not None and last.step == step
-        repeats = call.repeats and same_step and stalled[thread] < call.streams
+        while slot_end_ns <= start_ns:
+            slot_end_ns, step, between = next(slots)
+        repeats = last is not None and last.step == step and stalled[thread] < most_in_stall
         stalled[thread] = stalled[thread] + 1 if repeats else 1
-        label, between = stack[-1][1] if stack else None, step is not None and slot % 2 == 1
+        place = intern(kind), intern(name), stack[-1][1] if stack else None
         previous[thread] = sync = Sync(
-            intern(call.kind),
-            intern(call.name),
-            label,
-            call.blocked_ns,
-            step,
-            between,
-            repeats,
-            correlation,
-            call.line_no,
+            *place, length_ns, step, between, repeats, correlation, line_no
         )
         yield sync
 

@@ -33,6 +33,23 @@ def test_the_bound_changes_no_answer_and_leaves_nothing(tmp_path, monkeypatch, m
     assert not list(spill.iterdir())
 
 
+@pytest.mark.parametrize("pause_us", [0, 900])
+def test_a_sync_is_placed_alike_whether_the_call_before_it_is_near_or_far(tmp_path, pause_us):
+    program = Program().kernel(13, took=1)
+    for issue in (
+        lambda p: p,
+        lambda p: p.kernel(took=1),
+        lambda p: p.copy(7, "DtoH pageable", took=1),
+    ):
+        with program.range("layer"):
+            issue(program.kernel(took=1).sync(13)).now += pause_us
+            program.sync().now += pause_us
+    logscope.ingest(program.kernel().nsight(tmp_path / "t.sqlite"), tmp_path / "store")
+    calls = streams(open_snapshot(tmp_path / "store"))[0].processes[0].syncs.calls
+    assert [sync.repeats for sync in calls] == [False, True, False, False, False, False]
+    assert {(sync.kind, sync.range) for sync in calls} == {("stream_sync", "layer")}
+
+
 def test_ops_come_in_the_order_of_issue_with_only_the_ends_of_each_row_of_kernels(tmp_path):
     """The query sorts ahead of its window, so this rests on DuckDB keeping the order of rows."""
     programs = [Program(pid) for pid in (1, 2, 3)]
