@@ -8,6 +8,7 @@ from logscope.errors import LogscopeError
 from logscope.ingestion.bookmarks import Bookmarks
 from logscope.ingestion.cluster import Cluster, connect
 from logscope.ingestion.copies import adopt_uploads, placed
+from logscope.ingestion.grouping_output import Regrouping
 from logscope.ingestion.identity import plan
 from logscope.ingestion.inputs import Input, find_inputs
 from logscope.ingestion.links import at_stored_paths
@@ -18,7 +19,6 @@ from logscope.ingestion.remote import find_remote
 from logscope.ingestion.source_updates import InputOutcome, SourceUpdater
 from logscope.ingestion.summary import FileRead, IngestSummary, Skipped
 from logscope.ingestion.unread_files import UNRECOGNISED, Listing, deleted_partial_sources, remember
-from logscope.runs.grouping import Grouping
 from logscope.runs.grouping.records import Source, UserOverride
 from logscope.store.files import Facts
 from logscope.store.folder import Folder, StorePath
@@ -189,7 +189,7 @@ def _updated_overrides(
     return list(overrides.values())
 
 
-def _file(outcome: InputOutcome, grouping: Grouping, facts: Facts) -> FileRead:
+def _file(outcome: InputOutcome, grouping: Regrouping, facts: Facts) -> FileRead:
     source = outcome.source
     kind = source.kind if source.source_id in grouping.recognised else "text"
     runs = tuple(grouping.runs_of.get(source.source_id, ()))

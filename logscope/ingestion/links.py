@@ -26,7 +26,7 @@ def at_stored_paths(found: list[Input | Skipped], sources: list[Source]) -> list
         return status.st_dev, status.st_ino
 
     by_identity = {identity(path): source for path, source in stored.items()}
-    folders = {s.folder: s.folder for s in stored.values() if real(s.folder) == s.folder}
+    folders = {s.folder: s.folder for s in stored.values()}  # looked up by real paths only
     paths = {}
     for item in new:
         source = by_identity.get(identity(item.path))

@@ -1,42 +1,38 @@
-"""The end of every change to the store: group the sources anew, fold the rollups, commit."""
+"""The end of every change to the store: regroup what it affects, fold the rollups, commit."""
 
-import sys
-from collections.abc import Iterator, Mapping
-from datetime import datetime
-from functools import lru_cache
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
 
 import polars as pl
 
+from logscope.ingestion.affected import closure
+from logscope.ingestion.grouping_input import LineFinder, read_records
+from logscope.ingestion.grouping_output import Regrouping, store_grouping
 from logscope.ingestion.overlaps import mark_repeats
 from logscope.ingestion.renames import record_renames
-from logscope.runs.grouping import Grouping, group
-from logscope.runs.grouping.records import (
-    BootMark,
-    GroupingInput,
-    SettingsRecord,
-    Source,
-    UserOverride,
-    WriterSummary,
-    given_run_names,
-)
-from logscope.runs.grouping.tables.configs import ConfigRows
-from logscope.store.dimensions import BOOTS, CHOICES, CONFIGS, RUNS, SOURCES, SPANS
+from logscope.runs.grouping import Draft, group
+from logscope.runs.grouping.dependencies import Dependency, on_folders
+from logscope.runs.grouping.records import Source, UserOverride, given_run_names
+from logscope.runs.grouping.unique_names import NameClaim, unique_names
+from logscope.store.dimensions import CHOICES, SOURCES, SPANS
 from logscope.store.files import Facts
+from logscope.store.grouping_index import DEPENDENCIES, RUN_CLAIMS, SOURCE_RUNS
 from logscope.store.refold import Map, refold
-from logscope.store.tables import END
 from logscope.store.transaction import Transaction
 from logscope_parsers.frames import schema
-from logscope_parsers.schemas.logs import LINES, MARKS, SETTINGS, STRETCHES
-from logscope_parsers.schemas.table import Table
 
-_SOURCES_A_READ = 512
-_Row = TypeVar("_Row", WriterSummary, BootMark)
+FEW_SOURCES = 32  # to regroup so few costs less than to find out which of them need it
+_MOST_SHARE = 0.4  # of the sources; a set that grows is grouped several times
+_MOST_ROUNDS = 8
 
 
 def read_sources(transaction: Transaction) -> list[Source]:
-    return [Source(**row) for row in transaction.read(SOURCES).iter_rows(named=True)]
+    return [Source(*row) for row in _source_rows(transaction)]
+
+
+def _source_rows(transaction: Transaction) -> list[tuple[Any, ...]]:
+    return transaction.read(SOURCES).select(field.name for field in fields(Source)).rows()
 
 
 def read_overrides(transaction: Transaction) -> list[UserOverride]:
@@ -48,20 +44,100 @@ def regroup(
     sources: list[Source],
     overrides: list[UserOverride],
     touched: set[int],
-) -> Grouping:
-    """Group all sources anew. Those `touched` are new, changed or gone, and may repeat others."""
+) -> Regrouping:
+    """Group anew what a change affects. The result is that of grouping all sources.
+
+    Those `touched` are new, changed or gone, and may repeat others.
+    """
     facts = transaction.facts()
     mark_repeats(sources, touched, given_run_names(overrides), facts)
-    summaries, marks = _rows(facts, STRETCHES, WriterSummary), _rows(facts, MARKS, BootMark)
-    records = GroupingInput(sources, overrides, summaries, marks, [*_settings_records(facts)])
-    return group(records, _LineFinder(facts).line_at)
+    if len(sources) > FEW_SOURCES and transaction.is_current(DEPENDENCIES):
+        changed = touched | _changed(transaction, sources, overrides)
+        if partly := _regroup_affected(transaction, sources, overrides, changed):
+            return partly
+    draft = group(read_records(facts, sources, overrides))
+    return _tabulated(draft, unique_names(draft.claims), facts)
+
+
+def _changed(
+    transaction: Transaction, sources: list[Source], overrides: list[UserOverride]
+) -> set[int]:
+    """The sources whose own row, or whose overrides, differ from what is stored."""
+    stored = {row[0]: row for row in _source_rows(transaction)}
+    rows = (tuple(vars(source).values()) for source in sources)
+    differing = {row[0] for row in rows if stored.pop(row[0], None) != row}
+    given = set(overrides) ^ set(read_overrides(transaction))
+    return differing | stored.keys() | {override.source_id for override in given}
+
+
+def _regroup_affected(
+    transaction: Transaction,
+    sources: list[Source],
+    overrides: list[UserOverride],
+    changed: set[int],
+) -> Regrouping | None:
+    """Group a set of sources, and widen it until it is closed and renames no other run.
+
+    The result is None if that takes in too much of the store.
+    """
+    facts, stored = transaction.facts(), transaction.read(DEPENDENCIES)
+    fresh = _frame(on_folders(source for source in sources if source.source_id in changed))
+    affected = closure(stored, fresh, changed, changed)
+    for _ in range(_MOST_ROUNDS):
+        if affected is None or len(affected) > _MOST_SHARE * len(sources):
+            break
+        own = [source for source in sources if source.source_id in affected]
+        draft = group(read_records(facts, own, overrides))
+        fresh = _frame(draft.dependencies)
+        wider = closure(stored, fresh, affected, affected)
+        if wider == affected:
+            names, renamed = _names_among_stored(transaction, draft, affected)
+            if not renamed:
+                return _with_stored(transaction, _tabulated(draft, names, facts), affected)
+            wider = closure(stored, fresh, affected, affected | renamed)
+        affected = wider
+    return None
+
+
+def _names_among_stored(
+    transaction: Transaction, draft: Draft, affected: set[int]
+) -> tuple[list[str], set[int]]:
+    """The names of the draft's runs, and a source of each other run whose name has to change."""
+    others = transaction.read(RUN_CLAIMS).filter(~pl.col("first_source").is_in(affected))
+    claims = list(map(NameClaim._make, others.select(NameClaim._fields).iter_rows()))
+    names = unique_names(claims + draft.claims)
+    before = zip(claims, others["run"], names, strict=False)
+    return names[len(claims) :], {claim.first_source for claim, old, new in before if old != new}
+
+
+def _tabulated(draft: Draft, names: list[str], facts: Facts) -> Regrouping:
+    rows = draft.tabulate(names, LineFinder(facts).line_at)
+    runs_of = {one.source_id: list(rows.runs_of.get(one.source_id, ())) for one in draft.sources}
+    claims = dict(zip(names, draft.claims, strict=True))
+    return Regrouping(None, rows, claims, _frame(draft.dependencies), runs_of, rows.recognised)
+
+
+def _with_stored(transaction: Transaction, new: Regrouping, affected: set[int]) -> Regrouping:
+    """Complete the grouping of the affected sources with what is stored of the others."""
+    is_kept = ~pl.col("source_id").is_in(affected)
+    kept = transaction.read(SOURCE_RUNS).filter(is_kept)
+    new.replaced = sorted(affected)
+    new.dependencies = pl.concat([transaction.read(DEPENDENCIES).filter(is_kept), new.dependencies])
+    new.runs_of = dict(kept.select("source_id", "runs").iter_rows()) | new.runs_of
+    new.recognised = {*kept.filter("recognised")["source_id"], *new.recognised}
+    return new
+
+
+def _frame(dependencies: list[Dependency]) -> pl.DataFrame:
+    columns = list(zip(*dependencies, strict=True))
+    return pl.DataFrame(columns, schema(DEPENDENCIES), orient="col")
 
 
 def commit(
     transaction: Transaction,
     sources: list[Source],
     overrides: list[UserOverride],
-    grouping: Grouping,
+    grouping: Regrouping,
     changed: Mapping[int, int],
     apply: Map = map,
     dropped_spans: pl.DataFrame | None = None,
@@ -74,75 +150,8 @@ def commit(
     old_spans = transaction.read(SPANS)
     transaction.replace(SOURCES, [vars(source) for source in sources])
     transaction.replace(CHOICES, [override._asdict() for override in overrides])
-    transaction.replace(SPANS, _spans(grouping))
-    transaction.replace(BOOTS, grouping.boots)
-    transaction.replace(RUNS, grouping.runs)
-    transaction.replace(CONFIGS, _configs(grouping.configs))
+    store_grouping(transaction, grouping)
     refold(transaction, old_spans, changed, apply)
     warnings = record_renames(transaction, old_spans if dropped_spans is None else dropped_spans)
     transaction.commit()
     return warnings
-
-
-def _rows(facts: Facts, table: Table, row: type[_Row]) -> list[_Row]:
-    """A table's rows as values of the type `row`, whose fields name the columns to read."""
-    frame = facts.read(table, None, row._fields).select(row._fields)
-    return list(map(row._make, frame.iter_rows()))
-
-
-def _settings_records(facts: Facts) -> Iterator[SettingsRecord]:
-    """Read `settings` record by record. Boots repeat most keys and values, so they are interned."""
-    record = ("source_id", "tag", "line_no", "origin", "item")
-    sources = sorted(facts.sources)
-    for at in range(0, len(sources), _SOURCES_A_READ):
-        ranges = dict.fromkeys(sources[at : at + _SOURCES_A_READ], (0, END))
-        rows = facts.read(SETTINGS, ranges, (*record, "key", "value"))
-        keys, values = (map(sys.intern, rows[name].to_list()) for name in ("key", "value"))
-        pairs = zip(keys, values, strict=True)
-        for size, place in (
-            rows.select(pl.struct(record).rle()).to_series().struct.unnest().iter_rows()
-        ):
-            del place["item"]
-            yield SettingsRecord(**place, values=dict(islice(pairs, size)))
-
-
-def _spans(grouping: Grouping) -> pl.DataFrame:
-    restarts = pl.DataFrame(grouping.runs, schema(RUNS)).select("run", "restarts")
-    spans = pl.DataFrame(grouping.spans, schema(SPANS)).drop("restarts")
-    # Only a span with no epoch needs them. On every span, they would cost the square of the boots.
-    by_time = pl.when(pl.col("epoch").is_null()).then("run")
-    spans = spans.join(restarts, left_on=by_time, right_on="run", how="left", maintain_order="left")
-    return spans.with_columns(pl.col("restarts").fill_null([])).select(SPANS.names)
-
-
-def _configs(rows: ConfigRows) -> pl.DataFrame:
-    origins = pl.DataFrame(rows.origins, schema(CONFIGS))
-    return origins[pl.Series(rows.origin_at, dtype=pl.UInt32)].with_columns(
-        key=pl.Series(rows.keys, dtype=pl.String),
-        value=pl.Series(rows.values, dtype=pl.String),
-        overrides=pl.Series(rows.overrides, dtype=pl.String),
-    )
-
-
-class _LineFinder:
-    """Finds a source's first line at a time. It caches a few parts, which small sources share."""
-
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
-        self._times = lru_cache(maxsize=8)(self._read_times)
-
-    def line_at(self, source_id: int, first: int, last: int, ts: datetime) -> int | None:
-        for part in self._facts.files(LINES, {source_id: (first, last)}):
-            if (part["last_ts"] or ts) >= ts:
-                lines = self._times(part["path"], part["crc32"]).filter(
-                    pl.col("source_id") == source_id,
-                    pl.col("line_no").is_between(first, last),
-                    pl.col("ts") >= ts,
-                )
-                if lines.height:
-                    return int(lines.select(pl.col("line_no").min()).item())
-        return None
-
-    def _read_times(self, path: str, crc32: int) -> pl.DataFrame:
-        part = {"path": path, "crc32": crc32}
-        return self._facts.read_part(LINES, part, ("source_id", "line_no", "ts"))

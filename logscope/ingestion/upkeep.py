@@ -19,6 +19,7 @@ from logscope.ingestion.source_updates import set_times
 from logscope.rollups.tables import ROLLUPS
 from logscope.runs.grouping.records import Source
 from logscope.store.dimensions import BOOTS, CONFIGS, FORMER_NAMES, RUNS, SPANS
+from logscope.store.grouping_index import GROUPING_INDEX
 from logscope.store.manifest import read_checked
 from logscope.store.transaction import Transaction
 from logscope_parsers import versions
@@ -46,7 +47,8 @@ def check(transaction: Transaction) -> int:
 def _damaged_files(transaction: Transaction) -> tuple[dict[str, str], int]:
     """What is wrong with each file that is missing or altered, and how many were checked."""
     manifest = transaction.manifest
-    files = [file for name in manifest.tables for file in manifest.files(name)] + transaction.parts
+    files = [file for name in manifest.tables for file in manifest.files(name)]
+    files += transaction.all_parts().select("path", "crc32").unique(maintain_order=True).to_dicts()
     checksums = {file["path"]: file["crc32"] for file in files}
     damaged = {}
     for path, crc32 in checksums.items():
@@ -66,13 +68,14 @@ def reparse(transaction: Transaction, advance: OnProgress) -> tuple[list[Source]
     """
     sources, overrides = read_sources(transaction), read_overrides(transaction)
     damaged = set(_damaged_files(transaction)[0])
-    broken = {(p["source_id"], p["table_name"]) for p in transaction.parts if p["path"] in damaged}
+    parts = transaction.all_parts().select("source_id", "table_name", "path").iter_rows()
+    broken = {(source_id, table) for source_id, table, path in parts if path in damaged}
     transaction.forget(damaged)
     for table in (SPANS, FORMER_NAMES):
         if any(file["path"] in damaged for file in transaction.manifest.files(table.name)):
             del transaction.manifest.tables[table.name]
     old_spans = transaction.read(SPANS)
-    for table in (SPANS, BOOTS, RUNS, CONFIGS, *ROLLUPS):
+    for table in (SPANS, BOOTS, RUNS, CONFIGS, *GROUPING_INDEX, *ROLLUPS):
         transaction.manifest.tables.pop(table.name, None)
     stored = transaction.facts()
 

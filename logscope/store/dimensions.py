@@ -1,4 +1,4 @@
-"""The tables that say what the facts belong to. Each is rewritten whole by a commit."""
+"""The tables that say what the facts belong to. A commit writes them anew."""
 
 from functools import partial
 from typing import NamedTuple

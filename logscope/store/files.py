@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from logscope.sequences import grouped
+from logscope.store.dimensions import PARTS
 from logscope.store.folder import Folder
 from logscope.store.manifest import Manifest, read_checked
 from logscope.store.tables import END
@@ -30,6 +31,7 @@ _FREE_TEXT = {
 
 _PRUNED_BY = ("source_id", "line_no", "ts", "kind")
 _ALWAYS_GIVEN = ("source_id", "line_no", "tag", "item")
+_SOURCES_A_PAGE = 64
 _VALUES_AT_ONCE = 1 << 13
 OWN_FILE_ROWS = 4096  # fewer rows than this make a small file
 _RANGES = (
@@ -61,11 +63,12 @@ def _write(folder: Folder, table_name: str, content: bytes) -> dict[str, Any]:
 
 
 def _encoded(table: Table, frame: pl.DataFrame) -> bytes:
-    return bytes(_plain(frame) if frame.height < OWN_FILE_ROWS else _compact(table, frame))
+    is_large = table.kind == "fact" and frame.height >= OWN_FILE_ROWS
+    return bytes(_compact(table, frame) if is_large else _plain(frame))
 
 
 def _plain(frame: pl.DataFrame) -> memoryview:
-    """Encode a small file with polars, since importing pyarrow would cost more than all else."""
+    """Encode with polars, since importing pyarrow would cost more than all else."""
     sink = io.BytesIO()
     frame.write_parquet(sink, compression="zstd", compression_level=1)
     return sink.getbuffer()
@@ -143,14 +146,23 @@ def read_listed(folder: Folder, manifest: Manifest, table: Table) -> pl.DataFram
 class Facts:
     """Reads fact files by source and line."""
 
-    def __init__(self, folder: Folder, parts: list[dict[str, Any]]) -> None:
+    def __init__(self, folder: Folder, parts: pl.DataFrame | list[dict[str, Any]]) -> None:
         self.folder = folder
-        in_order = sorted(parts, key=lambda part: part["first_line"])
-        self._parts = grouped(in_order, lambda part: (part["table_name"], part["source_id"]))
-        self.sources: set[int] = {source_id for _, source_id in self._parts}
+        self._rows = pl.DataFrame(parts, schema(PARTS)) if isinstance(parts, list) else parts
+        self._pages: dict[int, dict[tuple[str, int], list[dict[str, Any]]]] = {}
+
+    @property
+    def sources(self) -> set[int]:
+        return set(self._rows["source_id"].unique())
 
     def parts(self, table: Table, source_id: int) -> list[dict[str, Any]]:
-        return self._parts.get((table.name, source_id), [])
+        """In line order. Most commits ask for few sources, so rows are unpacked a page at a time."""
+        page = source_id // _SOURCES_A_PAGE
+        if page not in self._pages:
+            rows = self._rows.filter(self._rows["source_id"] // _SOURCES_A_PAGE == page)
+            in_order = sorted(rows.to_dicts(), key=lambda part: part["first_line"])
+            self._pages[page] = grouped(in_order, lambda p: (p["table_name"], p["source_id"]))
+        return self._pages[page].get((table.name, source_id), [])
 
     def files(self, table: Table, ranges: Mapping[int, tuple[int, int]]) -> list[dict[str, Any]]:
         """The parts that reach into these sources' ranges of lines."""

@@ -67,7 +67,7 @@ def refold(
 
 def fold_in_memory(folder: Folder, manifest: Manifest, in_window: pl.DataFrame | None) -> Folded:
     """All rollups. `in_window` is the result of `LINE_RANGES`, if the reader has a window."""
-    facts = Facts(folder, read_listed(folder, manifest, PARTS).to_dicts())
+    facts = Facts(folder, read_listed(folder, manifest, PARTS))
     ranges = dict.fromkeys(facts.sources, (0, END))
     if in_window is not None:
         ranges = {source: (first, last) for source, first, last in in_window.iter_rows()}

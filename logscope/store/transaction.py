@@ -5,7 +5,6 @@ writer before that, the old store stands, and the next writer removes what was l
 """
 
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -34,7 +33,8 @@ class Transaction(PartWriter):
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
         super().__init__(folder)
         self.manifest = manifest
-        self.parts = self.read(PARTS).to_dicts()
+        self._parts = self.read(PARTS)  # `parts` has only those written since the last flush
+        self._facts: Facts | None = None
         self._before = self._listed()
 
     def new_source_id(self) -> int:
@@ -49,43 +49,66 @@ class Transaction(PartWriter):
         """Set all rows of a dimension or a rollup."""
         if isinstance(rows, list):
             rows = pl.DataFrame(rows, schema=schema(table))
-        files = [write_file(self.folder, table, conform(table, rows))] if rows.height else []
-        listed = [{"path": file["path"], "crc32": file["crc32"]} for file in files]
-        self.manifest.tables[table.name] = {"version": table.version, "files": listed}
+        self.list_files(table, [self.write(table, rows)] if rows.height else [])
+
+    def write(self, table: Table, rows: pl.DataFrame) -> dict[str, Any]:
+        """Write a file of a dimension or a rollup, and return its entry for `list_files`."""
+        file = write_file(self.folder, table, conform(table, rows))
+        return {"path": file["path"], "crc32": file["crc32"]}
+
+    def list_files(self, table: Table, files: list[dict[str, Any]]) -> None:
+        """Set all files of a dimension or a rollup."""
+        entry = {"version": table.version, "release": __version__, "files": files}
+        self.manifest.tables[table.name] = entry
+
+    def is_current(self, table: Table) -> bool:
+        """Whether this release wrote the table."""
+        entry = self.manifest.tables.get(table.name, {})
+        return (entry.get("version"), entry.get("release")) == (table.version, __version__)
 
     def drop(self, from_lines: Mapping[int, int]) -> None:
         """Drop these sources' facts, each from the given line on."""
-        self.flush()
-        stale = {
-            p["path"]: p
-            for p in self.parts
-            if p["last_line"] >= from_lines.get(p["source_id"], END)
-        }
-        partly = {
-            p["path"] for p in self.parts if p["first_line"] < from_lines.get(p["source_id"], END)
-        }
-        self.forget(stale)
-        for path in sorted(partly & stale.keys()):
-            name = stale[path]["table_name"]
-            limit = pl.col("source_id").replace_strict(dict(from_lines), default=END)
-            rows = read_file(self.folder, TABLES[name], stale[path])
-            self.add(name, rows.filter(pl.col("line_no") < limit))
+        if not from_lines:
+            return
+        limit = pl.col("source_id").replace_strict(
+            dict(from_lines), default=END, return_dtype=pl.Int64
+        )
+        files = self.all_parts().filter((pl.col("last_line") >= limit).any().over("path"))
+        self.forget(files["path"].unique().to_list())
+        partly = files.filter(pl.col("first_line") < limit).unique("path").sort("path")
+        for part in partly.iter_rows(named=True):
+            rows = read_file(self.folder, TABLES[part["table_name"]], part)
+            self.add(part["table_name"], rows.filter(pl.col("line_no") < limit))
 
     def forget(self, paths: Collection[str]) -> None:
         """Unlist these fact files, without reading them."""
-        self.parts = [part for part in self.parts if part["path"] not in paths]
+        if paths:
+            self._parts = self.all_parts().filter(~pl.col("path").is_in(list(paths)))
+            self._facts = None
+
+    def flush(self) -> None:
+        super().flush()
+        if self.parts:
+            self._parts = pl.concat([self._parts, pl.DataFrame(self.parts, schema(PARTS))])
+            self.parts, self._facts = [], None
+
+    def all_parts(self) -> pl.DataFrame:
+        """The rows of `parts` as they now stand."""
+        self.flush()
+        return self._parts
 
     def facts(self) -> Facts:
         """The facts as they now stand."""
-        self.flush()
-        return Facts(self.folder, self.parts)
+        parts = self.all_parts()
+        self._facts = self._facts or Facts(self.folder, parts)
+        return self._facts
 
     def commit(self) -> None:
         self.flush()
         self._merge_small_files()
-        for name in {part["table_name"] for part in self.parts}:
+        for name in self._parts["table_name"].unique().sort():
             self.manifest.tables[name] = {"version": TABLES[name].version, "files": []}
-        self.replace(PARTS, self.parts)
+        self.replace(PARTS, self._parts)
         self.manifest.retired |= dict.fromkeys(sorted(self._before - self._listed()), time.time())
         self.manifest.generation += 1
         self.manifest.written_by = f"logscope {__version__}"
@@ -103,24 +126,18 @@ class Transaction(PartWriter):
                 self.folder.remove(path)
 
     def _merge_small_files(self) -> None:
-        rows: Counter[str] = Counter()
-        for part in self.parts:
-            rows[part["path"]] += part["rows"]
-        small = {
-            part["path"]: part
-            for part in self.parts
-            if rows[part["path"]] < OWN_FILE_ROWS and part["size"] < _SMALL_BYTES
-        }
-        files = Counter(part["table_name"] for part in small.values())
-        merged = {path: p for path, p in small.items() if files[p["table_name"]] >= _MERGE_AT_FILES}
-        self.forget(merged)
-        for part in merged.values():
+        few_rows = pl.col("rows").sum().over("path") < OWN_FILE_ROWS
+        small = self._parts.filter(pl.col("size") < _SMALL_BYTES).filter(few_rows)
+        files = small.unique("path", maintain_order=True)
+        merged = files.filter(pl.len().over("table_name") >= _MERGE_AT_FILES)
+        self.forget(merged["path"].to_list())
+        for part in merged.iter_rows(named=True):
             self.add(part["table_name"], read_file(self.folder, TABLES[part["table_name"]], part))
         self.flush()
 
     def _listed(self) -> set[str]:
         files = (file for name in self.manifest.tables for file in self.manifest.files(name))
-        return {file["path"] for file in (*files, *self.parts)}
+        return {*(file["path"] for file in (*files, *self.parts)), *self._parts["path"].unique()}
 
 
 def write(folder: Folder, change: Callable[[Transaction], T], on_wait: Callable[[], None]) -> T:

@@ -16,9 +16,10 @@ from logscope.sequences import grouped
 from logscope_parsers.marks import Mark
 
 _COPYTRUNCATE_GAP_S = 30
-_NODES_START_WITHIN_S = 600
+NODES_START_WITHIN_S = 600
 _SERVING_STARTS_WITHIN_S = 120  # too soon for another launch to have come between
-_SILENT_NODE_S = 900  # a node's only lines may come a watchdog's wait after the others' last
+SILENT_NODE_S = 900  # a node's only lines may come a watchdog's wait after the others' last
+NODE_PLACES = 3  # where the other ranks of an excerpt may be: its file, folder and the one above
 
 
 def join_boots(
@@ -118,17 +119,17 @@ def _rotation_pairs(
 def _node_pairs(servers: list[FileSection]) -> list[SectionPair]:
     """Pairs of sections that may be nodes of one launch, the likeliest first."""
     pairs = []
-    for (address, nodes, *_), launch in grouped(_original_starts(servers), _launch_key).items():
+    for (address, nodes, *_), launch in grouped(_original_starts(servers), launch_key).items():
         for one, other in _started_near(launch) if address and nodes > 1 else ():
             apart = _starts_apart(one, other)
             waited = _was_still_starting(one, other) or _was_still_starting(other, one)
-            together = waited or apart <= _NODES_START_WITHIN_S
+            together = waited or apart <= NODES_START_WITHIN_S
             if one.deployment.node_rank != other.deployment.node_rank and together:
                 pairs.append((-one.shared_path_depth(other), apart, one, other))
     return [(one, other) for *_, one, other in sorted(pairs, key=lambda pair: pair[:2])]
 
 
-def _launch_key(section: FileSection) -> tuple[str | None, int, str | None, str | None]:
+def launch_key(section: FileSection) -> tuple[str | None, int, str | None, str | None]:
     deployment = section.deployment
     return deployment.launch_address, deployment.nnodes or 1, deployment.model, deployment.role
 
@@ -136,13 +137,18 @@ def _launch_key(section: FileSection) -> tuple[str | None, int, str | None, str 
 def _started_near(launch: list[FileSection]) -> Iterator[SectionPair]:
     """The pairs that started close together, among all sections that used one launch address."""
     offsets = [section.clock.utc_offset_s or 0 for section in launch]
-    slack_s = _NODES_START_WITHIN_S + max(offsets) - min(offsets)
-    starting = [Period(one.period.first, _capture_time(one) or one.period.first) for one in launch]
-    timed = ByTime((period, at) for at, period in enumerate(starting))
-    untimed = [at for at, period in enumerate(starting) if not period.first]
-    for at, period in enumerate(starting):
+    slack_s = NODES_START_WITHIN_S + max(offsets) - min(offsets)
+    periods = [starting(section) for section in launch]
+    timed = ByTime((period, at) for at, period in enumerate(periods))
+    untimed = [at for at, period in enumerate(periods) if not period.first]
+    for at, period in enumerate(periods):
         near = [*timed.near(period, slack_s), *untimed] if period.first else range(len(launch))
         yield from ((launch[at], launch[other]) for other in sorted(near) if other > at)
+
+
+def starting(section: FileSection) -> Period:
+    """The time in which a node waits for the others."""
+    return Period(section.period.first, _capture_time(section) or section.period.first)
 
 
 def _capture_time(section: FileSection) -> datetime | None:
@@ -158,11 +164,15 @@ def _was_still_starting(early: FileSection, late: FileSection) -> bool:
 
 def _starts_apart(one: FileSection, other: FileSection) -> float:
     if not (one.period.first and other.period.first):
-        return _NODES_START_WITHIN_S if one.source.folder == other.source.folder else float("inf")
+        return NODES_START_WITHIN_S if one.source.folder == other.source.folder else float("inf")
     seconds = (one.period.first - other.period.first).total_seconds()
     if one.clock.utc_offset_s is not None and other.clock.utc_offset_s is not None:
         seconds -= one.clock.utc_offset_s - other.clock.utc_offset_s
     return abs(seconds)
+
+
+def lacks_rank_0(section: FileSection) -> bool:
+    return bool(section.ranks) and all(re.search("[1-9]", rank) for rank in section.ranks)
 
 
 def _pairs_without_rank_0(
@@ -177,10 +187,9 @@ def _pairs_without_rank_0(
 
     ranked = ByPlace((one.source.path, one.period, one) for one in servers if one.ranks)
     for section in servers:
-        lacks_rank_0 = section.ranks and all(re.search("[1-9]", rank) for rank in section.ranks)
-        if lacks_rank_0 and not any(other.started for other in groups.of(section)):
-            places = islice(ancestors(section.source.path), 3)  # its file, folder and the one above
-            searches = (ranked.near(place, section.period, _SILENT_NODE_S) for place in places)
+        if lacks_rank_0(section) and not any(other.started for other in groups.of(section)):
+            places = islice(ancestors(section.source.path), NODE_PLACES)
+            searches = (ranked.near(place, section.period, SILENT_NODE_S) for place in places)
             fitting = ([other for other in near if completes(section, other)] for near in searches)
             if near := next(filter(None, fitting), None):
                 yield section, min(near, key=lambda other: other.period.gap_s(section.period) or 0)

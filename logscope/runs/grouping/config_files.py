@@ -92,3 +92,5 @@ def assign_config_files(runs: list[RunDraft], config_files: list[FileSection]) -
         boots: list[BootDraft | None] = [*run.boots] or [None]
         used = {config_file for boot in boots for config_file in in_force(run.config_files, boot)}
         run.config_files = [config_file for config_file in run.config_files if config_file in used]
+    # An old revision of a run.toml describes only boots, so it makes no run by itself.
+    runs[:] = [run for run in runs if run.boots or run.others or run.config_files]

@@ -243,6 +243,12 @@ class RunDraft:
         return list(by_id.values())
 
     @property
+    def first_source(self) -> Source:
+        """The source that was ingested first."""
+        sources = self.sources or [config_file.source for config_file in self.config_files]
+        return min(sources, key=lambda source: source.source_id)
+
+    @property
     def period(self) -> Period:
         served = [boot.clipped(boot.period) for boot in self.boots]
         return covering(served or [section.period for section in self.others])

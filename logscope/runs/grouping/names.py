@@ -10,7 +10,6 @@ from os.path import commonprefix
 from logscope.runs.grouping.folders import ancestors, common_folder, folder_name, nearest_folder
 from logscope.runs.grouping.model import RunDraft
 from logscope.runs.grouping.records import Source
-from logscope.sequences import grouped
 from logscope_parsers.marks import Mark
 
 _SEPARATORS = "-_. "
@@ -47,7 +46,7 @@ def name_after_folders(runs: list[RunDraft], run_folders: set[str]) -> None:
 
 def _naming_sources(run: RunDraft) -> list[Source]:
     """The sources that a run is named after: not those that a later upload added to it."""
-    first = _first_source(run)
+    first = run.first_source
     return [source for source in run.sources if source.upload in (None, first.upload)]
 
 
@@ -62,8 +61,8 @@ def _shared_name(words: list[str]) -> str:
     return start.strip(_SEPARATORS) or end.strip(_SEPARATORS) or words[0]
 
 
-def make_names_unique(runs: list[RunDraft]) -> None:
-    """Apply the names from run.toml, then put parent folders ahead of names that collide."""
+def apply_stated_names(runs: list[RunDraft]) -> None:
+    """Give a run the name in its run.toml, unless that file describes other runs too."""
     firsts = [run for run in runs if run.earlier is None]
     owners = Counter(config_file.source_id for run in firsts for config_file in run.config_files)
     for run in firsts:
@@ -72,50 +71,6 @@ def make_names_unique(runs: list[RunDraft]) -> None:
             if named and not run.fixed_name and owners[config_file.source_id] == 1:
                 run.name = named[-1].value or run.name
                 run.base_folder, run.named_after_file = config_file.source.folder, False
-    parents = {run: _parent_folders(run) for run in firsts if not run.fixed_name}
-    while True:
-        uses = Counter(run.name for run in firsts)
-        colliding = [run for run, above in parents.items() if uses[run.name] > 1 and above]
-        paths = {(run.name, *parents.get(run, ["/"])) for run in firsts}
-        places = Counter(name for name, *_ in paths)
-        colliding = [run for run in colliding if places[run.name] > 1]  # else no folder would help
-        keeping = _keeping_their_names(colliding)
-        colliding = [run for run in colliding if run not in keeping]
-        if not colliding:
-            break
-        for run in colliding:
-            run.name = f"{parents[run].pop()}/{run.name}"
-    taken: set[str] = set()
-    for run in sorted(runs, key=lambda run: (run.earlier is not None, not run.fixed_name)):
-        base = run.earlier.name if run.earlier else run.name
-        number = run.number
-        while (name := base if number == 1 else f"{base}#{number}") in taken:
-            number += 1
-        run.name = name
-        taken.add(name)
-
-
-def _keeping_their_names(colliding: list[RunDraft]) -> set[RunDraft]:
-    """The oldest of namesakes, if it or all the others were uploads, which have no real folder."""
-    keeping = set()
-    for namesakes in grouped(colliding, lambda run: run.name).values():
-        firsts = {run: _first_source(run) for run in namesakes}
-        oldest, *later = sorted(namesakes, key=lambda run: firsts[run].source_id)
-        if later and all(firsts[run].upload != firsts[oldest].upload for run in later):
-            keeping.add(oldest)
-    return keeping
-
-
-def _first_source(run: RunDraft) -> Source:
-    sources = run.sources or [config_file.source for config_file in run.config_files]
-    return min(sources, key=lambda source: source.source_id)
-
-
-def _parent_folders(run: RunDraft) -> list[str]:
-    """The folders that can be put ahead of a run's name if it collides, the nearest last."""
-    parent, name = posixpath.dirname(run.base_folder), folder_name(run.base_folder)
-    folder = parent if run.name == name and not run.named_after_file else run.base_folder
-    return [folder_name(part) for part in folder.split("/") if part]
 
 
 def named_for(source: Source, runs: list[RunDraft]) -> list[RunDraft]:

@@ -39,7 +39,8 @@ def cut_at_restarts(sections: list[FileSection]) -> list[FileSection]:
         borders = [section.first_line for section in started[1:]] if one_starter else []
         for section in processes:
             cut += _cut(section, borders) if borders and not section.started else [section]
-    return sorted(cut, key=lambda section: (section.source_id, section.first_line))
+    tagged = {section.source_id for section in sections if "(" in section.tag}
+    return sorted(cut, key=lambda one: (one.source_id, one.source_id in tagged and one.first_line))
 
 
 def _cut(section: FileSection, borders: list[int]) -> list[FileSection]:

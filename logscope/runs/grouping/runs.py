@@ -9,7 +9,8 @@ from logscope.runs.settings import model_name
 from logscope.runs.union_find import DisjointSets
 from logscope.sequences import grouped
 
-_EXCERPT_SLACK_S = 60
+EXCERPT_SLACK_S = 60
+PARTNERS = {"prefill": "decode", "decode": "prefill"}
 _ZONES_APART_S = 14 * 3600
 _Scope = tuple[str | None, str]  # a bootstrap address or any, and a folder
 
@@ -87,23 +88,23 @@ def _prefill_decode_pairs(
 
     In a pool of many, a pair that earlier pairs already connect is left out.
     """
-    prefills, decodes = ([b for b in boots if b.role == role] for role in ("prefill", "decode"))
-    waiting = _by_partner_scope(decodes, prefills, run_folders)
-    pools = DisjointSets([*prefills, *decodes])
-    for scope, mine in _by_partner_scope(prefills, decodes, run_folders).items():
+    waiting = partner_scopes(boots, "decode", run_folders)
+    pools = DisjointSets(boot for boot in boots if boot.role in PARTNERS)
+    for scope, mine in partner_scopes(boots, "prefill", run_folders).items():
         partners = ByTime((decode.period, decode) for decode in waiting.get(scope, []))
         for prefill in mine:
-            for decode in partners.near(prefill.period, _EXCERPT_SLACK_S):
+            for decode in partners.near(prefill.period, EXCERPT_SLACK_S):
                 apart = pools.of(prefill) is not pools.of(decode)
                 if apart and _ran_together(prefill, decode, run_folders):
                     pools.join(prefill, decode)
                     yield prefill, decode
 
 
-def _by_partner_scope(
-    boots: list[BootDraft], others: list[BootDraft], run_folders: set[str]
+def partner_scopes(
+    boots: list[BootDraft], role: str, run_folders: set[str]
 ) -> dict[_Scope, list[BootDraft]]:
-    """Group boots by the nearest folder that holds a partner, preferring their bootstrap address."""
+    """Group one role's boots by the nearest folder with a partner, best of their bootstrap address."""
+    others = [boot for boot in boots if boot.role == PARTNERS[role]]
     by_address: dict[str | None, list[BootDraft]] = {None: others}
     for other in others:
         if address := other.primary.deployment.bootstrap_address:
@@ -113,13 +114,13 @@ def _by_partner_scope(
         for address, candidates in by_address.items()
     }
     found: dict[_Scope, list[BootDraft]] = {}
-    for boot in boots:
+    for boot in (boot for boot in boots if boot.role == role):
         scopes = (
             (address, place)
             for address in dict.fromkeys((boot.primary.deployment.bootstrap_address, None))
             if address in indexes
             for place in (*ancestors(boot.primary.source.path), "")
-            for other in indexes[address].near(place, boot.period, _EXCERPT_SLACK_S)
+            for other in indexes[address].near(place, boot.period, EXCERPT_SLACK_S)
             if _ran_together(boot, other, run_folders)
         )
         if scope := next(scopes, None):
@@ -128,7 +129,7 @@ def _by_partner_scope(
 
 
 def _ran_together(one: BootDraft, other: BootDraft, run_folders: set[str]) -> bool:
-    slack_s = 0 if one.primary.started and other.primary.started else _EXCERPT_SLACK_S
+    slack_s = 0 if one.primary.started and other.primary.started else EXCERPT_SLACK_S
     return not _are_set_apart(one, other, run_folders) and one.period.near(other.period, slack_s)
 
 

@@ -32,31 +32,31 @@ def shared_requests(
     """`others` are the sections that no server wrote."""
     holders: dict[str, list[BootDraft]] = {}
     for boot in boots:
-        for one in _request_ids(boot.sections) | _transfer_ids(boot.sections):
+        for one in request_ids(boot.sections) | transfer_ids(boot.sections):
             holders.setdefault(one, []).append(boot)
     if not holders:
         return SharedRequests([], {})
     pairs = [
         (boot, peer)
         for boot in boots
-        for peer in _holding(_transfer_ids(boot.sections), holders)
+        for peer in _holding(transfer_ids(boot.sections), holders)
         if peer is not boot and (boot.role is None or boot.role != peer.role)
         if boot.period.near(peer.period, _SLACK_S)
     ]
     behind = {}
     for router in others:
-        found = _holding(_request_ids([router]), holders)
+        found = _holding(request_ids([router]), holders)
         if servers := [boot for boot in found if boot.period.near(router.period, _SLACK_S)]:
             behind[router] = servers
             pairs += _one_deployment(servers, config_of)
     return SharedRequests(pairs, behind)
 
 
-def _request_ids(sections: Iterable[FileSection]) -> set[str]:
+def request_ids(sections: Iterable[FileSection]) -> set[str]:
     return {one for s in sections for lines in s.summaries for one in lines.request_ids or ()}
 
 
-def _transfer_ids(sections: Iterable[FileSection]) -> set[str]:
+def transfer_ids(sections: Iterable[FileSection]) -> set[str]:
     return {one for s in sections for lines in s.summaries for one in lines.transfer_ids or ()}
 
 

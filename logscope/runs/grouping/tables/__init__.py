@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from logscope.runs.grouping.clocks import Period, covering
 from logscope.runs.grouping.config import (
@@ -31,9 +31,18 @@ _BASELINE_NAME = re.compile(r"(?i)(?<![a-z])(before|base(line)?|control|old)(?![
 _BASELINE_LEAD = timedelta(seconds=10)
 
 
+class Age(NamedTuple):
+    """What orders the runs, oldest first."""
+
+    launched: datetime
+    number: int
+    first_source: int
+    first_line: int
+
+
 @dataclass
 class Grouping:
-    runs: Rows = field(default_factory=list)
+    runs: Rows = field(default_factory=list)  # oldest first, with an `Age` in place of `position`
     boots: Rows = field(default_factory=list)
     configs: ConfigRows = field(default_factory=ConfigRows)
     spans: Rows = field(default_factory=list)  # less `restarts`, which are those of the run
@@ -51,15 +60,15 @@ class RowBuilder:
 
     def tabulate(self, runs: list[RunDraft], sections: list[FileSection]) -> Grouping:
         ordered = sorted(runs, key=_newest_last)
-        for position, run in enumerate(ordered):
-            self._add_run(run, position)
+        for run in ordered:
+            self._add_run(run)
         for run in ordered:
             builder = SpanBuilder(run, _utc_offset(run), self._line_at)
             self._add_others(run.others + run.config_files, builder)
         self._add_others(sections, SpanBuilder(None, None, self._line_at))
         return self._result
 
-    def _add_run(self, run: RunDraft, position: int) -> None:
+    def _add_run(self, run: RunDraft) -> None:
         offset = _utc_offset(run)
         # An override given for the run's other files yields to one given for a boot's own log.
         logged = {override.key for override in self._overrides_for(run.sections)}
@@ -84,7 +93,7 @@ class RowBuilder:
         self._result.runs.append(
             {
                 "run": run.name,
-                "position": position,
+                **_newest_last(run)._asdict(),
                 "reason": run.reason,
                 "kinds": sorted((kinds - {"log"}) | {"server"} if run.boots else kinds),
                 "first_ts": period.first,
@@ -167,7 +176,7 @@ def _period_on_run_clock(sections: list[FileSection], offset: int | None) -> Per
     return covering(periods)
 
 
-def _newest_last(run: RunDraft) -> tuple[object, ...]:
+def _newest_last(run: RunDraft) -> Age:
     """Order runs by their last launch or, with no times, by the date in their name or their files'.
 
     Among runs that were launched or copied together, one named like a baseline comes first."""
@@ -180,4 +189,4 @@ def _newest_last(run: RunDraft) -> tuple[object, ...]:
     if _BASELINE_NAME.search(run.name) and not table_rows and start.year > 1:
         start -= _BASELINE_LEAD
     first_lines = table_rows or [section.first_line for section in run.sections + run.others]
-    return start, run.number, min(s.source_id for s in sources), min(first_lines, default=0)
+    return Age(start, run.number, run.first_source.source_id, min(first_lines, default=0))

@@ -1,6 +1,7 @@
 """The rows of `configs`. There are hundreds for each boot, so they are kept as columns."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import xxhash
@@ -36,5 +37,11 @@ class ConfigRows:
 
 
 def config_digest(config: ResolvedConfig) -> str:
-    items = sorted((k, comparable(v)) for k, v in config.values.items() if not is_identity(k))
-    return xxhash.xxh3_64_hexdigest(repr(items).encode()) if items else ""
+    values = config.values
+    items = ", ".join(filter(None, (_digested(key, values[key]) for key in sorted(values))))
+    return xxhash.xxh3_64_hexdigest(f"[{items}]".encode()) if items else ""
+
+
+@lru_cache(maxsize=1 << 13)
+def _digested(key: str, value: str) -> str | None:
+    return None if is_identity(key) else repr((key, comparable(value)))
