@@ -74,7 +74,7 @@ def extent(one: Hang) -> str:
         engines = f"engine{'s' * (len(one.engines) > 1)} {ranges(one.engines)}"
         what += f" on {engines}, while the others worked"
     elif stuck and stuck == one.world_size:
-        what += f" on all {stuck} ranks" if stuck > 1 else ""
+        what += {0: "", 1: "", 2: " on both ranks"}.get(stuck, f" on all {stuck} ranks")
     elif stuck:
         of = f"{stuck} of {one.world_size} ranks" if one.world_size else count(stuck, "rank")
         what += f" on {of}"

@@ -40,7 +40,9 @@ def _timing(server: Server) -> str:
     origins: Sequence[str] = [scrape.first.time_from for scrape in server.scrapes]
     dated_by = "date" if FROM_FILE_DATE in origins else "name" if FROM_NAME in origins else None
     said = (
-        f"A scrape has no time of its own, so it takes its file's {dated_by}." if dated_by else ""
+        f"A scrape has no time of its own, so it is dated by its file's {dated_by}."
+        if dated_by
+        else ""
     )
     if len(server.scrapes) == 1:
         said += " A single scrape shows one instant, and totals since the server started."

@@ -55,6 +55,13 @@ class Answers:
     def test_hangs_suspects_only_a_stopped_rank(self, ask, expected):
         assert [hang["suspects"] for hang in ask("hangs").json] == expected.suspects
 
+    def test_bottleneck_never_says_that_a_stopped_server_keeps_up(self, ask, expected, cli):
+        [answer] = ask("bottleneck").json
+        if answer["limit"] != "unknown":
+            has_stopped = expected.outcome in ("hung", "crashed")
+            assert ("logscope diagnose" in (answer["next_step"] or "")) == has_stopped
+            assert ("keeps up" in cli("bottleneck").out) != has_stopped
+
     def test_runs_gives_the_outcome(self, ask, expected):
         [run] = ask("runs").json
         assert run["outcome"] == expected.outcome

@@ -10,6 +10,7 @@ from logscope.analyses.bottleneck.limits import TITLES, Limit
 from logscope.analyses.bottleneck.measurements import Measurements, measurements
 from logscope.analyses.bottleneck.stretches import Stretch
 from logscope.analyses.data_loss import sources
+from logscope.analyses.outcomes import RunOutcome, run_end
 from logscope.prose import code, command
 from logscope.render import blocks as b
 from logscope.render.cutting import cut, cut_fields
@@ -53,6 +54,7 @@ class Answer(NamedTuple):
     advice: str  # what to collect, if the limit is unknown
     caveat: str
     measured: Measurements
+    stop: RunOutcome | None  # if the server hung or crashed, which no limit explains
 
 
 def find(store: Snapshot, runs: Sequence[str]) -> list[Answer]:
@@ -61,7 +63,9 @@ def find(store: Snapshot, runs: Sequence[str]) -> list[Answer]:
         found = bottleneck(store, arm)
         advice = _advice(store, found) if found.limit == Limit.UNKNOWN else ""
         caveat, measured = _caveat(store, found.arm), measurements(store, found)
-        answers.append(Answer(str(arm), found, advice, caveat, measured))
+        end = None if found.limit == Limit.UNKNOWN else run_end(store, arm).outcome
+        stop = end if end in (RunOutcome.HUNG, RunOutcome.CRASHED) else None
+        answers.append(Answer(str(arm), found, advice, caveat, measured, stop))
     return answers
 
 
@@ -86,8 +90,9 @@ def _caveat(store: Snapshot, arm: Arm) -> str:
 
 def blocks(answers: list[Answer]) -> Iterator[b.Block]:
     known = [one for one in answers if one.found.limit != Limit.UNKNOWN]
-    for first, *_ in grouped(known, lambda one: one.found.arm.selections).values():
-        yield from _summary(first)
+    for first, *pods in grouped(known, lambda one: one.found.arm.selections).values():
+        yield from _stops([first, *pods])
+        yield from _summary(first, any(one.stop for one in (first, *pods)))
         yield from _stretches(first.found)
         yield from _measured(first.measured)
     unknown = [one for one in answers if one.found.limit == Limit.UNKNOWN]
@@ -107,7 +112,8 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     if answer.found.limit == Limit.UNKNOWN:
         yield from blocks(answers)
         return
-    first, *cards = _summary(answer)
+    yield from _stops(answers)
+    first, *cards = _summary(answer, bool(answer.stop))
     yield from (first, *cards[:1])
     description = "The limit over time, above each rank's queue, batch, cache and latency"
     ranks = cut(chart.rank_names(answer.found), _MOST_RANKS, "rank")
@@ -120,7 +126,18 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         yield b.Paragraph(answer.caveat, quiet=True)
 
 
-def _summary(answer: Answer) -> Iterator[b.Block]:
+def _stops(answers: Sequence[Answer]) -> Iterator[b.Block]:
+    for one in answers:
+        if one.stop:
+            yield b.Answer(_stop_sentence(one), b.Tone.BAD)
+
+
+def _stop_sentence(answer: Answer) -> str:
+    what = f"{answer.run}: the server {answer.stop}, which no limit explains. Run "
+    return what + command("diagnose", "--run", answer.run)
+
+
+def _summary(answer: Answer, has_stopped: bool) -> Iterator[b.Block]:
     found, pods = answer.found, answer.found.arm.run_names
     name = answer.run if len(pods) == 1 else f"{pods[0]} and {count(len(pods) - 1, 'more pod')}"
     if main := found.main:
@@ -128,6 +145,8 @@ def _summary(answer: Answer) -> Iterator[b.Block]:
         yield b.Answer(f"{name}: the main limit is {main.limit}{either}.", b.Tone.BAD)
     elif found.constraints:
         yield b.Answer(f"{name}: the server keeps up most of the time, so the main limit is none.")
+    elif has_stopped:
+        yield b.Paragraph("While it served, it kept up. " + sentences.keeps_up(found))
     else:
         yield b.Answer(f"{name}: the server keeps up, so the limit is none.", b.Tone.GOOD)
         yield b.Paragraph(sentences.keeps_up(found))
@@ -208,6 +227,8 @@ def _record(answer: Answer) -> dict[str, Any]:
     found, main = answer.found, answer.found.main
     wait = main.latency.wait if main else None
     steps = " ".join(map(sentences.remedy, main.remedies)) if main else str(answer.advice)
+    if answer.stop:
+        steps = f"{steps} {_stop_sentence(answer)}".strip()
 
     def time(value: datetime) -> datetime | None:
         return value if found.dated else None
