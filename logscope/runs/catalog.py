@@ -1,21 +1,21 @@
-"""The runs and boots of a store, and arms: the runs that a user names for one side."""
+"""The runs and boots of a store with their configs, and the arm that a name means."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from logscope.errors import LogscopeError, unknown
-from logscope.evidence import Evidence
+from logscope.runs.arms import Arm, Boot, Run
 from logscope.runs.settings import (
     PREFILL,
     Config,
     Value,
     comparable,
     is_identity,
-    model_name,
 )
 from logscope.runs.sides import later_baselines
 from logscope.sequences import grouped
@@ -23,130 +23,9 @@ from logscope.store.snapshot import Selection, Snapshot
 from logscope.store.views import literal
 from logscope.wording import count, listing
 
+__all__ = ["Arm", "Boot", "Catalog", "Run", "catalog"]
+
 _RUNS_A_READ = 32
-
-
-class Boot(NamedTuple):
-    """A row of `boots`, where the columns are documented."""
-
-    run: str
-    boot_id: int
-    epoch: int
-    last_epoch: int
-    engine: str
-    role: str | None
-    model: str | None
-    first_ts: datetime | None
-    last_ts: datetime | None
-    ready_ts: datetime | None
-    started: bool
-    ambiguous: bool
-    path: str
-    line_no: int
-    tp_size: int | None
-    dp_size: int | None
-    pp_size: int | None
-    ep_size: int | None
-    world_size: int | None
-    nnodes: int | None
-    nodes: list[int]
-    ranks: list[str]
-    dp_attention: bool | None
-    graph_mode: str | None
-    configured_graph_mode: str | None
-    graphs_off_by: str | None
-    mode_path: str
-    mode_line_no: int
-    prefill_graphs: bool | None
-    captured_sizes: list[int] | None
-    captured_max_bs: int | None
-    captured_path: str | None
-    captured_line_no: int | None
-    capture_unfinished: bool
-    padding: bool | None
-    stray_eager: str | None
-    tokens_per_request: int | None
-    max_running: int | None
-    watchdog_timeout_s: float | None
-
-    def start(self, note: str = "start-up") -> Evidence:
-        return Evidence(self.path, self.line_no, note)
-
-    @property
-    def captured_list(self) -> Evidence:
-        """The line that lists the captured sizes, or else the start of the boot."""
-        if self.captured_path and self.captured_line_no:
-            return Evidence(self.captured_path, self.captured_line_no, "captured list")
-        return self.start()
-
-
-class Run(NamedTuple):
-    """A row of `runs`."""
-
-    run: str
-    position: int
-    reason: str
-    kinds: list[str]
-    first_ts: datetime | None
-    last_ts: datetime | None
-    restarts: list[datetime]
-    utc_offset_s: int | None
-    baseline: str | None
-    aliases: list[str]
-    config_digest: str
-    stated_job: str | None = None
-
-    @property
-    def epochs(self) -> int:
-        return len(self.restarts) + 1
-
-
-class Arm(NamedTuple):
-    """One side of a comparison: only the runs named, never others that share their config."""
-
-    selections: tuple[Selection, ...]
-    runs: tuple[Run, ...]
-    boots: tuple[Boot, ...]
-
-    def __str__(self) -> str:
-        return ", ".join(map(str, self.selections))
-
-    @property
-    def run_names(self) -> list[str]:
-        """Each run once, though the arm may name several of its epochs."""
-        return list(dict.fromkeys(selection.run for selection in self.selections))
-
-    @property
-    def kinds(self) -> set[str]:
-        return {kind for run in self.runs for kind in run.kinds}
-
-    @property
-    def models(self) -> set[str]:
-        """The models' names without their folders, which differ between machines."""
-        return {model_name(boot.model) for boot in self.boots if boot.model}
-
-    @property
-    def dp_sizes(self) -> set[int]:
-        """The numbers of data-parallel ranks that decode, where the logs give them."""
-        return {boot.dp_size for boot in self.boots if boot.dp_size and boot.role != "prefill"}
-
-    @property
-    def last_boots(self) -> list[Boot]:
-        """The boots that were running at the end of each selection."""
-        ends = {
-            (s.run, s.epoch or run.epochs)
-            for s, run in zip(self.selections, self.runs, strict=True)
-        }
-        return [
-            boot
-            for boot in self.boots
-            if any(
-                boot.run == run and boot.epoch <= epoch <= boot.last_epoch for run, epoch in ends
-            )
-        ]
-
-    def holds(self, run: str, epoch: int | None) -> bool:
-        return any(s.run == run and s.epoch in (None, epoch) for s in self.selections)
 
 
 class _Setting(NamedTuple):
@@ -173,6 +52,7 @@ class Catalog:
         self._pages = grouped(runs, lambda run: run.position // _RUNS_A_READ)
         boots = store.select(Boot, f"SELECT {', '.join(Boot._fields)} FROM boots ORDER BY boot_id")
         self._boots = grouped(boots, lambda boot: boot.run)
+        self._arms: dict[tuple[Selection, ...], Arm] = {}
         self._by_epoch: dict[str, dict[int, list[Boot]]] = {}
         models = {
             run: {model_name(boot.model) for boot in own if boot.model}
@@ -258,6 +138,11 @@ class Catalog:
                 s for n in chosen for s in (self._named(n) if isinstance(n, str) else [n])
             )
         )
+        if selections not in self._arms:
+            self._arms[selections] = self._arm(selections)
+        return self._arms[selections]
+
+    def _arm(self, selections: tuple[Selection, ...]) -> Arm:
         boots = {
             boot.boot_id: boot
             for run, epoch in selections
@@ -282,6 +167,17 @@ class Catalog:
             for run in (name not in self.runs and self._matching(name)) or [name]
         )
         return [self.arm(name) for name in dict.fromkeys(named)]
+
+    @cached_property
+    def naming(self) -> dict[str, list[Run]]:
+        """For each run, those whose run.toml names it as their baseline, oldest first."""
+        found: dict[str, list[Run]] = {}
+        for run in self.runs.values():
+            with suppress(LogscopeError):  # a missing baseline is reported when its run is judged
+                named = self.arm(run.baseline).epochs if run.baseline else {}
+                for name in () if run.run in named else named:
+                    found.setdefault(name, []).append(run)
+        return found
 
     def config(self, arm: Arm) -> Config:
         """The settings that the arm's boots agree on. Where its prefill side differs from its

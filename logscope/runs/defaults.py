@@ -1,13 +1,12 @@
 """Which run is judged, and against which, when the user does not say."""
 
 from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 from logscope.errors import LogscopeError
 from logscope.runs import names
 from logscope.runs.catalog import Arm, Catalog, Run, catalog
-from logscope.runs.jobs import earlier_runs, job_of
+from logscope.runs.jobs import earlier_runs, job_of, night_of
 from logscope.runs.relations import relation
 from logscope.runs.settings import differences
 from logscope.sequences import grouped
@@ -16,6 +15,7 @@ from logscope.store.snapshot import Selection, Snapshot
 Merit = Callable[[Arm], float]
 
 _COPIED_TOGETHER_NS = 60 * 10**9
+_LAST_NIGHTS = 8
 
 
 class _File(NamedTuple):
@@ -80,21 +80,10 @@ def _files_by_run(store: Snapshot) -> dict[str, list[_File]]:
 def named_candidate(catalog: Catalog, run: Run) -> Run:
     """The run itself or, if others name it as their baseline, the newest of those, and so on."""
     seen = {run.run}
-    while later := [one for one in _naming(catalog, run) if one.run not in seen]:
+    while later := [one for one in catalog.naming.get(run.run, []) if one.run not in seen]:
         run = later[-1]
         seen.add(run.run)
     return run
-
-
-def _naming(catalog: Catalog, baseline: Run) -> list[Run]:
-    """The runs whose run.toml names this one as their baseline, oldest first."""
-    stating = grouped((run for run in catalog.runs.values() if run.baseline), lambda r: r.baseline)
-    found = []
-    for name, runs in stating.items():
-        with suppress(LogscopeError):  # a missing baseline is reported when its run is judged
-            if baseline.run in (named := catalog.arm(str(name)).run_names):
-                found += [run for run in runs if run.run not in named]
-    return sorted(found, key=lambda run: run.position)
 
 
 def newest(
@@ -110,7 +99,7 @@ def replicas(catalog: Catalog, run: Run) -> list[Run]:
     return [
         other
         for other in reversed(catalog.runs.values())
-        if other == run or (_are_replicas(run, other) and not _naming(catalog, other))
+        if other == run or (_are_replicas(run, other) and other.run not in catalog.naming)
     ]
 
 
@@ -134,22 +123,29 @@ def stated_baseline(catalog: Catalog, arm: Arm) -> Arm | None:
         ) from None
 
 
-def earlier_arms(store: Snapshot, arm: Arm, kinds: Collection[str]) -> list[Arm]:
+def earlier_arms(
+    store: Snapshot, arm: Arm, kinds: Collection[str], among: Collection[str] | None = None
+) -> list[Arm]:
     """What could be the arm's baseline, oldest first: earlier related runs, then its own epochs.
 
     Within a job, the job's order says which runs are earlier, since a night may be run again later.
+    If `among` names some runs, only they and the last few of the job are considered.
     """
     known = catalog(store)
     first = min(arm.runs, key=lambda run: run.position)
-    candidates = {run.run for run in _naming(known, first)}
+    candidates = {run.run for run in known.naming.get(first.run, [])}
     job, nights = job_of(store, first.run), earlier_runs(store, known.arm(first.run))
-    others = [
-        r for r in known.runs.values() if r.position < first.position and r.run not in job.days
-    ]
+    runs = list(known.runs.values() if among is None else map(known.runs.__getitem__, among))
+    others = [r for r in runs if r.position < first.position and r.run not in job.days]
+    others.sort(key=lambda run: run.position)
+    if among is not None:
+        places = {night_of(store, run.run) for run in runs if run.run in job.days}
+        places.update(range(len(nights))[-_LAST_NIGHTS:])
+        nights = [nights[at] for at in sorted(places) if at < len(nights)]
     found = [
         known.arm(run.run)
-        for run in others + nights
-        if run not in arm.runs
+        for run in (*others, *nights)
+        if run.run not in arm.epochs
         and set(run.kinds) & set(kinds)
         and not _are_replicas(run, first)
         and run.run not in candidates

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from logscope.runs.catalog import Arm, Boot, catalog
 from logscope.runs.settings import Value
@@ -92,7 +93,7 @@ def flags(store: Snapshot, arm: Arm, boot: Boot | None = None, shown: str | None
     `shown` is the engine that a traceback's frames show, which outranks what the boots suggest.
     """
     engines = {one.engine for one in ([boot] if boot else arm.boots)}
-    config = catalog(store).config(arm._replace(boots=(boot,)) if boot else arm)
+    config = catalog(store).config(replace(arm, boots=(boot,)) if boot else arm)
     if shown:
         return Flags(shown, config if engines <= {shown} else {})
     return Flags(engines.pop() if len(engines) == 1 else None, config)

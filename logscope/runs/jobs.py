@@ -30,10 +30,6 @@ class Job(NamedTuple):
     runs: tuple[Run, ...]  # oldest first
     days: dict[str, date | None]  # by run: the date in its name, or else the day that it began
 
-    def before(self, run: str) -> tuple[Run, ...]:
-        """The job's runs ahead of this one, oldest first."""
-        return self.runs[: list(self.days).index(run)]
-
 
 class _Place(NamedTuple):
     run: str
@@ -70,12 +66,17 @@ def jobs_matching(store: Snapshot, names: Sequence[str] | str) -> list[Job]:
     return [by_name[name] for name in dict.fromkeys(found)]
 
 
-def earlier_runs(store: Snapshot, arm: Arm) -> list[Run]:
+def night_of(store: Snapshot, run: str) -> int:
+    """The run's place in its job, from 0."""
+    return store.whole.cached(_nights)[run]
+
+
+def earlier_runs(store: Snapshot, arm: Arm) -> Sequence[Run]:
     """The runs of the arm's job that precede all of the arm's, oldest first."""
     job, *others = (job_of(store, run) for run in arm.run_names)
     if any(other is not job for other in others):
         return []
-    return list(job.before(next(run for run in job.days if run in arm.run_names)))
+    return job.runs[: min(night_of(store, run) for run in arm.run_names)]
 
 
 def label_of(store: Snapshot, run: str) -> str:
@@ -85,6 +86,10 @@ def label_of(store: Snapshot, run: str) -> str:
 
 def _jobs_by_run(store: Snapshot) -> dict[str, Job]:
     return {run.run: job for job in jobs(store) for run in job.runs}
+
+
+def _nights(store: Snapshot) -> dict[str, int]:
+    return {run.run: at for job in jobs(store) for at, run in enumerate(job.runs)}
 
 
 def _in_window(store: Snapshot) -> list[Job]:

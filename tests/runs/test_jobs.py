@@ -5,7 +5,7 @@ import pytest
 import logscope
 from logscope.runs.catalog import catalog
 from logscope.runs.defaults import earlier_arms
-from logscope.runs.jobs import job_of, jobs, label_of
+from logscope.runs.jobs import earlier_runs, job_of, jobs, label_of
 from logscope.runs.stamps import stamps_in
 from logscope.store.snapshot import open_snapshot
 
@@ -60,7 +60,7 @@ def test_only_earlier_runs_of_a_job_can_be_its_baseline(store):
     first, second, _ = job_of(store, "999_eval").runs
     found = earlier_arms(store, catalog(store).arm(second.run), ["log", *first.kinds])
     assert "1000_eval" not in map(str, found)
-    assert job_of(store, "999_eval").before(second.run) == (first,)
+    assert earlier_runs(store, catalog(store).arm(second.run)) == (first,)
 
 
 @pytest.mark.parametrize(

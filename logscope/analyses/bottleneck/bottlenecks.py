@@ -12,10 +12,10 @@ from logscope.analyses.bottleneck.sources import SOURCES, WAIT_SOURCES
 from logscope.analyses.bottleneck.stretches import Stretch, lasting_limits, stretches
 from logscope.analyses.bottleneck.waits import Latency, latency
 from logscope.analyses.bottleneck.window import Window
-from logscope.runs.catalog import Arm, catalog
+from logscope.runs.catalog import Arm
 from logscope.runs.flags import Flags, flags
 from logscope.sequences import grouped
-from logscope.store.snapshot import Selection, Snapshot
+from logscope.store.snapshot import Snapshot
 
 
 class Constraint(NamedTuple):
@@ -69,7 +69,7 @@ class Bottleneck(NamedTuple):
 
 
 def bottleneck(store: Snapshot, arm: Arm) -> Bottleneck:
-    return store.whole.cached(_bottleneck, fleet_of(store, arm).selections)
+    return store.whole.cached(_bottleneck, fleet_of(store, arm))
 
 
 def constraint(
@@ -102,8 +102,7 @@ def _is_felt(stretch: Stretch) -> bool:
     return bool(stretch.readings) and (is_long or stretch.limit == Limit.PAUSES)
 
 
-def _bottleneck(store: Snapshot, selections: tuple[Selection, ...]) -> Bottleneck:
-    arm = catalog(store).arm(selections)
+def _bottleneck(store: Snapshot, arm: Arm) -> Bottleneck:
     by_source = {name: source(store, arm) for name, source in SOURCES.items()}
     measured = [
         window

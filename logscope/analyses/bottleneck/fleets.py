@@ -6,6 +6,7 @@ often lost those. A limit such as imbalance shows only when the pods are judged 
 
 import re
 from datetime import datetime, timedelta
+from heapq import nlargest
 from pathlib import PurePosixPath
 
 from logscope.analyses.bottleneck.imbalance import Peer
@@ -25,13 +26,20 @@ _ROLE = re.compile(r"(?<![a-z])(prefill|decode)(?![a-z])")
 _SAME_TIME = timedelta(minutes=1)
 
 
-def server_name(path: str, tag: str, paths: set[str]) -> str:
-    """The tag, or the file's name; or its folder's, if that is a pod or the files are namesakes."""
-    file = PurePosixPath(path)
-    shared = any(PurePosixPath(other).name == file.name for other in paths - {path})
-    in_pod = _POD.match(file.parent.name) or _REPLICA.match(file.parent.name)
-    stem = re.sub(r"(?:\.(?:log|txt|out|gz|zst|xz|bz2))+$", "", file.name)
-    return tag or (file.parent.name if shared or in_pod else stem)
+class ServerNames:
+    """Names the servers of an arm."""
+
+    def __init__(self, arm: Arm) -> None:
+        paths = {boot.path for boot in arm.boots}
+        self._namesakes = grouped(paths, lambda path: PurePosixPath(path).name)
+
+    def of(self, path: str, tag: str = "") -> str:
+        """The tag, or the file's name; or its folder's, if that is a pod or files are namesakes."""
+        file = PurePosixPath(path)
+        shared = any(other != path for other in self._namesakes.get(file.name, []))
+        in_pod = _POD.match(file.parent.name) or _REPLICA.match(file.parent.name)
+        stem = re.sub(r"(?:\.(?:log|txt|out|gz|zst|xz|bz2))+$", "", file.name)
+        return tag or (file.parent.name if shared or in_pod else stem)
 
 
 def role_of(boot: Boot | None, server: str) -> str | None:
@@ -46,8 +54,7 @@ def fleet_of(store: Snapshot, arm: Arm) -> Arm:
     """The arm with the runs that served beside it as pods of the same deployment, if any did."""
     if len(arm.selections) > 1 or arm.selections[0].epoch:
         return arm
-    runs = store.whole.cached(_fleets).get(arm.selections[0].run)
-    return catalog(store).arm(runs) if runs else arm
+    return store.whole.cached(_fleets).get(arm.selections[0].run, arm)
 
 
 def peers(store: Snapshot, arm: Arm) -> list[Peer]:
@@ -58,20 +65,19 @@ def peers(store: Snapshot, arm: Arm) -> list[Peer]:
         for event in stored_events(store, run)
         if event.kind in (*DEATHS, Kind.SHUTDOWN)
     }
-    paths = {boot.path for boot in arm.boots}
+    names = ServerNames(arm)
+    last_starts = nlargest(
+        2, ((b.first_ts, b.boot_id) for b in arm.boots if b.started and b.first_ts)
+    )
     found = []
     for boot in arm.boots:
         since = boot.ready_ts or boot.first_ts
         if not (since and boot.last_ts):
             continue
-        replaced = any(
-            other.started and other.first_ts and other.first_ts >= boot.last_ts
-            for other in arm.boots
-            if other is not boot
-        )
+        replaced = any(ts >= boot.last_ts for ts, other in last_starts if other != boot.boot_id)
         until = boot.last_ts if replaced or boot.boot_id in ended else datetime.max
         ranks = {rank_label(rank).dp for rank in boot.ranks} - {None}
-        role = role_of(boot, server_name(boot.path, "", paths))
+        role = role_of(boot, names.of(boot.path))
         found += [Peer(role, since, until)] * max(1, len(ranks))
     return found
 
@@ -85,7 +91,7 @@ def _deployment(boot: Boot) -> tuple[str, str] | None:
     return None
 
 
-def _fleets(store: Snapshot) -> dict[str, list[str]]:
+def _fleets(store: Snapshot) -> dict[str, Arm]:
     pods = [
         (deployment, run.first_ts, run.last_ts, run.run)
         for arm in catalog(store).each()
@@ -93,13 +99,13 @@ def _fleets(store: Snapshot) -> dict[str, list[str]]:
         if arm.boots and run.first_ts and run.last_ts
         if (deployment := _deployment(arm.boots[0]))
     ]
-    fleets: dict[str, list[str]] = {}
+    fleets: list[list[str]] = []
     for alike in grouped(sorted(pods), lambda pod: pod[0]).values():
-        fleet: list[str] = []
+        fleets.append([])
         reached = alike[0][2]
         for _, first, last, name in alike:
             if first > reached + _SAME_TIME:
-                fleet = []
-            fleet.append(name)
-            fleets[name], reached = fleet, max(reached, last)
-    return fleets
+                fleets.append([])
+            fleets[-1].append(name)
+            reached = max(reached, last)
+    return {run: arm for arm in map(catalog(store).arm, fleets) for run in arm.run_names}

@@ -1,5 +1,6 @@
 """One rank or pod carries the load, while its peers of the same role have little."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from statistics import fmean
@@ -27,6 +28,8 @@ def readings(
         if len(of_role) < 2:
             continue
         own = {at: [w for w in windows if w.role == role] for at, windows in moments.items()}
+        periods = [peer for peer in of_role if peer.since <= peer.until]
+        starts, ends = sorted(one.since for one in periods), sorted(one.until for one in periods)
         # Ranks that fell behind together drain unequally. That is no skew, unless it grows again.
         backlog: dict[tuple[str, int | None, str], float] = {}
         for at, windows in own.items():
@@ -34,7 +37,7 @@ def readings(
             if not busiest or _load(busiest) < THRESHOLDS.skewed_load:
                 backlog = {} if busiest and not busiest.waiting else backlog
                 continue
-            up = sum(peer.since <= busiest.start <= peer.until for peer in of_role)
+            up = bisect_right(starts, busiest.start) - bisect_left(ends, busiest.start)
             around = [w for near in range(at - reach, at + reach + 1) for w in own.get(near, ())]
             if not (skew := _skew(busiest, around, up)):
                 continue

@@ -1,12 +1,12 @@
 """Windows from the batch and stats lines of server logs."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from logscope.analyses.bottleneck import compiles
-from logscope.analyses.bottleneck.fleets import role_of, server_name
+from logscope.analyses.bottleneck.fleets import ServerNames, role_of
 from logscope.analyses.bottleneck.limits import THRESHOLDS
 from logscope.analyses.bottleneck.window import Window
 from logscope.analyses.incidents.stored_lines import LineRange, scan
@@ -76,11 +76,11 @@ def windows(store: Snapshot, arm: Arm) -> list[Window]:
     if not any(row.queued is not None for row in rows):
         return []
     boots = {boot.boot_id: boot for boot in arm.boots}
-    paths = {boot.path for boot in arm.boots}
+    names = ServerNames(arm)
     found: list[Window] = []
     for boot_id, own in grouped(rows, lambda row: row.boot_id).items():
         boot = boots.get(boot_id or -1)
-        server = server_name(boot.path if boot else own[0].path, own[0].tag, paths)
+        server = names.of(boot.path if boot else own[0].path, own[0].tag)
         cap = _cap_per_rank(store, arm, boot) if boot else None
         captured = round(max(row.peak_captured or 0 for row in own))
         ceiling = max(captured, boot.captured_max_bs or 0) if boot else captured
@@ -194,19 +194,10 @@ def _with_requests(store: Snapshot, rows: list[_Row]) -> list[_Row]:
     if waiting(worst) < THRESHOLDS.least_queue or any(row.admitted for row in rows):
         return rows
     first, last = max(0, worst.line_no - _SEARCHED_LINES), worst.line_no + _SEARCHED_LINES
-    if not (files := scan(store, "lines", [LineRange(worst.source_id, first, last)])):
-        return rows
-    requests = store.column(
-        int,
-        f"""SELECT line_no FROM {files}
-            WHERE source_id = $source AND tag = $tag AND line_no BETWEEN $first AND $last
-                AND contains(text, 'POST') AND regexp_matches(text, $request) ORDER BY line_no""",
-        source=worst.source_id,
-        tag=worst.tag,
-        first=first,
-        last=last,
-        request=phrase_text("inference_request_line"),
-    )
+    requests: list[int] = []
+    for block in range(first // _SEARCHED_LINES, last // _SEARCHED_LINES + 1):
+        held = store.whole.cached(_request_lines, worst.source_id, worst.tag, block)
+        requests += held[bisect_left(held, first) : bisect_right(held, last)]
     searched = [r for r in rows if r.source_id == worst.source_id and first <= r.last_line <= last]
     if not requests:
         return rows
@@ -215,3 +206,21 @@ def _with_requests(store: Snapshot, rows: list[_Row]) -> list[_Row]:
         until = bisect_right(requests, row.last_line)
         counted[row], before = row._replace(admitted=until - before), until
     return [counted.get(row, row) for row in rows]
+
+
+def _request_lines(store: Snapshot, source_id: int, tag: str, block: int) -> list[int]:
+    """The access lines in one block of a log, which the boots of a crash loop share."""
+    first, last = block * _SEARCHED_LINES, (block + 1) * _SEARCHED_LINES - 1
+    if not (files := scan(store, "lines", [LineRange(source_id, first, last)])):
+        return []
+    return store.column(
+        int,
+        f"""SELECT line_no FROM {files}
+            WHERE source_id = $source AND tag = $tag AND line_no BETWEEN $first AND $last
+                AND contains(text, 'POST') AND regexp_matches(text, $request) ORDER BY line_no""",
+        source=source_id,
+        tag=tag,
+        first=first,
+        last=last,
+        request=phrase_text("inference_request_line"),
+    )

@@ -135,10 +135,9 @@ def _moments(windows: Sequence[Window], peers: Sequence[imbalance.Peer]) -> list
 
 
 def _moment(windows: list[Window], readings: list[Reading]) -> Moment:
-    shown = []
+    shown, ranks = [], Counter(window.server for window in windows)
     for (server, limit), same in grouped(readings, lambda r: (r.window.server, r.limit)).items():
-        ranks = sum(window.server == server for window in windows)
-        if limit in _OF_ANY_RANK or len(same) >= THRESHOLDS.ranks_share * ranks:
+        if limit in _OF_ANY_RANK or len(same) >= THRESHOLDS.ranks_share * ranks[server]:
             shown += same
     # A role that is full backs requests up unevenly into the other.
     full = {reading.window.role for reading in shown if reading.limit in _FULL}

@@ -1,7 +1,9 @@
 """Did work follow? Work is a batch line, or a stats line that shows tokens."""
 
+from bisect import bisect_right
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from logscope.analyses.incidents.events import Event, seconds_between
@@ -39,6 +41,28 @@ class BusyInterval(NamedTuple):
         return Evidence(self.path, self.line_no, "the last work")
 
 
+class Timeline:
+    """A server's busy intervals, oldest first, indexed by time."""
+
+    def __init__(self, intervals: list[BusyInterval]) -> None:
+        self._intervals = intervals
+        self._firsts = [one.first_ts for one in intervals]
+        self._reach = list(accumulate((one.last_ts for one in intervals), max))
+        self._loads_s = [0, *accumulate(one.load_s for one in intervals)]
+
+    def last_begun(self, ts: datetime) -> BusyInterval | None:
+        begun = bisect_right(self._firsts, ts)
+        return self._intervals[begun - 1] if begun else None
+
+    def next_unfinished(self, ts: datetime) -> BusyInterval | None:
+        finished = bisect_right(self._reach, ts)
+        return self._intervals[finished] if finished < len(self._intervals) else None
+
+    def load_begun_s(self, ts: datetime) -> float:
+        """The time under load of the intervals that had begun by then."""
+        return self._loads_s[bisect_right(self._firsts, ts)]
+
+
 class BootLog(NamedTuple):
     """The lines of one boot in one source. Positions count from the source's oldest line."""
 
@@ -70,6 +94,9 @@ class Activity:
         if dp_engine is None:
             return self._store.cached(_intervals, False).get(boot_id, [])
         return self.dp_engines(boot_id).get(dp_engine, [])
+
+    def timeline(self, boot_id: int | None, dp_engine: int | None = None) -> Timeline:
+        return self._store.cached(_timeline, boot_id, dp_engine)
 
     def dp_engines(self, boot_id: int | None) -> dict[int | None, list[BusyInterval]]:
         """The busy intervals of each data-parallel engine of a server."""
@@ -160,6 +187,10 @@ def _is_beyond_grace(event: Event, log: BootLog) -> bool:
 def _intervals(store: Snapshot, by_dp_engine: bool) -> dict[int | None, list[BusyInterval]]:
     found = store.fetch(BusyInterval, "busy_intervals", gap_s=GAP_S, by_dp_engine=by_dp_engine)
     return grouped(found, lambda interval: interval.boot_id)
+
+
+def _timeline(store: Snapshot, boot_id: int | None, dp_engine: int | None) -> Timeline:
+    return Timeline(activity(store).intervals(boot_id, dp_engine))
 
 
 def _dp_engines(store: Snapshot, boot_id: int | None) -> dict[int | None, list[BusyInterval]]:

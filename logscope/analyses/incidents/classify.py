@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from logscope.analyses.by_run import in_arm
 from logscope.analyses.incidents import last_lines, stored_lines
 from logscope.analyses.incidents.activity import activity
 from logscope.analyses.incidents.events import Event, seconds_between, stored_events
@@ -58,17 +59,10 @@ class Classifier:
 
     def events(self, arm: Arm) -> list[Event]:
         """The arm's events, and the lines that a signature matches. Waits in a pause are left out."""
-        parsed = [
-            event
-            for run in arm.run_names
-            for events in self.by_boot(run).values()
-            for event in events
-            if arm.holds(run, event.epoch)
-        ]
+        parsed = in_arm(self.store, arm, _parsed_events, self)
         known = {_signature_in_log(event) for event in parsed}
-        lines = [
-            event for event in self._matching_lines(arm) if _signature_in_log(event) not in known
-        ]
+        matching = in_arm(self.store, arm, _known_lines, self)
+        lines = [event for event in matching if _signature_in_log(event) not in known]
         found = (*lines, *(event for event in parsed if not self._waits_in_a_pause(event)))
         return [event for event in found if not _is_a_persons_sentence(event)]
 
@@ -119,8 +113,9 @@ class Classifier:
     def is_usual(self, event: Event) -> bool:
         """Whether a server of this run, or of another run of its model, outlived the same words."""
         models = frozenset(catalog(self.store).arm(event.run).models)
-        related = (event.run, *self.store.cached(_runs_of_models, models))
-        return any(event.wording in self.store.cached(_outlived, self, run) for run in related)
+        if event.wording in self.store.cached(_outlived, self, event.run):
+            return True
+        return event.wording in self.store.cached(_outlived_by_models, self, models)
 
     def _in_phase(self, event: Event) -> Event:
         """The frames tell the phase. Where they do not, the state of the boot does."""
@@ -136,7 +131,7 @@ class Classifier:
         event = with_signature(event, self._own)
         return replace(event, outlived=self.activity.worked_after(event))
 
-    def _matching_lines(self, arm: Arm) -> list[Event]:
+    def known_lines(self, run: str) -> list[Event]:
         """A signature without `kinds` also matches raw lines.
 
         The user's are looked for in every line. The built-in ones are looked for only after each
@@ -146,15 +141,14 @@ class Classifier:
             line
             for signature in self._own
             if not signature.kinds
-            for line in self.store.cached(_lines_matching, signature.pattern)
+            for line in self.store.cached(_lines_matching, signature.pattern).get(run, [])
         ]
-        for run in arm.run_names:
-            for of_boot in last_lines.by_boot(self.store, run).values():
-                lines += [one for one in of_boot.unexplained if self._may_be_known(one.message)]
+        for of_boot in last_lines.by_boot(self.store, run).values():
+            lines += [one for one in of_boot.unexplained if self._may_be_known(one.message)]
         distinct = grouped(lines, lambda line: (line.source_id, line.first_pos)).values()
-        in_arm = (self._in_phase(one) for one, *_ in distinct if arm.holds(one.run, one.epoch))
+        phased = (self._in_phase(one) for one, *_ in distinct)
         return [
-            self._classified(line) for line in in_arm if with_signature(line, self._own).signature
+            self._classified(line) for line in phased if with_signature(line, self._own).signature
         ]
 
     def _was_handled_in_start_up(self, event: Event) -> bool:
@@ -244,13 +238,22 @@ def _outputs_of_loads(store: Snapshot) -> set[str]:
     return {_ROTATION.sub("", path) for path in paths}
 
 
-def _runs_of_models(store: Snapshot, models: frozenset[str]) -> list[str]:
-    return [str(arm) for arm in catalog(store).each() if arm.models & models]
+def _outlived_by_models(store: Snapshot, reader: Classifier, models: frozenset[str]) -> set[str]:
+    runs = [str(arm) for arm in catalog(store).each() if arm.models & models]
+    return {wording for run in runs for wording in _outlived(store, reader, run)}
 
 
 def _outlived(store: Snapshot, reader: Classifier, run: str) -> set[str]:
     return {one.wording for some in reader.by_boot(run).values() for one in some if one.outlived}
 
 
-def _lines_matching(store: Snapshot, pattern: str) -> list[Event]:
-    return store.fetch(Event, "incident_lines", pattern=pattern)
+def _parsed_events(store: Snapshot, run: str, reader: Classifier) -> list[Event]:
+    return [event for events in reader.by_boot(run).values() for event in events]
+
+
+def _known_lines(store: Snapshot, run: str, reader: Classifier) -> list[Event]:
+    return reader.known_lines(run)
+
+
+def _lines_matching(store: Snapshot, pattern: str) -> dict[str, list[Event]]:
+    return grouped(store.fetch(Event, "incident_lines", pattern=pattern), lambda line: line.run)

@@ -3,11 +3,12 @@
 from datetime import datetime, timedelta
 
 from logscope.analyses.incidents.events import Event, stall_context
-from logscope.sequences import grouped
+from logscope.sequences import between, grouped
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.engines.vocabulary import phrase
 from logscope_parsers.event_kinds import Kind
 
+_REQUESTS = (Kind.PAUSE, Kind.RESUME, Kind.SHUTDOWN)
 _JUST_BEFORE = timedelta(seconds=60)
 _CHECK = timedelta(seconds=25)  # a health check that began in a pause can fail this long after it
 
@@ -16,8 +17,7 @@ class Pauses:
     """The requests that one boot got to pause, to resume and to stop."""
 
     def __init__(self, store: Snapshot, run: str, boot_id: int | None) -> None:
-        events = store.whole.cached(context_by_boot, run).get(boot_id, [])
-        self._timed = [(event.ts, event) for event in events if event.ts]
+        self._timed = store.whole.cached(_requests, run, boot_id)
 
     def times(self, until: datetime) -> list[datetime]:
         """When each pause began."""
@@ -47,9 +47,8 @@ class Pauses:
 
     def ended_before(self, last_work: datetime, until: datetime) -> bool:
         """Whether the server was told to resume, in time to have answered by then."""
-        kinds = (Kind.PAUSE, Kind.RESUME, Kind.SHUTDOWN)
-        told = [(ts, e.kind) for ts, e in self._since(last_work, until) if e.kind in kinds]
-        return any(kind == Kind.RESUME and ts < until - _CHECK for ts, kind in told[-1:])
+        last = self._since(last_work, until)[-1:]
+        return any(event.kind == Kind.RESUME and ts < until - _CHECK for ts, event in last)
 
     def draining(self, last_work: datetime) -> list[datetime]:
         """When, since the last work, a shutdown was still waiting for requests."""
@@ -59,7 +58,13 @@ class Pauses:
     def _since(self, last_work: datetime, until: datetime) -> list[tuple[datetime, Event]]:
         """Work ends a pause, so requests from before the last work do not count."""
         start = min(last_work, until) - _JUST_BEFORE
-        return [(ts, event) for ts, event in self._timed if start <= ts <= until]
+        return between(self._timed, start, until, lambda request: request[0])
+
+
+def _requests(store: Snapshot, run: str, boot_id: int | None) -> list[tuple[datetime, Event]]:
+    """The boot's requests, in order of time."""
+    events = store.cached(context_by_boot, run).get(boot_id, [])
+    return [(event.ts, event) for event in events if event.ts and event.kind in _REQUESTS]
 
 
 def context_by_boot(store: Snapshot, run: str) -> dict[int | None, list[Event]]:

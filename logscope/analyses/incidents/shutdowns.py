@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from math import inf
 
 from logscope.analyses.incidents import stored_lines
 from logscope.analyses.incidents.activity import WINDING_DOWN
 from logscope.analyses.incidents.classify import Classifier
 from logscope.analyses.incidents.events import Event, seconds_between
+from logscope.store.snapshot import Snapshot
 from logscope_parsers.engines.vocabulary import phrase
 from logscope_parsers.event_kinds import TIMEOUTS, WAITS, Kind
 
@@ -28,14 +30,13 @@ def without_shutdowns(events: Sequence[Event], classifier: Classifier) -> list[E
     failures: dict[object, Event] = {}  # each server's first
     requests: dict[object, Event] = {}
     killed: set[object] = set()  # by the script that wrote the log
+    interrupted: dict[int | None, int] = {}  # by boot: the failures up to this index are none
     for event in events:
         server = event.path if event.boot_id is None else event.boot_id
         if _asks_to_stop(event):
             failure = failures.get(server)
             if failure and _was_interrupted_too(failure, event):
-                kept = [
-                    e for e in kept if e.boot_id != event.boot_id or not classifier.shows_failure(e)
-                ]
+                interrupted[event.boot_id] = len(kept)
                 failure = None
             if not (failure or _was_ignored(event, classifier)):
                 requests.setdefault(server, event)
@@ -54,7 +55,11 @@ def without_shutdowns(events: Sequence[Event], classifier: Classifier) -> list[E
             kept.append(event)
             if server not in failures and not event.outlived and classifier.shows_failure(event):
                 failures[server] = event
-    return kept
+    return [
+        event
+        for at, event in enumerate(kept)
+        if at >= interrupted.get(event.boot_id, 0) or not classifier.shows_failure(event)
+    ]
 
 
 def timed_out_in_shutdown(timeout: Event, classifier: Classifier) -> bool:
@@ -64,15 +69,23 @@ def timed_out_in_shutdown(timeout: Event, classifier: Classifier) -> bool:
     """
     if not timeout.ts:
         return False
+    requests = classifier.store.cached(_requests_to_stop, classifier, timeout.run, timeout.boot_id)
+    if not requests:
+        return False
     intervals = classifier.activity.intervals(timeout.boot_id)
     last_work = max((one.last_ts for one in intervals if one.first_ts <= timeout.ts), default=None)
     return any(
-        event.kind == Kind.SHUTDOWN
-        and event.ts
-        and (timeout.ts - event.ts).total_seconds() >= 1.5 * (timeout.timeout_s or inf)
-        and (not last_work or last_work <= event.ts + WINDING_DOWN)
-        for event in classifier.by_boot(timeout.run).get(timeout.boot_id, [])
+        (timeout.ts - asked).total_seconds() >= 1.5 * (timeout.timeout_s or inf)
+        and (not last_work or last_work <= asked + WINDING_DOWN)
+        for asked in requests
     )
+
+
+def _requests_to_stop(
+    store: Snapshot, classifier: Classifier, run: str, boot_id: int | None
+) -> set[datetime]:
+    events = classifier.by_boot(run).get(boot_id, [])
+    return {event.ts for event in events if event.kind == Kind.SHUTDOWN and event.ts}
 
 
 def _asks_to_stop(event: Event) -> bool:

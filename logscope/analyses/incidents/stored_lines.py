@@ -1,12 +1,16 @@
 """Reads a few stored rows by their position, from only the files that hold them."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from logscope.evidence import Evidence
 from logscope.sequences import grouped
 from logscope.store import views
 from logscope.store.snapshot import Snapshot
+
+_BLOCK_LINES, _BLOCKS_KEPT = 2048, 8
 
 
 class LineRange(NamedTuple):
@@ -47,6 +51,20 @@ def scan(store: Snapshot, table: str, ranges: Iterable[LineRange]) -> str | None
 
 
 def lines(store: Snapshot, source_id: int, first_pos: int, last_pos: int) -> list[StoredLine]:
+    """Lines are read in blocks, since a query for each event of a crash loop would take minutes."""
+    block, found = store.whole.cached(_recent_blocks), []
+    for number in range(max(first_pos, 0) // _BLOCK_LINES, last_pos // _BLOCK_LINES + 1):
+        held = block(source_id, number)
+        found += held[bisect_left(held, (first_pos,)) : bisect_left(held, (last_pos + 1,))]
+    return found
+
+
+def _recent_blocks(store: Snapshot) -> Callable[[int, int], list[StoredLine]]:
+    return lru_cache(_BLOCKS_KEPT)(partial(_block, store))
+
+
+def _block(store: Snapshot, source_id: int, number: int) -> list[StoredLine]:
+    first_pos, last_pos = number * _BLOCK_LINES, (number + 1) * _BLOCK_LINES - 1
     if not (files := scan(store, "lines", [LineRange(source_id, first_pos, last_pos)])):
         return []
     return store.select(

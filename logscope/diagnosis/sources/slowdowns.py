@@ -24,11 +24,7 @@ def events(store: Snapshot, arm: Arm) -> Iterator[Event]:
     found = bottleneck(store, arm)
     if found.limit == Limit.UNKNOWN:
         return
-    benchmark = store.holds("benchmarks") and not store.whole.cached(_benchmarked).isdisjoint(
-        found.arm.run_names
-    )
-    by_design = saturates_by_design(found.stretches)
-    slowdowns = [] if benchmark else list(_slowdowns(store, found, by_design))
+    benchmark, by_design, slowdowns = store.whole.cached(_of_fleet, found.arm)
     described = [found.main] if found.main and not slowdowns else []
     collapsed = any(
         one.is_sharp for one in arm_rows(store, acceptance.Collapse, "acceptance_collapses", arm)
@@ -53,6 +49,15 @@ def events(store: Snapshot, arm: Arm) -> Iterator[Event]:
                     benchmark=benchmark,
                     by_design=by_design,
                 )
+
+
+def _of_fleet(store: Snapshot, fleet: Arm) -> tuple[bool, bool, list[Constraint]]:
+    """What all pods share: whether the load was a benchmark or came in rounds, and the slowdowns."""
+    found = bottleneck(store, fleet)
+    benchmarked = store.cached(_benchmarked) if store.holds("benchmarks") else set()
+    benchmark = not benchmarked.isdisjoint(fleet.run_names)
+    by_design = saturates_by_design(found.stretches)
+    return benchmark, by_design, [] if benchmark else list(_slowdowns(store, found, by_design))
 
 
 def _benchmarked(store: Snapshot) -> set[str]:

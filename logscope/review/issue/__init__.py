@@ -5,6 +5,7 @@ It is always redacted. It gives no advice, since its reader is the engine's main
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from logscope import __version__
@@ -86,7 +87,7 @@ def _gathered(store: Snapshot, focus: Focus) -> _Issue:
         )
     root = incident and incident.root
     boots = [boot for boot in arm.boots if root and boot.boot_id == root.boot_id]
-    server = arm._replace(boots=tuple(boots)) if boots else arm
+    server = replace(arm, boots=tuple(boots)) if boots else arm
     known = flags(store, server, shown=root.engine if root else None)
     vocabulary = vocabularies().get(known.engine or "")
     sections: list[tuple[str, list[b.Block]]] = []

@@ -6,8 +6,9 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
+from logscope.analyses.by_run import in_arm
 from logscope.analyses.incidents.hangs.context import HangContext
 from logscope.analyses.incidents.hangs.describe import describe
 from logscope.analyses.incidents.hangs.detect import StallDetector
@@ -35,12 +36,7 @@ COLUMNS = {
 
 def hangs_of(store: Snapshot, arm: Arm) -> list[Hang]:
     """An arm's hangs, oldest first. One that nothing dates belongs to its run's first epoch."""
-    return [
-        hang
-        for run in arm.run_names
-        for hang in store.whole.cached(_of_run, run)
-        if arm.holds(run, hang.epoch or 1)
-    ]
+    return [dated.hang for dated in in_arm(store, arm, _of_run)]
 
 
 def hung(store: Snapshot, arm: Arm) -> bool:
@@ -73,5 +69,12 @@ def records(found: Iterable[Hang]) -> list[dict[str, Any]]:
     ]
 
 
-def _of_run(store: Snapshot, run: str) -> list[Hang]:
-    return [describe(HangContext(store, run, stall)) for stall in StallDetector(store, run).find()]
+class _Dated(NamedTuple):
+    run: str
+    epoch: int
+    hang: Hang
+
+
+def _of_run(store: Snapshot, run: str) -> list[_Dated]:
+    found = (describe(HangContext(store, run, one)) for one in StallDetector(store, run).find())
+    return [_Dated(run, hang.epoch or 1, hang) for hang in found]

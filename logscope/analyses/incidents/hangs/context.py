@@ -15,6 +15,7 @@ from logscope.analyses.incidents.pauses import context_by_boot
 from logscope.analyses.metrics.iterations import LoopCount, loop_counts
 from logscope.runs.catalog import catalog
 from logscope.runs.layout import MOST_RANKS, Layout
+from logscope.sequences import between, grouped
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.engines.vocabulary import phrase
 from logscope_parsers.event_kinds import Kind
@@ -46,6 +47,7 @@ class HangContext:
         self.boot_id = self.boot.boot_id if self.boot else None
         order = list(SIGNS)
         self.signals = sorted(stall.signals, key=lambda signal: order.index(signal.kind))
+        self._paths = {signal.path for signal in self.signals}
         self.lead = self.signals[0] if self.signals else None  # the most informative
         self.onset = onset(stall, self.lead)
         labels = [row.rank for row in self.signals] + [row.rank for row in stall.stacks]
@@ -55,10 +57,10 @@ class HangContext:
     def rank(self, event: Event) -> int | None:
         return self.layout.rank(event.rank, event.path)
 
-    @cached_property
-    def events(self) -> list[Event]:
-        """The boot's events, and those of files that belong to no boot, in order of time."""
-        return self._of_boot(classifier(self.store).by_boot(self.run))
+    @property
+    def deaths(self) -> list[Event]:
+        """The lines in which an engine says that it is dead, whenever they were logged."""
+        return self._events((Kind.ENGINE_DEAD,), None)
 
     @cached_property
     def stacks(self) -> list[StackGroup]:
@@ -71,9 +73,11 @@ class HangContext:
             return []
         everyone = run_rows(self.store, Member, "hang_communicators", self.run)
         boot_id = self.boot_id
-        paths = {signal.path for signal in self.signals}
-        mine = [m for m in everyone if (m.boot_id == boot_id if boot_id else m.path in paths)]
-        if not mine and len({member.size for member in everyone}) == 1 and not boot_id:
+        if boot_id:
+            mine = self.store.whole.cached(_members_by_boot, self.run).get(boot_id, [])
+        else:
+            mine = [member for member in everyone if member.path in self._paths]
+        if not (mine or boot_id) and len({member.size for member in everyone}) == 1:
             mine = everyone
         largest = max((member.size for member in mine), default=0)
         return [member for member in mine if member.size == largest]
@@ -92,8 +96,7 @@ class HangContext:
         """What the ranks said of their state as they reported."""
         times = self.stall.times
         since = times[0] - _AROUND_REPORTS if times else None
-        said = self._of_boot(self.store.whole.cached(context_by_boot, self.run))
-        return [event for event in said if self._is_near(event, since)]
+        return [event for event in self._events(None, since) if self._is_near(event, since)]
 
     @cached_property
     def batch_sizes(self) -> dict[int, int]:
@@ -139,13 +142,16 @@ class HangContext:
             since: datetime | None = self.before.last_ts - timedelta(seconds=10)
         else:
             since = self.onset and self.onset[0] - timedelta(seconds=30)
-        near = (one for one in self.events if one.kind in _FAULTS and self._is_near(one, since))
+        near = (one for one in self._events(_FAULTS, since) if self._is_near(one, since))
         return [fault for fault in near if not classifier(self.store).was_handled(fault)]
 
-    def _of_boot(self, by_boot: dict[int | None, list[Event]]) -> list[Event]:
-        boots = by_boot if self.boot_id is None else (self.boot_id, None)
-        events = (event for boot_id in boots for event in by_boot.get(boot_id, []))
-        return sorted(events, key=lambda e: (e.ts or datetime.max, e.source_id, e.first_pos))
+    def _events(self, kinds: tuple[Kind, ...] | None, since: datetime | None) -> list[Event]:
+        """The events of these kinds, or else the stall's context, that can be near it."""
+        events = self.store.whole.cached(_in_time, self.run, self.boot_id, kinds)
+        if not (since and (times := self.stall.times)):
+            return events
+        undated = between(events, datetime.max, datetime.max, _time)
+        return between(events, since, times[-1] + _AROUND_REPORTS, _time) + undated
 
     def _is_near(self, event: Event, since: datetime | None) -> bool:
         """Whether it lies between `since` and the last report."""
@@ -153,8 +159,25 @@ class HangContext:
         if event.ts and since and times:
             return since <= event.ts <= times[-1] + _AROUND_REPORTS
         # Nothing dates it: it counts if it shares a file with the reports, or is named for a rank.
-        mine = event.path in {signal.path for signal in self.signals}
-        return mine or rank_in_file_name(event.path) is not None
+        return event.path in self._paths or rank_in_file_name(event.path) is not None
+
+
+def _members_by_boot(store: Snapshot, run: str) -> dict[int | None, list[Member]]:
+    return grouped(run_rows(store, Member, "hang_communicators", run), lambda one: one.boot_id)
+
+
+def _in_time(
+    store: Snapshot, run: str, boot_id: int | None, kinds: tuple[Kind, ...] | None
+) -> list[Event]:
+    """The boot's events and those of files that belong to no boot, in order, the undated last."""
+    by_boot = classifier(store).by_boot(run) if kinds else store.cached(context_by_boot, run)
+    boots = by_boot if boot_id is None else (boot_id, None)
+    events = (e for boot in boots for e in by_boot.get(boot, []) if not kinds or e.kind in kinds)
+    return sorted(events, key=lambda event: (_time(event), event.source_id, event.first_pos))
+
+
+def _time(event: Event) -> datetime:
+    return event.ts or datetime.max
 
 
 def _is_own_fault(fault: Event) -> bool:

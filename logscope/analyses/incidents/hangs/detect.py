@@ -96,14 +96,10 @@ class StallDetector:
         boot_id = signals[0].boot_id
         found = Stall(self._activity.boot(boot_id), signals=signals)
         found.engines = set() if engine is None else {engine}
-        intervals = self._activity.intervals(boot_id, engine)
         if times := found.times:
-            earlier = [interval for interval in intervals if interval.first_ts <= times[0]]
-            found.before = earlier[-1] if earlier else None
-            found.after = next(
-                (interval for interval in intervals if interval.last_ts > times[-1]), None
-            )
-            found.load_s = sum(interval.load_s for interval in earlier)
+            work = self._activity.timeline(boot_id, engine)
+            found.before, found.after = work.last_begun(times[0]), work.next_unfinished(times[-1])
+            found.load_s = work.load_begun_s(times[0])
         return found
 
     def _judged(self, signals: list[Event], engine: int | None) -> Stall | None:
@@ -151,7 +147,7 @@ class StallDetector:
         }
         dumped: dict[int | None, list[Event]] = {}
         for event in stall_context(self._store, self._run):
-            if event.kind == Kind.WATCHDOG_BATCH and event.boot_id not in (None, *told):
+            if event.kind == Kind.WATCHDOG_BATCH and event.boot_id and event.boot_id not in told:
                 dumped.setdefault(event.boot_id, []).append(event)
         for boot_id, batches in dumped.items():
             found = self._placed(batches)

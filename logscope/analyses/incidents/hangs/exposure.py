@@ -1,7 +1,8 @@
 """Time under load, hangs in that time, and what they say about the config."""
 
-from collections.abc import Sequence
-from datetime import timedelta
+from bisect import insort
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 from math import fsum
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from logscope.analyses.incidents.hangs import hangs_of
 from logscope.analyses.incidents.hangs.values import Hang, State
 from logscope.analyses.load import batch_load
 from logscope.runs.catalog import Arm, catalog
+from logscope.sequences import between
 from logscope.statistics.soak import LEAST_S_PER_HANG, chance, soak_needed
 from logscope.store.snapshot import Snapshot
 from logscope.thresholds import Thresholds
@@ -18,6 +20,7 @@ from logscope.wording import duration
 from logscope_parsers.engines.engine import integer
 
 _ONE_INCIDENT = timedelta(minutes=15)
+_OTHER_SIDE: dict[str | None, str] = {"prefill": "decode", "decode": "prefill"}
 
 
 class Soak(NamedTuple):
@@ -50,14 +53,19 @@ def soak(store: Snapshot, arm: Arm) -> Soak:
         for boot in counted
     ]
     hung = [hang for hang in hangs_of(store, arm) if hang.state == State.HUNG]
-    own = [hang for at, hang in enumerate(hung) if not any(_echoes(hang, h) for h in hung[:at])]
-    return Soak(own, seconds)
+    return Soak(list(_without_echoes(hung)), seconds)
 
 
-def _echoes(hang: Hang, earlier: Hang) -> bool:
+def _without_echoes(hung: list[Hang]) -> Iterator[Hang]:
     """When one side of a deployment hangs, the other's health checks soon fail too."""
-    sides = {hang.role, earlier.role} == {"prefill", "decode"} and hang.run == earlier.run
-    return bool(sides and hang.ts and earlier.ts and abs(hang.ts - earlier.ts) <= _ONE_INCIDENT)
+    earlier: dict[tuple[str, str | None], list[datetime]] = {}  # by run and side, in order
+    for hang in hung:
+        if hang.ts and hang.role in _OTHER_SIDE:
+            insort(earlier.setdefault((hang.run, hang.role), []), hang.ts)
+            theirs = earlier.get((hang.run, _OTHER_SIDE[hang.role]), [])
+            if between(theirs, hang.ts - _ONE_INCIDENT, hang.ts + _ONE_INCIDENT, lambda ts: ts):
+                continue
+        yield hang
 
 
 def load(store: Snapshot, arm: Arm) -> int | None:

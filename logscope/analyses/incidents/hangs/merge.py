@@ -11,7 +11,7 @@ from logscope.analyses.incidents.hangs.dumps import DumpSet
 from logscope.analyses.incidents.hangs.stacks import Stack, in_collective, of_ranks
 from logscope.analyses.incidents.hangs.values import State
 from logscope.runs.catalog import Boot
-from logscope.sequences import grouped
+from logscope.sequences import between, grouped
 from logscope_parsers.event_kinds import Kind
 from logscope_parsers.ranks import rank_in_file_name
 
@@ -140,6 +140,29 @@ def _can_join(one: Stall, part: Stall) -> bool:
     return not (one.reporters & part.reporters or (one.dumps and part.dumps))
 
 
+class _Reach:
+    """Finds the stalls that a time may belong to, without comparing it with all of them."""
+
+    def __init__(self, stalls: list[Stall]) -> None:
+        self._stalls = stalls
+        self._undated = [at for at, one in enumerate(stalls) if not one.times]
+        self._reach_s = 1 + max((one.reach_s for one in stalls), default=0)
+        dated = [(at, one.times) for at, one in enumerate(stalls) if one.times]
+        self._starts = sorted((_seconds(times[0]), at) for at, times in dated)
+        self._longest_s = max(((t[-1] - t[0]).total_seconds() for _, t in dated), default=0)
+
+    def at(self, ts: datetime | None) -> list[Stall]:
+        if ts is None:
+            return self._stalls
+        first, last = _seconds(ts) - self._reach_s - self._longest_s, _seconds(ts) + self._reach_s
+        near = [at for _, at in between(self._starts, first, last, lambda start: start[0])]
+        return [self._stalls[at] for at in sorted(near + self._undated)]
+
+
+def _seconds(ts: datetime) -> float:
+    return (ts - datetime.min).total_seconds()
+
+
 def _snapshot_of(stack: Stack, snapshots: set[str]) -> str | None:
     folder = stack.path.rpartition("/")[0]
     return folder if folder in snapshots else None
@@ -154,14 +177,16 @@ def share_stacks(stalls: list[Stall], stacks: Iterable[Stack], snapshots: set[st
     by_boot = grouped(
         (one for one in stalls if one.boot), lambda one: one.boot and one.boot.boot_id
     )
+    indexes = {boot_id: _Reach(own) for boot_id, own in by_boot.items()}
+    everywhere = _Reach(stalls)
     by_snapshot = grouped(stacks, lambda stack: _snapshot_of(stack, snapshots))
     for stall in stalls:
         for folder in sorted(stall.folders & snapshots):
             stall.stacks += of_ranks(by_snapshot.get(folder, []))
     for stack in by_snapshot.get(None, []):
-        of_boot = by_boot.get(stack.boot_id)
+        reached = indexes.get(stack.boot_id, everywhere).at(stack.ts)
         times = [stack.ts] if stack.ts else []
-        distances = {one: one.distance_s(times) or 0 for one in reversed(of_boot or stalls)}
+        distances = {one: one.distance_s(times) or 0 for one in reversed(reached)}
         if near := [one for one, distance in distances.items() if distance <= one.reach_s]:
             min(near, key=lambda one: (distances[one], one.state != State.HUNG)).stacks.append(
                 stack

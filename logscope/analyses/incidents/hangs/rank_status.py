@@ -8,6 +8,7 @@ from logscope.analyses.incidents.events import Event
 from logscope.analyses.incidents.hangs.context import HangContext
 from logscope.runs.catalog import catalog
 from logscope.runs.layout import MOST_RANKS
+from logscope.sequences import grouped
 from logscope_parsers.engines.vocabulary import phrase
 from logscope_parsers.event_kinds import TIMEOUTS, Kind
 from logscope_parsers.ranks import rank_in_file_name
@@ -100,13 +101,12 @@ class RankStatus:
 
     def _killed_at_once(self) -> bool:
         """Whether a reporter ended the job itself, which leaves the others no time to speak."""
+        reports = grouped(self.reports.values(), lambda report: (report.path, report.rank))
         return any(
-            fault.kind == Kind.ENGINE_DEAD
-            and (fault.path, fault.rank) == (report.path, report.rank)
-            and fault.line_no > report.line_no
+            fault.line_no > report.line_no
             and fault.ts
             and report.ts
             and fault.ts - report.ts <= _AT_ONCE
-            for fault in self._context.events
-            for report in self.reports.values()
+            for fault in self._context.deaths
+            for report in reports.get((fault.path, fault.rank), [])
         )
