@@ -1,11 +1,12 @@
 """Runs checks: picks what the user left open, and applies what holds for every check."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from logscope.checks import rules
+from logscope.checks.baselines import cases_of
 from logscope.checks.caveats import with_caveats
 from logscope.checks.check import Case, Check
 from logscope.checks.misread_settings import unless_misread
@@ -14,8 +15,6 @@ from logscope.checks.verdict import CommonReason, Outcome, Skip, Verdict, severi
 from logscope.prose import command
 from logscope.runs import defaults
 from logscope.runs.catalog import Arm, catalog
-from logscope.runs.jobs import earlier_runs
-from logscope.runs.relations import relation
 from logscope.store.snapshot import Selection, Snapshot
 from logscope.thresholds import Thresholds
 from logscope_parsers.event_kinds import ROUTINE, Kind
@@ -73,7 +72,7 @@ def verify(
         if name in added and check.holds and not any(check.holds(store, arm) for arm in arms):
             continue
         limits = (per_check or {}).get(name) or thresholds or Thresholds()
-        cases = [_case(name, store, arm, baseline, limits) for arm in arms]
+        cases = list(cases_of(name, store, arms, baseline, limits))
         cases = [case._replace(run_named=bool(runs)) for case in cases]
         if alone:
             cases = [case._replace(baseline=None, baseline_named=False) for case in cases]
@@ -176,47 +175,6 @@ def _default_arms(store: Snapshot, check: Check | None, baseline: Arm | None) ->
         return [known.arm([Selection(run.run, run.epochs)])]
     others = [replica for replica in defaults.replicas(known, run) if replica.run not in named]
     return [known.arm(replica.run) for replica in others or [run]]
-
-
-def _case(
-    name: str, store: Snapshot, arm: Arm, baseline: Arm | None, thresholds: Thresholds
-) -> Case:
-    check, known = rules.load(name), catalog(store)
-    if not check.compares or not arm.kinds & set(check.reads):
-        given = baseline if check.compares else None
-        return Case(name, store, arm, given, bool(baseline), thresholds)
-    if baseline := baseline or defaults.stated_baseline(known, arm):
-        return Case(name, store, arm, baseline, True, thresholds)
-    candidates = defaults.earlier_arms(store, arm, check.reads)
-    if merit := check.merit:
-        candidates = [other for other in candidates if merit(store, other) is not None]
-    picked = defaults.best_baseline(known, arm, candidates, _merits(store, check, arm))
-    return Case(name, store, arm, picked, False, thresholds, earlier=candidates)
-
-
-def _merits(store: Snapshot, check: Check, judged: Arm) -> Iterator[defaults.Merit]:
-    """What makes one related run a better baseline than another, the weightiest first."""
-
-    nights = {run.run: night for night, run in enumerate(earlier_runs(store, judged), 1)}
-
-    def same_job(arm: Arm) -> bool:
-        return arm.runs[0].run in nights
-
-    yield same_job
-    if check.comparable:
-        yield partial(check.comparable, store, judged)
-    # A batch is one data-parallel rank's share, so no ceiling or speed holds for another dp_size.
-    yield lambda arm: bool(arm.dp_sizes & judged.dp_sizes)
-    if merit := check.merit:
-        yield lambda arm: merit(store, arm) or 0
-    yield partial(relation, store, judged)
-    if check.failed:
-        yield partial(check.failed, store)
-    yield lambda arm: nights.get(arm.runs[0].run, 0)
-    yield lambda arm: any(
-        other.failed and arm.kinds & set(other.reads) and other.failed(store, arm)
-        for other in map(rules.load, rules.names())
-    )
 
 
 def _skip(check: Check, case: Case) -> str | None:

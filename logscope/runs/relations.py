@@ -36,7 +36,7 @@ def relation(store: Snapshot, one: Arm, other: Arm) -> Relation:
     mine, theirs = one.models, other.models
     if not (mine and theirs):
         mine, theirs = (_client_models(store, arm) for arm in (one, other))
-    if set(one.run_names) & set(other.run_names):
+    if not one.epochs.keys().isdisjoint(other.epochs.keys()):
         return Relation.SAME_LAYOUT
     if mine & theirs or models(store, one) & models(store, other):
         if not layout(one) or layout(one) != layout(other):
@@ -44,7 +44,8 @@ def relation(store: Snapshot, one: Arm, other: Arm) -> Relation:
         return Relation.SAME_LAYOUT
     if (mine and theirs) or _differ_in_engine(one, other):
         return Relation.NONE
-    linked = _links(store, one) & _links(store, other) or _run_the_same_kernels(store, one, other)
+    apart = store.whole.cached(_links, one).isdisjoint(store.whole.cached(_links, other))
+    linked = not apart or _run_the_same_kernels(store, one, other)
     return Relation.LINKED if linked else Relation.NONE
 
 

@@ -17,7 +17,9 @@ from logscope.checks.rules.no_hang import unless_hung
 from logscope.checks.verdict import Outcome, ReasonCode, Verdict, severity
 from logscope.evidence import Evidence
 from logscope.prose import code
-from logscope.runs.catalog import Boot, catalog
+from logscope.runs.catalog import Arm, Boot, catalog
+from logscope.sequences import grouped
+from logscope.store.snapshot import Snapshot
 from logscope.wording import listing
 from logscope_parsers.engines.vocabulary import phrase
 from logscope_parsers.ranks import rank_label
@@ -99,18 +101,24 @@ def _of_boot(case: Case, boot: Boot) -> Verdict:
 
 def _stated(case: Case, boot: Boot) -> list[_Stated]:
     """List the value in force, others of its origin, and logged values, with the worst first."""
-    stated = run_rows(case.store, _Stated, "graph_register", boot.run)
-    origins = {row.origin for row in stated if row.in_force and row.boot_id == boot.boot_id}
+    stated = case.store.whole.cached(_stated_by_boot, boot.run)
+    own = sorted([*stated.get(boot.boot_id, []), *stated.get(None, [])])
+    origins = {row.origin for _, row in own if row.in_force and row.boot_id}
     said = [
         row
-        for row in stated
-        if row.boot_id in (boot.boot_id, None)
-        and (
+        for _, row in own
+        if (
             row.origin in origins - {"log"}
             or ((row.in_force or row.origin == "log") and (row.boot_id or len(case.run.boots) == 1))
         )
     ]
     return sorted(said, key=lambda row: (not _is_on(row.value), row.origin != "log"))
+
+
+def _stated_by_boot(store: Snapshot, run: str) -> dict[int | None, list[tuple[int, _Stated]]]:
+    """Each row with its place in the query's order."""
+    rows = run_rows(store, _Stated, "graph_register", run)
+    return grouped(enumerate(rows), lambda pair: pair[1].boot_id)
 
 
 def _is_on(value: str) -> bool | None:
@@ -136,16 +144,15 @@ def _ranks(boot: Boot) -> int | None:
 
 def _graphs(case: Case, boot: Boot) -> list[str] | None:
     """The phases that run in graphs; None if none is seen to, and one may."""
-    samples = (row for row in capture(case.store, case.run).rows if row.boot_id == boot.boot_id)
+    replays = boot.boot_id in case.store.cached(_replaying_decode, case.run)
     configured = boot.role != "prefill" and boot.graph_mode in ("full", "piecewise")
-    decode = configured or boot.captured_sizes or any(row.cuda_graph for row in samples)
+    decode = configured or boot.captured_sizes or replays
     prefill = boot.prefill_graphs or (not decode and _replays_prefill(case, boot))
     if phases := ["prefill"] * bool(prefill) + ["decode"] * bool(decode):
         return phases
     # A start-up that ended with no prefill capture had none; old releases cannot capture prefill.
     served = boot.ready_ts or activity(case.store).intervals(boot.boot_id)
-    config = catalog(case.store).config(case.run)
-    logged = [key for key, value in config.items() if value.origin == "arguments"]
+    logged = case.store.cached(_logged_keys, case.run)
     none = logged and (served or not any(map(phrase("prefill_graph_key").search, logged)))
     no_decode = boot.graph_mode == "off" or boot.role == "prefill"
     return [] if no_decode and (boot.prefill_graphs is False or none) else None
@@ -154,8 +161,20 @@ def _graphs(case: Case, boot: Boot) -> list[str] | None:
 def _replays_prefill(case: Case, boot: Boot) -> bool:
     if boot.prefill_graphs is False or not case.store.holds("prefill_batches"):
         return False
-    query = "SELECT 1 FROM prefill_batches WHERE cuda_graph AND boot_id = $boot LIMIT 1"
-    return bool(case.store.within(case.run.selections).column(int, query, boot=boot.boot_id))
+    return boot.boot_id in case.store.cached(_replaying_prefill, case.run)
+
+
+def _replaying_prefill(store: Snapshot, arm: Arm) -> set[int]:
+    query = "SELECT DISTINCT boot_id FROM prefill_batches WHERE cuda_graph"
+    return set(store.within(arm.selections).column(int, query))
+
+
+def _replaying_decode(store: Snapshot, arm: Arm) -> set[int | None]:
+    return {row.boot_id for row in capture(store, arm).rows if row.cuda_graph}
+
+
+def _logged_keys(store: Snapshot, arm: Arm) -> list[str]:
+    return [key for key, value in catalog(store).config(arm).items() if value.origin == "arguments"]
 
 
 CHECK = Check(

@@ -58,7 +58,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
                 run_links("Runs with responses: ", [str(r.arm) for r in everything.rates])
             )
         return
-    causes = factors.about(everything.attributions, focus.run, other and str(other))
+    causes = factors.about(everything.attributions, focus.run, str(other) if other else None)
     causes = causes or pair.attributions
     related = cut(_related(everything, pair, causes), _MOST_RUNS, "run")
     shown = list(related.shown)

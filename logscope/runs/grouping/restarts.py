@@ -1,8 +1,9 @@
 """Step 4: cuts a run into epochs at its restarts, and into runs where the config changed."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
-from itertools import chain
+from itertools import chain, count
 
 from logscope.runs.grouping.clocks import Period
 from logscope.runs.grouping.model import BootDraft, RunDraft
@@ -60,9 +61,10 @@ def _changed_keys(old: dict[str, str], new: dict[str, str]) -> list[str]:
 def _epochs(boots: list[BootDraft]) -> list[list[tuple[BootDraft | None, BootDraft]]]:
     """The boots of each epoch, each with the boot that it takes over from."""
     epochs: list[list[tuple[BootDraft | None, BootDraft]]] = [[]]
-    running: list[BootDraft] = []
+    running = _Running()
+    of_epoch: set[BootDraft] = set()
     for boot in boots:
-        old = _predecessor(boot, running)
+        old = running.predecessor(boot)
         if old:
             running.remove(old)
             epoch_boots = epochs[-1]
@@ -72,10 +74,12 @@ def _epochs(boots: list[BootDraft]) -> list[list[tuple[BootDraft | None, BootDra
             late = since is None or (
                 since > _ONE_RESTART_S and not _was_down(old, epoch_boots[0][1])
             )
-            if len(epochs) == 1 or late or any(old is new for _, new in epoch_boots):
+            if len(epochs) == 1 or late or old in of_epoch:
                 epochs.append([])
-        running.append(boot)
+                of_epoch.clear()
+        running.add(boot)
         epochs[-1].append((old, boot))
+        of_epoch.add(boot)
     return epochs
 
 
@@ -84,11 +88,43 @@ def _was_down(old: BootDraft, partner: BootDraft) -> bool:
     return old.role != partner.role and (old.period.gap_s(partner.period) or 0) > 0
 
 
-def _predecessor(boot: BootDraft, running: list[BootDraft]) -> BootDraft | None:
-    """The boot that this one replaces: the last of its role in the same log, or the last to end."""
-    if boot.primary.ambiguous and any(old.primary.ambiguous for old in running):
-        return None
-    alike = [old for old in running[::-1] if old.role == boot.role or None in (old.role, boot.role)]
-    same_log = (old for old in alike if not boot.writers.isdisjoint(old.writers))
-    ended = (old for old in alike if (old.period.gap_s(boot.period) or 0) > 0)
-    return next(chain(same_log, ended), None)
+class _Running:
+    """The boots that none has replaced yet. A pool can have thousands, so they are indexed."""
+
+    def __init__(self) -> None:
+        self._order: dict[BootDraft, int] = {}
+        self._numbers = count()
+        self._by_writer: dict[object, set[BootDraft]] = defaultdict(set)
+        self._ambiguous: set[BootDraft] = set()
+        self._last_start, self._first_end = datetime.min, datetime.max  # of all that were added
+
+    def add(self, boot: BootDraft) -> None:
+        self._order[boot] = next(self._numbers)
+        for writer in boot.writers:
+            self._by_writer[writer].add(boot)
+        if boot.primary.ambiguous:
+            self._ambiguous.add(boot)
+        self._last_start = max(self._last_start, boot.period.first or datetime.min)
+        self._first_end = min(self._first_end, boot.period.last or datetime.max)
+
+    def remove(self, boot: BootDraft) -> None:
+        del self._order[boot]
+        self._ambiguous.discard(boot)
+        for writer in boot.writers:
+            self._by_writer[writer].remove(boot)
+
+    def predecessor(self, boot: BootDraft) -> BootDraft | None:
+        """The boot that this one replaces: the last of its role in its log, or the last to end."""
+        if boot.primary.ambiguous and self._ambiguous:
+            return None
+        in_log = {old for writer in boot.writers for old in self._by_writer[writer]}
+        same_log = sorted(in_log, key=self._order.__getitem__, reverse=True)
+        overlaps_all = (Period(self._last_start, self._first_end).gap_s(boot.period) or 0) <= 0
+        others = () if overlaps_all else reversed(self._order)
+        ended = (old for old in others if (old.period.gap_s(boot.period) or 0) > 0)
+        alike = (
+            old
+            for old in chain(same_log, ended)
+            if old.role == boot.role or None in (old.role, boot.role)
+        )
+        return next(alike, None)

@@ -33,12 +33,13 @@ class SpanBuilder:
         ranges = [(section, section.first_line, section.last_line) for section in boot.sections]
         ranges += [(helper, lines.line_no, lines.last_line) for helper, lines in boot.helper_lines]
         last_epoch = boot.last_epoch or len(self._restarts) + 1
+        serving_from = self._serving_from(boot)
         for section, start, end in ranges:
             first = self._line(section, start, end, boot.since) if boot.since else start
             last = self._line(section, start, end, boot.until) - 1 if boot.until else end
             if first > last:
                 continue
-            serving = self._serving_from(boot, section, first, last)
+            serving = serving_from(section, first, last)
             epochs = [
                 self._line(section, first, last, restart)
                 for restart in self._restarts[boot.epoch - 1 : last_epoch - 1]
@@ -54,18 +55,22 @@ class SpanBuilder:
         for span in self._cut(section, first, last, []):
             yield span | {"phase": "unknown", "epoch": None if self._restarts else 1}
 
-    def _serving_from(
-        self, boot: BootDraft, section: FileSection, first: int, last: int
-    ) -> int | None:
-        readies = boot.marked(Mark.READY)
-        for other, mark in readies:
-            if other.source is section.source:
-                return mark.line_no
-        if ready := boot.ready_ts:
-            shifted = ready + timedelta(seconds=shift_s(readies[0][0], self._offset))
-            return self._line(section, first, last, shifted)
-        warming = sum(other.activity for other in boot.sections) <= WARM_UP_LINES
-        return last + 1 if warming and boot.marked(Mark.LISTENING) else None
+    def _serving_from(self, boot: BootDraft) -> Callable[[FileSection, int, int], int | None]:
+        """A function that gives the line of a section's range from which the boot served."""
+        readies, ready = boot.marked(Mark.READY), boot.ready_ts
+        ready_lines = {section.source_id: mark.line_no for section, mark in reversed(readies)}
+        warming = sum(section.activity for section in boot.sections) <= WARM_UP_LINES
+        never_served = warming and boot.marked(Mark.LISTENING)
+
+        def line(section: FileSection, first: int, last: int) -> int | None:
+            if section.source_id in ready_lines:
+                return ready_lines[section.source_id]
+            if ready:
+                shifted = ready + timedelta(seconds=shift_s(readies[0][0], self._offset))
+                return self._line(section, first, last, shifted)
+            return last + 1 if never_served else None
+
+        return line
 
     def _line(self, section: FileSection, first: int, last: int, when: datetime) -> int:
         if when == datetime.max or not (section.period.first and section.period.last):
