@@ -1,10 +1,11 @@
 -- What did each scrape say of the metrics in $spellings? One row per scrape and rank, or GPU.
 -- A counter is summed over its other labels. Of a gauge the largest counts, because an engine that
 -- splits one by a label also gives the total. `series` tells a cut scrape from a counter's reset.
+-- $names are those that are stored. Were they a subquery, the join would hold all samples in memory.
 WITH spelling AS (SELECT unnest($spellings, recursive := true)),
 named AS (
     SELECT name, regexp_replace(replace(name, ':', '_'), '^ray_|_total$', '', 'g') AS plain
-    FROM (SELECT DISTINCT name FROM metrics)
+    FROM unnest($names::VARCHAR[]) stored(name)
 ),
 wanted AS MATERIALIZED (
     SELECT named.name, spelling.* EXCLUDE (name) FROM named JOIN spelling ON plain = spelling.name

@@ -25,7 +25,7 @@ from logscope.wording import count, listing
 
 __all__ = ["Arm", "Boot", "Catalog", "Run", "catalog"]
 
-_RUNS_A_READ = 32
+_RUNS_A_READ, _MOST_READS = 32, 32
 
 
 class _Setting(NamedTuple):
@@ -49,7 +49,8 @@ class Catalog:
         self._configs: dict[str, dict[int | None, dict[str, Value]]] = {}  # by run and boot
         runs = store.select(Run, f"SELECT {', '.join(Run._fields)} FROM runs ORDER BY position")
         self.runs = {run.run: run for run in runs}  # oldest first
-        self._pages = grouped(runs, lambda run: run.position // _RUNS_A_READ)
+        self._runs_a_read = max(_RUNS_A_READ, len(runs) // _MOST_READS)
+        self._pages = grouped(runs, lambda run: run.position // self._runs_a_read)
         boots = store.select(Boot, f"SELECT {', '.join(Boot._fields)} FROM boots ORDER BY boot_id")
         self._boots = grouped(boots, lambda boot: boot.run)
         self._arms: dict[tuple[Selection, ...], Arm] = {}
@@ -201,7 +202,7 @@ class Catalog:
     def _stated(self, run: str, boot_id: int | None) -> dict[str, Value]:
         """A store can hold millions of settings, so they are read for some runs at a time."""
         if run not in self._configs:
-            page = self.runs[run].position // _RUNS_A_READ
+            page = self.runs[run].position // self._runs_a_read
             names = [one.run for one in self._pages[page]]
             self._configs |= {name: {} for name in names}
             for name, boot, key, value, origin in self._store.select(

@@ -1,13 +1,13 @@
 """A permutation test of many splits of the same runs, corrected for their number."""
 
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import chain, permutations
 from math import comb
 
 from logscope.statistics.bounds import ALPHA
 
 _MOST_EXACT_RUNS = 8
-_SHUFFLES = 4000
+_SHUFFLES, _AT_ONCE = 4000, 100
 
 
 def split_p_values(
@@ -27,9 +27,10 @@ def split_p_values(
     sides /= np.linalg.norm(sides, axis=1, keepdims=True)
     values = np.array(rates) / max(rates)
     if runs <= _MOST_EXACT_RUNS:
-        orders = np.array(list(permutations(values)))
+        batches = iter([np.array(list(permutations(values)))])
     else:
-        shuffled = np.random.default_rng(0).permuted(np.tile(values, (_SHUFFLES, 1)), axis=1)
-        orders = np.vstack([values, shuffled])
-    largest = np.abs(orders @ sides.T).max(axis=1)
+        chance, copies = np.random.default_rng(0), np.tile(values, (_AT_ONCE, 1))
+        shuffles = (chance.permuted(copies, axis=1) for _ in range(_SHUFFLES // _AT_ONCE))
+        batches = chain([values[None]], shuffles)
+    largest = np.concatenate([np.abs(orders @ sides.T).max(axis=1) for orders in batches])
     return [float((largest >= seen - 1e-9).mean()) for seen in np.abs(sides @ values)]

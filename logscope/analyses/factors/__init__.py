@@ -9,10 +9,10 @@ from typing import Any
 
 from logscope.analyses.factors.attribution import attribute
 from logscope.analyses.factors.designs import CONCURRENCY, design, related
-from logscope.analyses.factors.values import Attribution, Measure, Tally
+from logscope.analyses.factors.values import Attribution, Measure, Pool, Tally
 from logscope.store.snapshot import Snapshot
 
-__all__ = ["CONCURRENCY", "Attribution", "Measure", "Tally", "against_config", "records"]
+__all__ = ["CONCURRENCY", "Attribution", "Measure", "Pool", "Tally", "against_config", "records"]
 
 
 def against_config(

@@ -1,6 +1,8 @@
 """Sorts the settings of a design into required, not required, confounded and never varied."""
 
 from collections.abc import Iterable, Sequence
+from heapq import nlargest
+from itertools import product
 from typing import NamedTuple
 
 from logscope.analyses.factors.conjunctions import best_split, minimal_sets
@@ -13,13 +15,17 @@ from logscope.analyses.factors.values import (
     Experiment,
     Measure,
     Pair,
+    Pool,
     ShortRun,
     Strength,
     Suspect,
     Tally,
 )
 from logscope.runs.settings import UNSET
+from logscope.sequences import grouped
 from logscope.statistics.permutation import split_p_values
+
+_MOST_PAIRED = 32  # of the runs that have the same settings
 
 
 class _Factor(NamedTuple):
@@ -61,7 +67,7 @@ def attribute(design: Design, measure: Measure) -> Attribution:
 def _attribute(design: Design, measure: Measure, failing: list[int], low: set[int]) -> Attribution:
     """The runs in `low` count as clean, although they have failures."""
     tallies = design.tallies
-    failed = [tallies[at] for at in failing]
+    failed = Pool([tallies[at] for at in failing])
     quiet = sorted(set(range(len(tallies))) - set(failing))
     clean = [at for at in quiet if at in low or measure.is_clean(tallies[at], failed)]
     runs = _Runs(design, measure, failing, clean)
@@ -75,9 +81,9 @@ def _attribute(design: Design, measure: Measure, failing: list[int], low: set[in
     return Attribution(
         measure=measure,
         model=design.model,
-        failing=failed,
+        failing=list(failed.tallies),
         clean=[tallies[at] for at in clean],
-        short=[_short(design, runs, at) for at in quiet if at not in clean],
+        short=[_short(design, runs, at) for at in sorted(set(quiet) - set(clean))],
         needed=measure.needed(failed),
         suspects=runs.suspects(apart),
         not_required=shown,
@@ -123,6 +129,7 @@ class _Runs:
         self.measure = measure
         self.tallies = [design.tallies[at] for at in order]
         self.failing = self.tallies[: len(failing)]
+        self._pool = Pool(self.failing)
         self.values = {key: [row[at] for at in order] for key, row in design.settings.items()}
         self._in_failing = {key: set(row[: len(failing)]) for key, row in self.values.items()}
         alike: dict[tuple[int, ...], list[str]] = {}
@@ -173,37 +180,63 @@ class _Runs:
             if len(factors) == 1:
                 alone.setdefault(factors[0], []).append(at)
         pairs = {factor: self._pairs(factor, clean) for factor, clean in alone.items()}
-        tests = sum(map(len, pairs.values()))
-        return [self._suspect(f, alone[f], pairs[f], tests) for f in self.factors if f in alone]
+        tests = sum(number for _, number in pairs.values())
+        return [self._suspect(f, alone[f], pairs[f][0], tests) for f in self.factors if f in alone]
 
-    def _pairs(self, factor: _Factor, clean: list[int]) -> list[tuple[int, int]]:
-        """A failing and a clean run that are known to differ in this factor, and in no other."""
+    def _pairs(self, factor: _Factor, clean: list[int]) -> tuple[list[tuple[int, int]], int]:
+        """Failing and clean runs that are known to differ in this factor, and in no other.
+
+        Return the pairs that are worth a test, and the number of all.
+        """
         others = [other.labels for other in self.factors if other not in self.shared]
-        return [
-            (failed, at)
-            for failed in range(len(self.failing))
-            if factor.labels[failed]
-            for at in clean
-            if not any(row[failed] != row[at] and row[failed] and row[at] for row in others)
-        ]
+
+        def alike(runs: Iterable[int]) -> list[tuple[tuple[int, ...], list[int], int]]:
+            by_labels = grouped(runs, lambda at: tuple(row[at] for row in others))
+            return [
+                (key, self._weightiest(factor, own), len(own)) for key, own in by_labels.items()
+            ]
+
+        failing = (at for at in range(len(self.failing)) if factor.labels[at])
+        pairs: list[tuple[int, int]] = []
+        number = 0
+        for (mine, failed, many), (theirs, quiet, more) in product(alike(failing), alike(clean)):
+            if not any(a != b and a and b for a, b in zip(mine, theirs, strict=True)):
+                pairs += product(failed, quiet)
+                number += many * more
+        return sorted(pairs), number
+
+    def _weightiest(self, factor: _Factor, runs: list[int]) -> list[int]:
+        """The runs with the most evidence. Of those with equal counts, the first stands for all."""
+
+        def weight(at: int) -> tuple[bool, int, float]:
+            tally = self.tallies[at]
+            failures = tally.failures if at < len(self.failing) else -tally.failures
+            return (
+                self._is_logged(factor, at),
+                failures,
+                tally.exposure * (-1 if failures > 0 else 1),
+            )
+
+        return nlargest(_MOST_PAIRED, (own[0] for own in grouped(runs, weight).values()), weight)
+
+    def _is_logged(self, factor: _Factor, at: int) -> bool:
+        return all(self.values[key][at] not in (None, PRESUMED_UNSET) for key in factor.keys)
 
     def _suspect(
         self, factor: _Factor, clean: list[int], pairs: list[tuple[int, int]], tests: int
     ) -> Suspect:
-        def logged(at: int) -> bool:
-            return all(self.values[key][at] not in (None, PRESUMED_UNSET) for key in factor.keys)
-
         def tested(failed: Tally, quiet: Tally) -> Pair:
             return Pair(
-                failed, quiet, min(1, tests * self.measure.chance(failed, quiet, self.failing))
+                failed, quiet, min(1, tests * self.measure.chance(failed, quiet, self._pool))
             )
 
         def best(among: Iterable[tuple[int, int]]) -> Pair | None:
             found = (tested(self.tallies[one], self.tallies[other]) for one, other in among)
             return min(found, key=lambda pair: pair.p, default=None)
 
-        presumed = [at for at in (*range(len(self.failing)), *clean) if not logged(at)]
-        sure = best(pair for pair in pairs if not set(pair) & set(presumed))
+        compared = (*range(len(self.failing)), *clean)
+        presumed = [at for at in compared if not self._is_logged(factor, at)]
+        sure = best(filter(set(presumed).isdisjoint, pairs))
         if self.p[factor] <= self.measure.alpha and not presumed:
             strength = Strength.REPLICATED
         elif sure and sure.p <= self.measure.alpha:

@@ -1,7 +1,9 @@
 """What the analysis of failure against config is given, and what it gives."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from logscope.runs.settings import UNSET
@@ -21,16 +23,31 @@ class Tally(NamedTuple):
     concurrency: int | None = None  # as the client stated it
 
 
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Runs taken together. Every other run is compared with them, so they are summed once."""
+
+    tallies: Sequence[Tally]
+
+    @cached_property
+    def failures(self) -> int:
+        return sum(tally.failures for tally in self.tallies)
+
+    @cached_property
+    def exposure(self) -> float:
+        return sum(tally.exposure for tally in self.tallies)
+
+
 class Measure(NamedTuple):
     """What is particular to one kind of failure. `failing` is always all the failing runs."""
 
     failure: str  # completes "... needs X": "Corruption", "The hang"
     # Whether a quiet run would have shown the failure, were it as prone to it: (quiet, failing).
-    is_clean: Callable[[Tally, Sequence[Tally]], bool]
+    is_clean: Callable[[Tally, Pool], bool]
     # The exposure that it takes for that: (failing).
-    needed: Callable[[Sequence[Tally]], float]
+    needed: Callable[[Pool], float]
     # The p of a failing run against a clean one: (failed, clean, failing).
-    chance: Callable[[Tally, Tally, Sequence[Tally]], float]
+    chance: Callable[[Tally, Tally, Pool], float]
     amount: Callable[[float], str]  # an exposure in words: "33 trials", "4.4 h"
     alpha: float = ALPHA
     # Whether a run is shown to fail far less often than the worst: (run, worst).

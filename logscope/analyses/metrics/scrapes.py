@@ -74,7 +74,12 @@ def read(store: Snapshot, arm: Arm, meanings: Sequence[str]) -> list[Row]:
     ]
 
 
+def _stored_names(store: Snapshot) -> list[str]:
+    return store.column(str, "SELECT DISTINCT name FROM metrics")
+
+
 def _by_run(store: Snapshot, meanings: tuple[str, ...]) -> dict[str, list[Row]]:
     wanted = [spelling._asdict() for spelling in spellings(map(str, meanings))]
-    rows = store.fetch(Row, "metric_scrapes", spellings=wanted, cited=str(meanings[0]))
+    names = store.cached(_stored_names)
+    rows = store.fetch(Row, "metric_scrapes", spellings=wanted, names=names, cited=str(meanings[0]))
     return grouped(rows, lambda row: row.run)

@@ -3,10 +3,11 @@
 from bisect import insort
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import cache
 from math import fsum
 from typing import NamedTuple
 
-from logscope.analyses.factors import Attribution, Measure, Tally, against_config
+from logscope.analyses.factors import Attribution, Measure, Pool, Tally, against_config
 from logscope.analyses.incidents.activity import activity
 from logscope.analyses.incidents.hangs import hangs_of
 from logscope.analyses.incidents.hangs.values import Hang, State
@@ -91,17 +92,16 @@ def _measure(soaks: dict[str, Soak]) -> Measure:
     """A run is clean if it would pass no-hang against the failing runs, pooled."""
     limits = Thresholds()
 
-    def pooled(failing: Sequence[Tally]) -> tuple[int, float]:
-        return sum(t.failures for t in failing), sum(t.exposure for t in failing)
+    @cache
+    def longest(failing: Pool) -> float:
+        return max(soaks[tally.run].longest_to_hang_s for tally in failing.tallies)
 
-    def longest(failing: Sequence[Tally]) -> float:
-        return max(soaks[tally.run].longest_to_hang_s for tally in failing)
-
-    def needed(failing: Sequence[Tally]) -> float:
-        by_rate = soak_needed(*pooled(failing), limits.reduction, limits.alpha)
+    @cache
+    def needed(failing: Pool) -> float:
+        by_rate = soak_needed(failing.failures, failing.exposure, limits.reduction, limits.alpha)
         return max(by_rate, 60 * limits.min_soak, longest(failing))
 
-    def is_clean(quiet: Tally, failing: Sequence[Tally]) -> bool:
+    def is_clean(quiet: Tally, failing: Pool) -> bool:
         outlasts = max(soaks[quiet.run].boots_s, default=0) > longest(failing)
         return outlasts and quiet.exposure >= needed(failing)
 
@@ -109,7 +109,7 @@ def _measure(soaks: dict[str, Soak]) -> Measure:
         "The hang",
         is_clean,
         needed,
-        lambda _, clean, failing: chance(*pooled(failing), clean.exposure),
+        lambda _, clean, failing: chance(failing.failures, failing.exposure, clean.exposure),
         duration,
         limits.alpha,
     )
