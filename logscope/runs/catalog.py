@@ -16,6 +16,7 @@ from logscope.runs.settings import (
     Value,
     comparable,
     is_identity,
+    model_name,
 )
 from logscope.runs.sides import later_baselines
 from logscope.sequences import grouped

@@ -72,4 +72,5 @@ class Layout:
         boot = self._boot
         known = boot and boot.nnodes and boot.world_size and boot.world_size // boot.nnodes
         each = min(known or 1, _MOST_ON_A_NODE)
-        return {rank - rank % each + at for rank in ranks for at in range(each)}
+        firsts = {rank - rank % each for rank in ranks}
+        return {first + at for first in firsts for at in range(each)}

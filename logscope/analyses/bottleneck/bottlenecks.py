@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from logscope.analyses.bottleneck.fleets import fleet_of, peers
@@ -41,7 +43,8 @@ class Constraint(NamedTuple):
         return [r for r in self.readings if r.window.server == self.readings[0].window.server]
 
 
-class Bottleneck(NamedTuple):
+@dataclass(frozen=True)
+class Bottleneck:
     arm: Arm  # the run, or the whole fleet that it is a pod of
     source: str | None  # a key of `SOURCES`
     limit: Limit
@@ -63,7 +66,7 @@ class Bottleneck(NamedTuple):
         """Whether even the lengths of its stretches are unknown, as with scrapes that have no times."""
         return self.source == "metrics" and not self.dated
 
-    @property
+    @cached_property
     def dated(self) -> bool:
         return all(stretch.moments[0].windows[0].dated for stretch in self.stretches)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from logscope.analyses.corruption import against_config, rates
 from logscope.analyses.corruption.onsets import Onset, clean_start, onsets
 from logscope.analyses.corruption.rates import NOISE_FLOOR, Rate, rate
-from logscope.analyses.factors import Attribution
 from logscope.analyses.factors.designs import CONCURRENCY
 from logscope.analyses.incidents.events import Event, measured
 from logscope.analyses.incidents.signatures import Role
@@ -24,9 +23,7 @@ def events(store: Snapshot, arm: Arm) -> Iterator[Event]:
         yield _event("possibly-corrupt-output", found, role)
         return
     onset = store.whole.cached(_onsets).get(str(arm))
-    attribution = store.whole.cached(_attributions).get(str(arm))
-    compared = attribution if attribution and attribution.clean else None
-    needs = [condition.key for condition in compared.required_conditions] if compared else []
+    answer, needs = store.whole.cached(_attributed).get(str(arm), (None, []))
     clean_responses = clean_start(store, found)
     if CONCURRENCY in needs and any(map(phrase("graph_setting").search, needs)):
         name = "corrupt-under-graphs"
@@ -38,7 +35,7 @@ def events(store: Snapshot, arm: Arm) -> Iterator[Event]:
         server_then=onset and server_then(onset),
         like_nan=_suggests_nan(found),
         clean_responses=clean_responses,
-        factors=compared and factors.answer(compared),
+        factors=answer,
         needs=needs,
     )
 
@@ -67,7 +64,11 @@ def _onsets(store: Snapshot) -> dict[str, Onset]:
     return onsets(store, rates(store))
 
 
-def _attributions(store: Snapshot) -> dict[str, Attribution]:
-    return {
-        failed.run: one for one in against_config(store, rates(store)) for failed in one.failing
-    }
+def _attributed(store: Snapshot) -> dict[str, tuple[str, list[str]]]:
+    """For each failing run that has a clean one to compare: the answer, and the settings needed."""
+    found: dict[str, tuple[str, list[str]]] = {}
+    for one in against_config(store, rates(store)):
+        if one.clean:
+            said = factors.answer(one), [condition.key for condition in one.required_conditions]
+            found |= {failed.run: said for failed in one.failing}
+    return found

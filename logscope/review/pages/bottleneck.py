@@ -62,11 +62,16 @@ def find(store: Snapshot, runs: Sequence[str]) -> list[Answer]:
     for arm in catalog(store).each(runs):
         found = bottleneck(store, arm)
         advice = _advice(store, found) if found.limit == Limit.UNKNOWN else ""
-        caveat, measured = _caveat(store, found.arm), measurements(store, found)
+        caveat, measured = store.cached(_of_fleet, found.arm)
         end = None if found.limit == Limit.UNKNOWN else run_end(store, arm).outcome
         stop = end if end in (RunOutcome.HUNG, RunOutcome.CRASHED) else None
         answers.append(Answer(str(arm), found, advice, caveat, measured, stop))
     return answers
+
+
+def _of_fleet(store: Snapshot, fleet: Arm) -> tuple[str, Measurements]:
+    """What all pods of a deployment share."""
+    return _caveat(store, fleet), measurements(store, bottleneck(store, fleet))
 
 
 def _advice(store: Snapshot, found: Bottleneck) -> str:
@@ -90,7 +95,7 @@ def _caveat(store: Snapshot, arm: Arm) -> str:
 
 def blocks(answers: list[Answer]) -> Iterator[b.Block]:
     known = [one for one in answers if one.found.limit != Limit.UNKNOWN]
-    for first, *pods in grouped(known, lambda one: one.found.arm.selections).values():
+    for first, *pods in grouped(known, lambda one: one.found.arm).values():
         yield from _stops([first, *pods])
         yield from _summary(first, any(one.stop for one in (first, *pods)))
         yield from _stretches(first.found)

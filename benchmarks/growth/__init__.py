@@ -1,0 +1,1 @@
+"""Every command on inputs that grow tenfold in one dimension. See `__main__.py`."""
