@@ -1,4 +1,4 @@
-"""Each page of the dashboard on a store of 1 GB of logs, against a store of 10 MB.
+"""Each page of the dashboard on 1 GB of logs and on 200 nightly runs, against the samples.
 
 A real server is driven by Chromium. A page's cost is the server's CPU time for the first view of
 it after an ingest. Pages are visited in order, so the overview pays for the verdicts that they share.
@@ -15,21 +15,25 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks import history
 from benchmarks.harness import LOGSCOPE, measure, target
+from logscope.demo import samples_folder
 from logscope.render.blocks import Chart
 from logscope.render.charts.style import MOST_POINTS, specification
 from logscope.review.contents import PAGES
-from logscope.review.focus import Focus
+from logscope.review.focus import Focus, choose
+from logscope.runs.catalog import catalog
 from logscope.store.snapshot import open_snapshot
 
 RUN, BASELINE = "fleet", "before"
+NIGHTLY_RUNS = 200
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -44,27 +48,38 @@ def make_store(folder: Path, mb: int) -> Path:
     return folder / "store"
 
 
+def make_samples(folder: Path) -> Path:
+    measure((*LOGSCOPE, "ingest", samples_folder(), "--store", folder / "store"))
+    return folder / "store"
+
+
+def make_nights(folder: Path) -> Path:
+    return history.make_store(folder / "nights", NIGHTLY_RUNS).rename(folder / "store")
+
+
 def views(store: Path) -> dict[str, dict[str, object]]:
+    """Each page for the run that the dashboard opens on, and three places within its logs."""
     snapshot = open_snapshot(store)
-    [first] = snapshot.column(datetime, "SELECT first_ts FROM runs WHERE run = $run", run=RUN)
-    [last] = snapshot.column(datetime, "SELECT last_ts FROM runs WHERE run = $run", run=RUN)
+    pair = {"run": RUN, "baseline": BASELINE} if RUN in catalog(snapshot).runs else {}
+    run = catalog(snapshot).runs[choose(snapshot, pair.get("run"), None).run]
     [path] = snapshot.column(str, "SELECT arg_max(path, lines) FROM sources")
     [lines] = snapshot.column(int, "SELECT max(lines) FROM sources")
+    halfway = run.first_ts + (run.last_ts - run.first_ts) / 2
     pages = {title.lower(): {"page": title.lower()} for title in (*PAGES, "Logs", "SQL", "Runs")}
-    return pages | {
-        "logs, halfway": {"page": "logs", "from": (first + (last - first) / 2).isoformat()},
+    found = pages | {
+        "logs, halfway": {"page": "logs", "from": halfway.isoformat()},
         "logs, the end": {"page": "logs", "before": "end"},
         "evidence": {"page": "logs", "file": path, "line": lines // 2},
     }
+    return {name: {"run": run.run, **pair, **view} for name, view in found.items()}
 
 
 def visit(page: Page, url: str, server: psutil.Process, store: Path) -> dict[str, float]:
     costs = {}
     for name, view in views(store).items():
         before = sum(server.cpu_times()[:2])
-        page.goto(f"{url}/?{urlencode({'run': RUN, 'baseline': BASELINE, **view})}")
-        page.locator(".review .answer").wait_for()
-        page.locator("[data-test-script-state=notRunning]").wait_for()
+        page.goto(f"{url}/?{urlencode(view)}")
+        page.locator("[data-test-script-state=notRunning] .review .answer").first.wait_for()
         costs[name] = sum(server.cpu_times()[:2]) - before
         if page.get_by_text(re.compile("could not make this page|There is no run")).count():
             raise SystemExit(f"{name} failed")
@@ -108,22 +123,34 @@ def serve_in_turn(stores: list[Path], link: Path) -> tuple[list[dict[str, float]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--quick", action="store_true", help="a tenth of the size")
+    parser.add_argument("--quick", action="store_true", help="100 MB in place of 1 GB")
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a folder in which the stores are kept for reuse")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        root = (args.keep or Path(scratch)).resolve()
-        small, large = (
-            store if (store := root / str(mb) / "store").exists() else make_store(store.parent, mb)
-            for mb in (10, 100 if args.quick else 1000)
-        )
+        root, link = (args.keep or Path(scratch)).resolve(), Path(scratch, "link")
+        mb = 100 if args.quick else 1000
+        makers = {
+            "samples": make_samples,
+            f"{mb} MB": partial(make_store, mb=mb),
+            f"{NIGHTLY_RUNS} runs": make_nights,
+        }
+        stores = [
+            store if (store := root / name / "store").exists() else make(store.parent)
+            for name, make in makers.items()
+        ]
+        samples, large, _ = stores
         # The first round only loads the code.
-        costs, peak = serve_in_turn([small, *[large, small] * args.repeats], Path(scratch, "link"))
-        met = []
-        for name in costs[0]:
-            big, little = (statistics.median(c[name] for c in costs[at::2]) for at in (1, 2))
-            met.append(target(f"{name} ({big:.2f} s against {little:.2f} s)", big / little, 2))
+        costs, peak = serve_in_turn([samples, *[*stores[1:], samples] * args.repeats], link)
+        *others, peer = (
+            {name: statistics.median(c[name] for c in costs[at::3]) for name in costs[0]}
+            for at in (1, 2, 3)
+        )
+        met = [
+            target(f"{page} on {size} ({s:.2f} s against {peer[page]:.2f} s)", s / peer[page], 2)
+            for size, seconds in zip(list(makers)[1:], others, strict=True)
+            for page, s in seconds.items()
+        ]
         met.append(target("points in the largest chart", most_points(large), MOST_POINTS, ""))
         met.append(target("the server's peak memory", peak, 600, " MiB"))
     sys.exit(not all(met))
