@@ -15,14 +15,15 @@ _GRAVE = (*DEATHS, *TIMEOUTS, Kind.EXCEPTION, Kind.HEALTH_FAILED)
 _HARMLESS = (*(kind for kind in ROUTINE if kind != Kind.REQUEST_FAILED), Kind.SHUTDOWN)
 
 
-def open_faults(store: Snapshot, most: int) -> dict[str, RunOutcome]:
-    """Up to `most` such runs, newest first.
+def open_faults(store: Snapshot, most: int, besides: frozenset[str]) -> dict[str, RunOutcome]:
+    """Up to `most` such runs `besides` these, newest first.
 
     Judging every run of a large store takes seconds, so only the likeliest are judged. An empty
     result therefore does not show that the store has no fault.
     """
     known = catalog(store)
-    judged = ((run, run_end(store, known.arm(run.run)).outcome) for run in _suspects(store))
+    suspects = [run for run in store.cached(_suspects) if run.run not in besides][:_MOST_JUDGED]
+    judged = ((run, run_end(store, known.arm(run.run)).outcome) for run in suspects)
     found = islice(((run, outcome) for run, outcome in judged if outcome.is_bad), most)
     return {run.run: outcome for run, outcome in sorted(found, key=lambda one: -one[0].position)}
 
@@ -38,7 +39,7 @@ def _suspects(store: Snapshot) -> list[Run]:
         return run.run in eventful or unready or bool({"responses", "dump"} & set(run.kinds))
 
     suspects = filter(is_suspect, _unfollowed(store))
-    return sorted(suspects, key=lambda run: (run.run not in grave, -run.position))[:_MOST_JUDGED]
+    return sorted(suspects, key=lambda run: (run.run not in grave, -run.position))
 
 
 def _unfollowed(store: Snapshot) -> Iterator[Run]:

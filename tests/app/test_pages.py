@@ -274,3 +274,20 @@ def test_an_upload_shows_up_without_a_restart(view, tmp_path):
 def test_a_damaged_store_gives_a_message(view, tmp_path):
     (tmp_path / "manifest.json").write_text("{")
     assert "is damaged" in view(tmp_path).answer
+
+
+def test_a_store_of_many_runs_is_judged_in_part_and_says_so(view, ingested, tmp_path, monkeypatch):
+    monkeypatch.setattr("logscope.review.pages.runs._MOST_RUNS", 2)
+    monkeypatch.setattr("logscope.review.pages.history._MOST_RUNS", 3)
+    for day, job in enumerate(("chat", "chat", "tools", "tools"), 1):
+        log = ServerLog(f"2026-01-0{day} 10:00:00").boot().decode([8] * 30)
+        log = fail_health(log, 6) if day == 2 else log
+        log.write(tmp_path / f"logs/{job}-2026-01-0{day}/server.log")
+    store = ingested(tmp_path / "logs")
+    shown = view(store, page="runs")
+    assert shown.answer == "The store holds 4 runs. Of the newest 2, 0 had a fault."
+    assert "hung chat-2026-01-02" in shown.text and "2 more runs are left out" in shown.text
+    assert view(store, page="runs", all="runs").answer == "The store holds 4 runs, 1 with a fault."
+    shown = view(store, page="history", run="chat-2026-01-01")
+    assert "2 runs" in shown.answer and "1 more job is left out" in shown.text
+    assert "4 runs" in view(store, page="history", all="jobs").answer

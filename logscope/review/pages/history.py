@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from logscope.analyses.history import History, history
@@ -13,11 +14,11 @@ from logscope.diagnosis.build_findings import FindingBuilder
 from logscope.errors import LogscopeError
 from logscope.render import blocks as b
 from logscope.render import history as layout
-from logscope.render.cutting import cut
+from logscope.render.cutting import Cut, cut
 from logscope.review.focus import Focus
 from logscope.review.presentation import Presentation
 from logscope.runs.catalog import catalog
-from logscope.runs.jobs import job_of, jobs, jobs_matching
+from logscope.runs.jobs import Job, job_of, jobs, jobs_matching
 from logscope.runs.settings import Difference
 from logscope.sentences import history as words
 from logscope.sequences import grouped
@@ -25,6 +26,7 @@ from logscope.store.snapshot import Snapshot
 
 _TONES = {RunOutcome.OK: b.Tone.GOOD, RunOutcome.UNKNOWN: b.Tone.PLAIN}
 _MOST_DAYS, _MOST_CHARTS, _MOST_CARDS = 90, 10, 30
+_MOST_RUNS = 60  # a job is never cut, so the first may have more
 
 
 class Found(NamedTuple):
@@ -130,7 +132,8 @@ def _changed(changed: Sequence[Difference]) -> list[dict[str, Any]]:
 def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     """A report leaves the page out if its run is in no job, so it shows no unrelated runs."""
     own = job_of(store, focus.arm(store).run_names[0])
-    names = tuple(run for job in jobs(store) if len(job.runs) > 1 for run in job.days)
+    listed = _listed_jobs(store, own)
+    names = tuple(run for job in listed.shown for run in job.days)
     if len(own.runs) == 1:
         yield b.Absent(
             f"{focus.run} has no history: no other run is of its job.",
@@ -142,6 +145,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         return
     found, findings, _ = store.cached(find, names)
     yield layout.answer(found)
+    yield from listed.note
     yield from _grid(found)
     yield from (b.Paragraph(sentence, quiet=True) for sentence in words.too_few(found))
     charts = cut(list(_charts(found, own.name)), _MOST_CHARTS, "chart")
@@ -154,6 +158,14 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
             yield b.Heading(f"{noun.capitalize()}s, the newest first")
             newest = cut(cards[::-1], _MOST_CARDS, noun)
             yield from (*newest.shown, *newest.note)
+
+
+def _listed_jobs(store: Snapshot, own: Job) -> Cut[Job]:
+    """The job under review, then those that ran last, since judging each run takes time."""
+    series = [job for job in jobs(store) if len(job.runs) > 1]
+    series.sort(key=lambda job: (job is not own, -job.runs[-1].position))
+    fitting = sum(runs <= _MOST_RUNS for runs in accumulate(len(job.runs) for job in series))
+    return cut(series, max(fitting, 1), "job")
 
 
 def _grid(found: History) -> Iterator[b.Block]:

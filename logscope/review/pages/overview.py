@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from logscope.analyses.diff import diff
-from logscope.analyses.open_faults import open_faults
 from logscope.checks.verdict import Outcome, Verdict
 from logscope.render import blocks as b
 from logscope.render import findings
 from logscope.render.cutting import cut
 from logscope.render.verdicts import badge, tally
 from logscope.review.focus import Focus, baseline, diagnosis, verification
-from logscope.review.parts import timeline
+from logscope.review.parts import open_faults, timeline
 from logscope.review.parts.names import model_name, run_link
 from logscope.runs.catalog import Arm, catalog
 from logscope.store.snapshot import Snapshot
@@ -27,7 +26,6 @@ _PAGES = {
 }
 _MOST_FINDINGS = 20
 _MOST_ATTEMPTS = 8
-_MOST_OTHER_FAULTS = 3
 
 
 def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
@@ -66,14 +64,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
 
 def other_faults(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
     """Lead from the newest run to one that matters more. A report leaves other runs out."""
-    found = store.cached(open_faults, _MOST_OTHER_FAULTS + 1)
-    others = [run for run in found if run not in focus.arm(store).run_names]
-    words: list[b.Inline] = ["Faults in other runs: "]
-    for run in others[:_MOST_OTHER_FAULTS]:
-        words += [b.Badge(found[run], b.Tone.BAD), " ", run_link(run, "overview"), " · "]
-    if others:
-        every = b.Link(f"all {len(catalog(store).runs):,} runs", {"page": "runs"})
-        yield b.Paragraph([*words, every])
+    return open_faults.blocks(store, "Faults in other runs: ", focus.arm(store).run_names)
 
 
 def _setting(store: Snapshot, arm: Arm, other: Arm | None) -> b.Words:

@@ -10,7 +10,9 @@ from logscope.prose import command
 from logscope.render import blocks as b
 from logscope.render.cutting import cut, room
 from logscope.review.focus import Focus, diagnosis
+from logscope.review.parts import open_faults
 from logscope.review.parts.names import model_name, run_link
+from logscope.runs.catalog import catalog
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
 from logscope.wording import count, duration, listing
@@ -20,7 +22,7 @@ _TONES = {"ok": b.Tone.GOOD, "unknown": b.Tone.PLAIN}
 _WIDTH, _LONGEST_NAME = 80, 66
 _COLUMNS_BY_NAME = ((24, 7), (38, 4), (46, 3))  # the longest name, and the columns that then fit
 _MOST_LISTED, _NEWEST_LISTED = 60, 15
-_MOST_RUNS = 200
+_MOST_RUNS = 60
 _MOST_DIAGNOSED = 40
 
 
@@ -50,13 +52,19 @@ def blocks(runs: list[RunSummary], filtered: bool = False) -> Iterator[b.Block]:
 
 
 def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
-    """The newest runs come first, each with its first fault."""
-    runs = run_summaries(store)[::-1]
+    """The newest runs come first, each with its first fault. Only those listed are judged."""
+    names = list(catalog(store).runs)[::-1]
+    listed = cut(names, _MOST_RUNS, "run")
+    runs = run_summaries(store, listed.shown)[::-1]
     failed = [run.run for run in runs if RunOutcome(run.outcome).is_bad]
-    listed = cut(runs, _MOST_RUNS, "run")
     diagnosed = cut(failed, _MOST_DIAGNOSED, "first fault")
-    faults = {run: _first_fault(store, run) for run in diagnosed.shown}
-    yield b.Answer(f"The store holds {count(len(runs), 'run')}, {len(failed):,} with a fault.")
+    faults = {run: _first_fault(store, run) for run in diagnosed.shown[::-1]}  # as they are stored
+    held = f"The store holds {count(len(names), 'run')}"
+    if listed.left_out:
+        yield b.Answer(f"{held}. Of the newest {len(runs):,}, {len(failed):,} had a fault.")
+        yield from open_faults.blocks(store, "Faults in older runs: ", listed.shown)
+    else:
+        yield b.Answer(f"{held}, {len(failed):,} with a fault.")
     rows = [
         (
             *_row(run),
@@ -64,7 +72,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
             run.model and model_name(run.model),
             b.Quiet(run.reason),
         )
-        for run in listed.shown
+        for run in runs
     ]
     yield b.Table((*_HEADER, "first fault", "model", "grouped as"), rows, b.Style.MATRIX, [3])
     yield from (*listed.note, *diagnosed.note)
