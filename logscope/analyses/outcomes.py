@@ -13,7 +13,7 @@ from logscope.analyses.incidents.events import HANG, STALL_SIGNALS, Event
 from logscope.analyses.incidents.first_fault import RunIncidents, find_incidents
 from logscope.analyses.incidents.hangs.values import State
 from logscope.analyses.incidents.incident import Incident
-from logscope.analyses.incidents.last_lines import last_lines
+from logscope.analyses.incidents.last_lines import asked_in_turn, last_lines
 from logscope.analyses.incidents.start_up import has_served
 from logscope.analyses.incidents.sudden_silence import sudden_restart, sudden_silence
 from logscope.runs.catalog import Arm, Boot, catalog
@@ -108,12 +108,19 @@ def run_end(store: Snapshot, arm: Arm, limits: Thresholds | None = None) -> RunE
     return RunEnd(RunOutcome.OK if served else RunOutcome.UNKNOWN, ending)
 
 
+def run_ends(store: Snapshot, runs: Collection[str] | None = None) -> dict[str, RunEnd]:
+    """Of these runs, or of all. They are judged in the store's order, in which it reads fastest."""
+    known = catalog(store)
+    names = [name for name in known.runs if runs is None or name in runs]
+    with asked_in_turn(store, names):
+        return {name: run_end(store, known.arm([Selection(name)])) for name in names}
+
+
 def outcome_columns(
     store: Snapshot, runs: Collection[str] | None = None
 ) -> dict[str, dict[str, str]]:
     """The computed columns of `runs`, by run: for these runs, or for all."""
-    arms = (arm for arm in catalog(store).each() if runs is None or str(arm) in runs)
-    ends = {str(arm): run_end(store, arm) for arm in arms}
+    ends = run_ends(store, runs)
     return {
         "outcome": {run: end.outcome.value for run, end in ends.items()},
         "outcome_reason": {run: reason(end) for run, end in ends.items()},

@@ -11,7 +11,7 @@ from logscope.analyses.diff import diffs
 from logscope.analyses.history.failures import Failure, JobRun, against_settings, failures_of
 from logscope.analyses.history.series import Series, series_of
 from logscope.analyses.history.steps import Step, steps_of
-from logscope.analyses.outcomes import RunOutcome, run_end
+from logscope.analyses.outcomes import RunOutcome, run_ends
 from logscope.runs.catalog import catalog
 from logscope.runs.jobs import job_of
 from logscope.runs.settings import Difference
@@ -65,10 +65,8 @@ def history(store: Snapshot, names: Sequence[str] = ()) -> History:
 
 
 def _job_runs(store: Snapshot, names: Sequence[str]) -> list[JobRun]:
-    """The runs, oldest first. They are judged in the store's order, in which it reads fastest."""
-    known = catalog(store)
-    wanted = set(known.arm(names).run_names if names else known.runs)
-    ends = {run: run_end(store, known.arm(run)) for run in known.runs if run in wanted}
+    """The runs, oldest first."""
+    ends = run_ends(store, set(catalog(store).arm(names).run_names) if names else None)
     found: list[tuple[date, JobRun]] = []
     for job in {job.name: job for job in (job_of(store, run) for run in ends)}.values():
         latest = date.min  # a job's own order stands, though some of its runs have no date

@@ -1,6 +1,7 @@
 """What each server logged after its last work: how it ended, or how far its start-up got."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from logscope_parsers.engines.vocabulary import phrase
 MOST_LINES = 20_000  # of a server's log
 _MOST_OTHER_LINES = 2_000  # of a file that is no server's log
 _MOST_RUNS_A_READ = 64
+_MOST_SKIPPED = 4  # a caller skips the runs that it has judged before
 # Long numbers, such as times and pids, are ignored. Short ones, such as status codes, tell lines apart.
 _LINES = r"""
 SELECT
@@ -91,6 +93,17 @@ def by_boot(store: Snapshot, run: str) -> dict[int | None, LastLines]:
     return store.whole.cached(_Reader).by_boot(run)
 
 
+@contextmanager
+def asked_in_turn(store: Snapshot, runs: list[str]) -> Iterator[None]:
+    """Within this context, reading ahead follows these runs, and not all of the store's."""
+    reader = store.whole.cached(_Reader)
+    reader.follow(runs)
+    try:
+        yield
+    finally:
+        reader.follow(list(catalog(store.whole).runs))
+
+
 class _Reader:
     """Reads one run at first. While runs are asked for in their order, each read takes twice as many.
 
@@ -99,9 +112,12 @@ class _Reader:
 
     def __init__(self, store: Snapshot) -> None:
         self._store = store
-        self._names = list(catalog(store).runs)
-        self._index = {name: at for at, name in enumerate(self._names)}
         self._kept: dict[str, dict[int | None, LastLines]] = {}
+        self.follow(list(catalog(store).runs))
+
+    def follow(self, names: list[str]) -> None:
+        self._names = names
+        self._index = {name: at for at, name in enumerate(names)}
         self._last_read = range(0)
 
     def by_boot(self, run: str) -> dict[int | None, LastLines]:
@@ -114,7 +130,8 @@ class _Reader:
     def _with_following(self, run: str) -> list[str]:
         if (start := self._index.get(run)) is None:
             return [run]
-        size = 2 * len(self._last_read) if start == self._last_read.stop else 1
+        goes_on = 0 <= start - self._last_read.stop <= _MOST_SKIPPED
+        size = 2 * len(self._last_read) if goes_on else 1
         runs, lines = [run], 0
         for name in self._names[start + 1 : start + max(1, min(size, _MOST_RUNS_A_READ))]:
             lines += sum(end.last_pos - end.first_pos for end in _ends(self._store, name).values())
