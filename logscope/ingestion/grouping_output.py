@@ -10,11 +10,12 @@ from logscope.runs.grouping.tables.configs import ConfigRows
 from logscope.runs.grouping.unique_names import NameClaim
 from logscope.store.dimensions import BOOTS, CONFIGS, RUNS, SPANS
 from logscope.store.files import read_file
-from logscope.store.grouping_index import DEPENDENCIES, RUN_CLAIMS, SOURCE_RUNS
+from logscope.store.grouping_index import DEPENDENCIES, GROUPING_INDEX, RUN_CLAIMS, SOURCE_RUNS
 from logscope.store.transaction import Transaction
 from logscope_parsers.frames import schema
 from logscope_parsers.schemas.table import Table
 
+FEW_SOURCES = 32  # so few are regrouped sooner than an index is written
 _CONFIG_FILE_ROWS = 1 << 16
 
 
@@ -59,13 +60,20 @@ def store_grouping(transaction: Transaction, new: Regrouping) -> None:
     spans = stored(SPANS).filter(~pl.col("source_id").is_in(new.replaced or []))
     spans = pl.concat([spans, _spans(new.rows).with_columns(negated)])
 
-    transaction.replace(RUN_CLAIMS, claims)
     transaction.replace(RUNS, runs.with_columns(position=position).sort("position"))
     transaction.replace(BOOTS, boots.with_columns(boot_id))
     transaction.replace(SPANS, spans.with_columns(boot_id))
     if new.replaced is None:
         transaction.replace(CONFIGS, [])
     _store_configs(transaction, _configs(new.rows.configs).with_columns(negated), is_kept, boot_id)
+    if len(new.runs_of) > FEW_SOURCES:
+        _store_index(transaction, new, claims)
+    else:
+        transaction.unlist(GROUPING_INDEX)
+
+
+def _store_index(transaction: Transaction, new: Regrouping, claims: pl.DataFrame) -> None:
+    transaction.replace(RUN_CLAIMS, claims)
     transaction.replace(DEPENDENCIES, new.dependencies)
     recognised = [source in new.recognised for source in new.runs_of]
     columns = [list(new.runs_of), list(new.runs_of.values()), recognised]

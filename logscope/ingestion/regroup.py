@@ -22,7 +22,6 @@ from logscope.store.refold import Map, refold
 from logscope.store.transaction import Transaction
 from logscope_parsers.frames import schema
 
-FEW_SOURCES = 32  # to regroup so few costs less than to find out which of them need it
 _MOST_SHARE = 0.4  # of the sources; a set that grows is grouped several times
 _MOST_ROUNDS = 8
 
@@ -51,7 +50,7 @@ def regroup(
     """
     facts = transaction.facts()
     mark_repeats(sources, touched, given_run_names(overrides), facts)
-    if len(sources) > FEW_SOURCES and transaction.is_current(DEPENDENCIES):
+    if transaction.is_current(DEPENDENCIES):
         changed = touched | _changed(transaction, sources, overrides)
         if partly := _regroup_affected(transaction, sources, overrides, changed):
             return partly

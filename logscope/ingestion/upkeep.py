@@ -75,8 +75,7 @@ def reparse(transaction: Transaction, advance: OnProgress) -> tuple[list[Source]
         if any(file["path"] in damaged for file in transaction.manifest.files(table.name)):
             del transaction.manifest.tables[table.name]
     old_spans = transaction.read(SPANS)
-    for table in (SPANS, BOOTS, RUNS, CONFIGS, *GROUPING_INDEX, *ROLLUPS):
-        transaction.manifest.tables.pop(table.name, None)
+    transaction.unlist((SPANS, BOOTS, RUNS, CONFIGS, *GROUPING_INDEX, *ROLLUPS))
     stored = transaction.facts()
 
     tasks, logs = [], []

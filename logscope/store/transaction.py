@@ -5,7 +5,7 @@ writer before that, the old store stands, and the next writer removes what was l
 """
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -60,6 +60,11 @@ class Transaction(PartWriter):
         """Set all files of a dimension or a rollup."""
         entry = {"version": table.version, "release": __version__, "files": files}
         self.manifest.tables[table.name] = entry
+
+    def unlist(self, tables: Iterable[Table]) -> None:
+        """Take these dimensions or rollups out of the store, without reading them."""
+        for table in tables:
+            self.manifest.tables.pop(table.name, None)
 
     def is_current(self, table: Table) -> bool:
         """Whether this release wrote the table."""

@@ -100,7 +100,7 @@ def parsed(tmp_path_factory):
 @pytest.fixture
 def regrouped(monkeypatch):
     """Makes small stores behave as large ones, and lists the sources that each commit replaces."""
-    monkeypatch.setattr(regroup, "FEW_SOURCES", 0)
+    monkeypatch.setattr(grouping_output, "FEW_SOURCES", -1)
     monkeypatch.setattr(regroup, "_MOST_SHARE", 9)
     monkeypatch.setattr(affected, "SAMPLE", 3)
     monkeypatch.setattr(grouping_output, "_CONFIG_FILE_ROWS", 200)
