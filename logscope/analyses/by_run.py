@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, TypeVarTuple, cast
 
 from logscope.runs.catalog import Arm
+from logscope.runs.narrowing import holding
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
 
@@ -25,7 +26,7 @@ Ts = TypeVarTuple("Ts")
 
 def run_rows(store: Snapshot, row: type[R], query: str, run: str) -> list[R]:
     """One run's rows of `queries/QUERY.sql`."""
-    return cast(list[R], store.whole.cached(_rows_by_run, row, query).get(run, []))
+    return cast(list[R], holding(store, run).cached(_rows_by_run, row, query).get(run, []))
 
 
 def arm_rows(store: Snapshot, row: type[E], query: str, arm: Arm) -> list[E]:

@@ -203,8 +203,10 @@ class Catalog:
     def _stated(self, run: str, boot_id: int | None) -> dict[str, Value]:
         """A store can hold millions of settings, so they are read for some runs at a time."""
         if run not in self._configs:
-            page = self.runs[run].position // self._runs_a_read
-            names = [one.run for one in self._pages[page]]
+            page = self._pages[self.runs[run].position // self._runs_a_read]
+            unread = [one.run for one in page if one.run not in self._configs]
+            # Most commands ask only for a run and its baseline.
+            names = unread if len(self._configs) >= 2 else [run]
             self._configs |= {name: {} for name in names}
             for name, boot, key, value, origin in self._store.select(
                 _Setting,

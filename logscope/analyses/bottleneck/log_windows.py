@@ -13,6 +13,7 @@ from logscope.analyses.incidents.stored_lines import LineRange, scan
 from logscope.evidence import Evidence
 from logscope.runs.catalog import Arm, Boot
 from logscope.runs.flags import flags
+from logscope.runs.narrowing import holding
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.engines.vocabulary import phrase_text
@@ -70,7 +71,7 @@ def windows(store: Snapshot, arm: Arm) -> list[Window]:
     rows = [
         row
         for run in arm.run_names
-        for row in store.whole.cached(_rows).get(run, [])
+        for row in holding(store, run).cached(_rows).get(run, [])
         if arm.holds(run, row.epoch)
     ]
     if not any(row.queued is not None for row in rows):
@@ -100,7 +101,7 @@ def windows(store: Snapshot, arm: Arm) -> list[Window]:
         ranks = grouped(_with_requests(store, own), lambda row: row.rank).values()
         found += compiles.with_pauses(
             [window for rank in ranks for window in _of_rank(template, rank)],
-            store.whole.cached(compiles.by_boot).get(boot_id or -1, []),
+            holding(store, own[0].run).cached(compiles.by_boot).get(boot_id or -1, []),
         )
     return found
 

@@ -10,6 +10,7 @@ from logscope.analyses.incidents.events import Event, seconds_between
 from logscope.evidence import Evidence
 from logscope.rollups.gap import GAP_S
 from logscope.runs.catalog import Boot, catalog
+from logscope.runs.narrowing import holding
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
 from logscope_parsers.event_kinds import WAITS
@@ -92,7 +93,7 @@ class Activity:
     def intervals(self, boot_id: int | None, dp_engine: int | None = None) -> list[BusyInterval]:
         """The busy intervals of a server, or of one of its data-parallel engines, oldest first."""
         if dp_engine is None:
-            return self._store.cached(_intervals, False).get(boot_id, [])
+            return _intervals_of(self._store, boot_id, False)
         return self.dp_engines(boot_id).get(dp_engine, [])
 
     def timeline(self, boot_id: int | None, dp_engine: int | None = None) -> Timeline:
@@ -184,6 +185,12 @@ def _is_beyond_grace(event: Event, log: BootLog) -> bool:
     return log.source_id == event.source_id and (log.work_pos or 0) - event.last_pos > _GRACE_LINES
 
 
+def _intervals_of(store: Snapshot, boot_id: int | None, by_dp_engine: bool) -> list[BusyInterval]:
+    boot = activity(store).boot(boot_id)
+    scope = holding(store, boot.run) if boot else store
+    return scope.cached(_intervals, by_dp_engine).get(boot_id, [])
+
+
 def _intervals(store: Snapshot, by_dp_engine: bool) -> dict[int | None, list[BusyInterval]]:
     found = store.fetch(BusyInterval, "busy_intervals", gap_s=GAP_S, by_dp_engine=by_dp_engine)
     return grouped(found, lambda interval: interval.boot_id)
@@ -194,5 +201,5 @@ def _timeline(store: Snapshot, boot_id: int | None, dp_engine: int | None) -> Ti
 
 
 def _dp_engines(store: Snapshot, boot_id: int | None) -> dict[int | None, list[BusyInterval]]:
-    found = store.cached(_intervals, True).get(boot_id, [])
+    found = _intervals_of(store, boot_id, True)
     return grouped(found, lambda interval: interval.dp_engine)

@@ -9,6 +9,7 @@ from logscope.analyses.incidents.activity import BootLog, activity
 from logscope.analyses.incidents.events import Event, measured, seconds_between
 from logscope.analyses.incidents.stored_lines import LineRange, scan
 from logscope.runs.catalog import Arm, catalog
+from logscope.runs.narrowing import is_read_alone
 from logscope.sequences import grouped
 from logscope.store.snapshot import Snapshot
 
@@ -36,17 +37,23 @@ def events(store: Snapshot, arm: Arm) -> Iterator[Event]:
     found = (
         event
         for boot in arm.boots
-        for log, lines in store.cached(_last_lines).get(boot.boot_id, [])
+        for runs in [(boot.run,) if is_read_alone(store, boot.run) else ()]
+        for log, lines in store.cached(_last_lines, runs).get(boot.boot_id, [])
         for event in (*_pinned_rate(str(arm), log, lines), *_stuck_transfers(str(arm), log, lines))
     )
     return (first for first, *_ in grouped(found, lambda event: event.signature).values())
 
 
-def _last_lines(store: Snapshot) -> dict[int | None, list[tuple[BootLog, list[DecodeLine]]]]:
-    """Each rank's last lines, for the boots that may speculate or receive transfers."""
+def _last_lines(
+    store: Snapshot, runs: tuple[str, ...]
+) -> dict[int | None, list[tuple[BootLog, list[DecodeLine]]]]:
+    """Each rank's last lines, for the boots that may speculate or receive transfers.
+
+    With no `runs`, those of all are read.
+    """
     logs = [
         log
-        for arm in catalog(store).each()
+        for arm in catalog(store).each(runs)
         for boot in arm.boots
         if boot.role == "decode" or (boot.role != "prefill" and boot.tokens_per_request != 1)
         if (log := activity(store).last_work(boot.run, boot.boot_id))
