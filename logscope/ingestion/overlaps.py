@@ -1,9 +1,11 @@
 """Finds logs that repeat lines of another in their folder: copies and overlapping snapshots."""
 
 import os
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
+from itertools import accumulate
 
 import polars as pl
 
@@ -34,12 +36,46 @@ def mark_repeats(
             source.repeats_source = None
     for group in groups.values():
         if any(source.source_id in touched or source.repeats_source in touched for source in group):
-            for source in group:
-                source.repeats_source = source.repeats_offset = source.repeats_lines = None
-            _mark_copies(group)
-            logs = [s for s in group if s.kind == "log" and s.repeats_source is None and s.first_ts]
-            if len(logs) > 1:
-                _mark_overlaps(logs, facts)
+            _mark_group(group, touched, facts)
+
+
+def _mark_group(group: list[Source], touched: set[int], facts: Facts) -> None:
+    """Comparing logs means reading them, so those far in time from any change keep their marks."""
+    before = {s.source_id: (s.repeats_source, s.repeats_offset, s.repeats_lines) for s in group}
+    for source in group:
+        source.repeats_source = source.repeats_offset = source.repeats_lines = None
+    _mark_copies(group)
+    logs = [s for s in group if s.kind == "log" and s.repeats_source is None and s.first_ts]
+    settled = {None, *(log.source_id for log in logs)} - touched
+    near = _near_in_time(logs, [s for s in logs if {s.source_id, before[s.source_id][0]} - settled])
+    compared = near | {before[source_id][0] for source_id in near}
+    if len(compared - {None}) > 1:
+        _mark_overlaps([log for log in logs if log.source_id in compared], facts)
+    for log in logs:
+        if log.source_id not in near:
+            log.repeats_source, log.repeats_offset, log.repeats_lines = before[log.source_id]
+
+
+def _near_in_time(logs: list[Source], changed: list[Source]) -> set[int]:
+    """The logs that overlap a changed one, and the next few: shared lines may show no time."""
+    starts, ends = (sorted(_period(log)[side] for log in logs) for side in (0, 1))
+    periods = []
+    for first, last in map(_period, changed):
+        earlier = ends[max(0, bisect_left(ends, first) - _MOST_CANDIDATES)]
+        later = starts[min(len(starts), bisect_right(starts, last) + _MOST_CANDIDATES) - 1]
+        periods.append((min(first, earlier), max(last, later)))
+    periods.sort()
+    reach = list(accumulate((last for _, last in periods), max))
+    return {
+        log.source_id
+        for log in logs
+        for first, last in [_period(log)]
+        if (begun := bisect_right(periods, (last, datetime.max))) and reach[begun - 1] >= first
+    }
+
+
+def _period(log: Source) -> tuple[datetime, datetime]:
+    return log.first_ts or datetime.min, log.last_ts or datetime.max
 
 
 def overlap(earlier: Source, later: Source, facts: Facts) -> bool:
