@@ -100,10 +100,10 @@ def adopt_uploads(found: list[Input | Skipped], sources: list[Source]) -> None:
         return
     inputs = [item for item in found if isinstance(item, Input) and not item.stream_buffer]
     free = [item for item in inputs if item.path not in taken and not upload_number(item.path)]
+    copies = stored_copies(free, [source for uploaded in uploads.values() for source in uploaded])
+    paths = {source.source_id: path for path, source in copies.items()}
     for uploaded in uploads.values():
-        copies = stored_copies(free, uploaded)
-        if len(copies) == len(uploaded):
-            free = [item for item in free if item.path not in copies]
-            for path, source in copies.items():
-                source.move_to(path)
+        if all(source.source_id in paths for source in uploaded):
+            for source in uploaded:
+                source.move_to(paths[source.source_id])
                 source.size = -1  # it is read again, which records the move

@@ -9,8 +9,11 @@ import tempfile
 import pytest
 
 import logscope
+from logscope.analyses.browsing.excerpts import excerpts
 from logscope.errors import LogscopeError
+from logscope.evidence import Evidence
 from logscope.ingestion.uploads import NameTaken, ingest_uploads
+from logscope.store.snapshot import open_snapshot
 from tools.samples.sglang import ServerLog
 
 
@@ -136,6 +139,8 @@ def test_an_upload_that_is_ingested_later_is_one_run(workspace):
     workspace.ingest("logs/server.log", log(5, 9))
     assert workspace.days == {"server": 5}
     assert workspace.paths == [str(workspace.folder / "logs/server.log")]
+    [quoted] = excerpts(open_snapshot(workspace.store), Evidence("<upload-1>/server.log", 2), 0)
+    assert quoted.lines[0].text == log(5).decode().splitlines()[1]
 
 
 def pipe(workspace, monkeypatch, content):
