@@ -24,6 +24,7 @@ def show() -> None:
     st.html(f"<style>{stylesheet()}{own}</style>")
     url.remember()
     _explained(_view)
+    url.drawn()
 
 
 def _view() -> None:

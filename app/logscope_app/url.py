@@ -27,9 +27,16 @@ def remember() -> None:
     """Note the address that this view is drawn from. Changes build on it, and not on the browser's.
 
     The browser sends its own address with each click, and that is out of date if the answer to an
-    earlier click is still on its way.
+    earlier click is still on its way. A poll of the store can also carry a widget's new value ahead
+    of the widget's own request, so a change holds until a view is drawn from it.
     """
-    st.session_state["address"] = {name: get_all(name) for name in st.query_params}
+    if st.session_state.get("undrawn") and _shown() != st.session_state["address"]:
+        st.query_params.from_dict(st.session_state["address"])
+    st.session_state.update(address=_shown(), undrawn=False)
+
+
+def drawn() -> None:
+    st.session_state["undrawn"] = False
 
 
 def keep() -> None:
@@ -79,4 +86,8 @@ def _view(changes: Mapping[str, str | None]) -> dict[str, str]:
 
 def _replace(values: Mapping[str, str | list[str] | None]) -> None:
     st.query_params.from_dict({name: value for name, value in values.items() if value})
-    remember()
+    st.session_state.update(address=_shown(), undrawn=True)
+
+
+def _shown() -> dict[str, list[str]]:
+    return {name: get_all(name) for name in st.query_params}
