@@ -20,7 +20,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> LogscopeError:
     lowered = {candidate.lower(): candidate for candidate in names}
     if near := get_close_matches(name.lower(), lowered, n=1, cutoff=0.5):
         return LogscopeError(f"There is no {what} {name!r}. Did you mean {lowered[near[0]]!r}?")
-    listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+    listed = ", ".join(names[:20]) + (f" and {len(names) - 20:,} more" if names[20:] else "")
     return LogscopeError(f"There is no {what} {name!r}. There are: {listed or 'none'}.")
 
 

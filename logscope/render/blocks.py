@@ -73,12 +73,13 @@ class LeftOut(NamedTuple):
     number: int
     noun: str
     plural: str  # it also names the list, in the dashboard's address
-    was_asked_for: bool = False  # the reader has asked for all, and they are too many
+    shown: int
+    was_asked_for: bool  # the reader has asked for all, and they are too many
 
     @property
     def text(self) -> str:
         items = f"{self.noun} is" if self.number == 1 else f"{self.plural} are"
-        return f"{self.number:,} more {items} left out."
+        return f"{self.number:,} {'more ' * bool(self.shown)}{items} left out."
 
 
 Inline = str | Quiet | Code | Command | Marked | Private | Badge | Link | LeftOut | Evidence

@@ -51,7 +51,7 @@ def cut(
     shown = items[: room(most, plural)]
     rest = (len(items) if total is None else total) - len(shown)
     asked = is_asked_for(plural)
-    return Cut(shown, LeftOut(rest, noun, plural, asked) if rest > 0 else None, asked)
+    return Cut(shown, LeftOut(rest, noun, plural, len(shown), asked) if rest > 0 else None, asked)
 
 
 def cut_fields(fields: Iterable[Field], most: int) -> Iterator[Field]:

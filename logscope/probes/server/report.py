@@ -26,6 +26,8 @@ def findings(result: LoadResult) -> list[str]:
         words += [
             f"{count(n, 'call')} failed at {error}." for error, n in cycle.failures.most_common(3)
         ]
+        if rarer := sum(n for _, n in cycle.failures.most_common()[3:]):
+            words.append(f"{count(rarer, 'call')} failed in other ways.")
     if result.stopped:
         words.append(f"It ended early: {result.stopped}. What was collected is kept.")
     if result.damaged_alone:

@@ -32,10 +32,13 @@ def rows(found: History, job: str, series: Sequence[Series]) -> Rows:
         if (step.job, largest.series.metric) == (job, metric)
     }
     heights = {point: 8 + 15 * (at % 2) for at, point in enumerate(steps)}  # labels take turns
+    most = style.MOST_POINTS // len(series)
+    longest = max(len(one.points) for one in series)
+    newest = f", the newest {most:,} of {longest:,} runs" if longest > most else ""
     loads = [one.load for one in series]
     return [
         {
-            "title": f"{job}: {metric}",
+            "title": f"{job}: {metric}{newest}",
             "metric": metric.value,
             "dated": dated,
             "at": places[point.run],
@@ -48,7 +51,7 @@ def rows(found: History, job: str, series: Sequence[Series]) -> Rows:
             "height": heights.get(point),
         }
         for one in series
-        for point in one.points[-(style.MOST_POINTS // len(series)) :]
+        for point in one.points[-most:]
     ]
 
 

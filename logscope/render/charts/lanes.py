@@ -6,7 +6,7 @@ from typing import Any
 
 import altair as alt
 
-from logscope.analyses.streams.step_view import HOST, Span, StepView
+from logscope.analyses.streams.step_view import HOST, Span, StepView, StreamWait
 from logscope.render.blocks import Rows
 from logscope.render.charts import style
 from logscope.render.charts.style import INK, base
@@ -51,13 +51,17 @@ def rows(views: Mapping[str, StepView]) -> Rows:
             | {"name": s.name[:120], "note": s.note, "ms": round(s.end_ms - s.start_ms, 3)}
             for s in _thinned(spans, end)
         ]
-        waits = view.waits[:: len(view.waits) // _MOST_WAITS + 1]
         found += [
             {**panel, "lane": named[w.lane], "kind": _WAIT, "start": w.at_ms}
             | {"on": named.get(w.on_lane or w.lane, named[w.lane])}
-            for w in waits
+            for w in drawn_waits(view)
         ]
     return found
+
+
+def drawn_waits(view: StepView) -> list[StreamWait]:
+    """Of many, an even sample."""
+    return view.waits[:: len(view.waits) // _MOST_WAITS + 1]
 
 
 def _thinned(spans: list[Span], end: float) -> list[Span]:

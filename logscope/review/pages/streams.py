@@ -113,6 +113,9 @@ def _step(store: Snapshot, chosen: StepPair) -> Iterator[b.Block]:
         if view.left_out:
             said = f"{title}: {count(view.left_out, 'late span')} not drawn. The trace has them: "
             yield b.Paragraph([said, view.trace.at(view.step.line_no, "")], quiet=True)
+        if (drawn := len(lanes.drawn_waits(view))) < len(view.waits):
+            said = f"{title}: {drawn:,} of {len(view.waits):,} waits are drawn."
+            yield b.Paragraph(f"{said} The step's file for Perfetto has all.", quiet=True)
         if view.syncs:
             yield _syncs(view)
 
