@@ -54,21 +54,25 @@ def _note(name: str, opening: str, sample: str) -> LineFormat:
     )
 
 
-def _lines_lost(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
-    message = f"the recorder lost {match[1].lower()}"
+def _not_taken(match: "regex.Match[str]", record: Record, context: Context) -> Iterator[Row]:
+    """Most such notes are about a snapshot. One about the log says that evidence is lost."""
     yield mark(Mark.SURROUNDINGS, "not_taken")
-    yield "problems", {"kind": "dropped", "message": message, "extra": {"record": "lines"}}
+    if lost := match["lines"]:
+        message = f"the recorder lost {lost.lower()}"
+        yield "problems", {"kind": "dropped", "message": message, "extra": {"record": "lines"}}
 
 
 FORMATS = (
     LineFormat(
-        name="recorder_lost_lines",
+        name="not_taken",
         trigger="# Not taken: ",
-        pattern=r"# Not taken: ([0-9]{1,15} bytes of the log|Some files or lines): ",
-        build=_lines_lost,
-        samples={"# Not taken: 512 bytes of the log: they came too fast.": {"kind": "dropped"}},
+        pattern=r"# Not taken: (?:(?P<lines>[0-9]{1,15} bytes of the log|Some files or lines): )?",
+        build=_not_taken,
+        samples={
+            "# Not taken: Stacks: py-spy is not installed.": {"value": "not_taken"},
+            "# Not taken: 512 bytes of the log: they came too fast.": {"kind": "dropped"},
+        },
     ),
-    _note("not_taken", "# Not taken: ", "Stacks: py-spy is not installed."),
     _note("server_command", "# The server's command: ", "python serve.py"),
     _note(LOAD_COMMAND, "# The load's command: ", "python client.py"),
     LineFormat(
