@@ -37,6 +37,8 @@ def test_every_page_opens_by_keyboard_on_a_phone_in_the_dark(page, url):
             page.locator(CHART).first.wait_for()
         width = page.get_by_test_id("stMain").evaluate("main => main.scrollWidth")
         assert width <= PHONE["width"], name
+        if name == "overview":
+            assert page.locator("table.verdicts").bounding_box()["width"] < width
     assert sorted(opened) == sorted(PAGES)
     assert query(page) == {"page": "sql", "run": "a-fix"}
     page.go_back()
