@@ -100,6 +100,7 @@ def main() -> None:
             ("ten times the tracebacks", floods.values(), 11),
         )
     ]
+    met.append(target("their peak memory", max(c.peak_mib for c in floods.values()), 500, " MiB"))
     sys.exit(0 if all(met) else 1)
 
 

@@ -16,6 +16,7 @@ from logscope.runs.catalog import catalog
 from logscope.store.snapshot import open_snapshot
 from logscope.store.views import BLOCK_LINES
 from logscope.thresholds import Thresholds
+from logscope_parsers.reading.pieces import PIECE_LINES, Cutter
 from tools.samples.hanging import serve, time_out
 from tools.samples.sglang import ServerLog
 
@@ -97,3 +98,16 @@ def test_every_record_of_one_long_line_is_read(glue, ingested, tmp_path):
     log.lines[first:] = [glue.join(log.decode([8] * 3000).lines[first:])]
     store = ingested(log.write(tmp_path / "server.log"))
     assert store.sql("SELECT count(*) FROM decode_batches").item() == 3000
+
+
+@pytest.mark.parametrize("block", [1000, 4096, 1 << 20])
+def test_short_lines_are_cut_by_their_number_however_they_are_read(block):
+    text = b"short\n" * (3 * PIECE_LINES - 7)
+    blocks = (text[at : at + block] for at in range(0, len(text), block))
+    lines = [piece.lines for piece in Cutter(1).pieces(blocks)]
+    assert lines == [PIECE_LINES, PIECE_LINES, PIECE_LINES - 7]
+
+
+def test_files_that_tail_joined_stay_in_one_piece():
+    text = b"==> a.log <==\n" + b"short\n" * (2 * PIECE_LINES)
+    assert len(list(Cutter(1).pieces([text]))) == 1

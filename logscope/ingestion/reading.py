@@ -134,7 +134,7 @@ def parse_logs(
 
     def frames() -> Iterator[list[Piece]]:
         # A frame has a fixed cost, so small files share one.
-        for batch in batches(pieces, lambda piece: len(piece.data), PIECE_BYTES):
+        for batch in batches(pieces, lambda piece: piece.weight, PIECE_BYTES):
             yield batch
             advance(sum(len(piece.data) for piece in batch))
 

@@ -10,11 +10,14 @@ from logscope_parsers.errors import BadInput
 
 # Each piece has a fixed cost in time, and takes about ten times its size in memory.
 PIECE_BYTES = 6 << 20
+# Each line takes memory too, so a flood of short ones, as in tracebacks, ends a piece sooner.
+PIECE_LINES = 1 << 16
 # Each piece is parsed with some of its neighbours' lines. Those before lend their time to lines
 # that have none; those after complete a traceback or a fragment that crosses the border.
 BEFORE_BYTES = 16 << 10
 AFTER_BYTES = 128 << 10
 MAX_LINE_BYTES = 32 << 20
+_FILE_HEADER = b" <=="  # `tail` writes it above each file. Such a text is parted only in one piece
 _LEFT_OUT = b"<left out: this line is longer than the limit>"
 
 
@@ -27,6 +30,11 @@ class Piece(NamedTuple):
     before: int
     data: bytes
     repeats: Sequence[int] = ()  # lines that the source holds twice, which are stored but not read
+
+    @property
+    def weight(self) -> int:
+        """Its bytes or, if its lines are short, the bytes that would take as much memory."""
+        return max(len(self.data), self.lines * PIECE_BYTES // PIECE_LINES)
 
     def since(self, line: int) -> "Piece":
         """The piece from `line` on. Its earlier lines become context."""
@@ -75,14 +83,25 @@ class Cutter:
         stream, unread = self._limited(blocks), deque[bytes]()
 
         def through(size: int) -> tuple[list[bytes], bool]:
-            """The blocks up to the first LF past `size` bytes, and whether there was one."""
+            """The blocks up to the first LF past `size` bytes, and whether there was one.
+
+            They end sooner if they reach `PIECE_LINES`.
+            """
             taken: list[bytes] = []
+            room = PIECE_LINES
             while (block := unread.popleft() if unread else next(stream, None)) is not None:
-                if end := block.find(b"\n", max(0, size)) + 1:
+                end = block.find(b"\n", max(0, size)) + 1
+                if (lines := count_lines(block[: end or None])) >= room:
+                    full = len(block) - len(block.split(b"\n", room)[-1])
+                    if self.lines or _FILE_HEADER not in b"".join([*taken, block[:full]]):
+                        end = full
+                    else:
+                        room = PIECE_BYTES + lines
+                if end:
                     unread.appendleft(block[end:])
                     return [*taken, block[:end]], True
                 taken += [block] if block else []
-                size -= len(block)
+                size, room = size - len(block), room - lines
             return taken, False
 
         while own := through(self._piece_bytes)[0]:
