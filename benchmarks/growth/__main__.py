@@ -86,8 +86,14 @@ class Input:
 
 
 def _measure(words: list, store: Path) -> Cost:
+    """A command may refuse, as `report --issue` does where nothing failed. It may not break."""
     asked = shlex.join(map(str, [*LOGSCOPE, *words, "--store", store]))
-    return measure(f"ulimit -t {_MOST_CPU_S}; exec {asked}", (0, 1, 3, _STOPPED))
+    with tempfile.NamedTemporaryFile("r") as errors:
+        limited = f"ulimit -t {_MOST_CPU_S}; exec {asked} 2> {shlex.quote(errors.name)}"
+        cost = measure(limited, (0, 1, 2, 3, _STOPPED))
+        if "internal error" in (said := errors.read()):
+            raise RuntimeError(f"{asked}: {said}")
+    return cost
 
 
 class Growth(NamedTuple):
