@@ -11,6 +11,7 @@ from pathlib import Path
 import logscope
 from logscope.demo import samples_folder
 from logscope.store.tables import TABLES
+from tools.samples.vllm import VllmLog
 
 KEPT = Path(__file__).parents[1] / "tests" / "compatibility" / "stores"
 # A store records its inputs' paths, so they are read from a place that says nothing of a machine.
@@ -20,7 +21,13 @@ _RUNS = (
     "incident-a/a-fix",
     "incident-b/b-register-on",
     "incident-c/c-device-sync",
+    "incident-a/a-probe-canary",
+    "incident-a/a-probe-race",
+    "incident-d/d-phases",
+    "incident-e/chat-2026-03-02",
+    "incident-e/chat-2026-03-03",
 )
+_RECORDED = KEPT.parents[1] / "engine_live" / "recordings" / "recorded_stopped_rank"
 
 
 def answers(store: logscope.Store, tables: list[str]) -> dict[str, object]:
@@ -42,11 +49,19 @@ def answers(store: logscope.Store, tables: list[str]) -> dict[str, object]:
     }
 
 
+def _vllm_log() -> VllmLog:
+    """It fills the tables that no SGLang sample does."""
+    log = VllmLog().start().ready().table({(8, "FULL"): 90, (600, "NONE"): 2}).stats(8, 400)
+    return log.say("Received request cmpl-a7-0: params: SamplingParams(n=1), lora_request: None.")
+
+
 def keep(name: str) -> None:
     (KEPT / name).mkdir(parents=True)
     for run in _RUNS:
         shutil.copytree(samples_folder() / run, _INPUTS / Path(run).name)
     try:
+        shutil.copytree(_RECORDED, _INPUTS / _RECORDED.name)
+        _vllm_log().write(_INPUTS / "synthetic-vllm" / "server.log")
         for note in _INPUTS.glob("c-*/run.toml"):
             note.unlink()  # it names a baseline that is not kept
         logscope.ingest(_INPUTS, KEPT / name / "store")
