@@ -78,26 +78,34 @@ def add(log: Path, store: Path | None, copy: Path) -> Cost:
 
 def compare(layout: str, sources: int, repeats: int, scratch: Path) -> list[bool]:
     large, newest, oldest = make_store(layout, sources, scratch / "large")
-    small, also_newest, _ = make_store(layout, FEW_SOURCES, scratch / "small")
-    many, few = scratch / "many", scratch / "few"
-    add(also_newest, small, few)
-    jobs = {
-        "add to an empty store": partial(add, newest, None, many),
-        "add the oldest run": partial(add, oldest, large, many),  # which renumbers every boot
-        "add the newest run": partial(add, newest, large, many),
-    }
-    for command in ("verify", "diagnose"):
-        for size, store in ((FEW_SOURCES, few), (sources, many)):
-            words = [*LOGSCOPE, command, "--run", "canary", "--store", store]
-            jobs[f"{command}, {size:,} sources"] = partial(measure, words)
     print(f"{layout}, {sources:,} sources")
-    empty, old, new, *asked = interleaved(jobs, repeats).values()
+    adding = {
+        "add to an empty store": partial(add, newest, None, scratch / "copy"),
+        "add the newest run": partial(add, newest, large, scratch / "copy"),
+        "add the oldest run": partial(add, oldest, large, scratch / "copy"),  # it renumbers boots
+    }
+    empty, new, old = interleaved(adding, repeats).values()
+    small, *logs = make_store(layout, FEW_SOURCES, scratch / "small")
+    measure([*LOGSCOPE, "ingest", *logs, "--store", small])
+    measure([*LOGSCOPE, "ingest", newest, oldest, "--store", large])
+
+    def against_small(*words: str) -> float:
+        command = [*LOGSCOPE, *words, "--run", newest.stem, "--store"]
+        jobs = {
+            f"{' '.join(words)}, {size:,} sources": partial(measure, [*command, store])
+            for size, store in ((sources, large), (FEW_SOURCES, small))
+        }
+        many, few = interleaved(jobs, repeats).values()
+        return many.cpu_s / few.cpu_s
+
+    diagnose, verify = against_small("diagnose"), against_small("verify", "--baseline", oldest.stem)
+    print(f"      verify, which weighs every earlier run: {against_small('verify'):.3g}x")
     return [
         target("adding the newest run, against an empty store", new.cpu_s / empty.cpu_s, 2),
         target("adding the oldest run, against an empty store", old.cpu_s / empty.cpu_s, 2),
         target("peak memory of adding", max(old.peak_mib, new.peak_mib), 400, " MiB"),
-        target("verify, against a small store", asked[1].cpu_s / asked[0].cpu_s, 2),
-        target("diagnose, against a small store", asked[3].cpu_s / asked[2].cpu_s, 2),
+        target("diagnose, against a small store", diagnose, 1.5),
+        target("verify with a baseline, against a small store", verify, 1.5),
     ]
 
 

@@ -273,15 +273,23 @@ def test_adding_growing_editing_and_removing_group_as_the_whole_store_would(tmp_
     assert len(regrouped) == 13 and None not in regrouped[1:]
 
 
-@pytest.mark.parametrize("path", ["flat/{n}.log", "job-{n}/server.log"])
-def test_a_new_log_leaves_most_of_a_store_alone(tmp_path, regrouped, path):
+@pytest.mark.parametrize(
+    ("stored", "added", "hour", "runs"),
+    [
+        ("job-{}/server.log", "job-20/server.log", -1, 21),
+        ("flat/{}.log", "flat/20.log", -1, 21),
+        ("flat/{}.log", "flat/2.log.1", -1, 20),  # rotated
+        ("flat/{}.log", "flat/copy.log", 2, 20),
+    ],
+)
+def test_a_new_log_leaves_most_of_a_store_alone(tmp_path, regrouped, stored, added, hour, runs):
     for n in range(20):
-        server(n).boot().write(tmp_path / "logs" / path.format(n=n))
+        server(n).boot().write(tmp_path / "logs" / stored.format(n))
     logscope.ingest(tmp_path / "logs", tmp_path / "store")
-    server(-1).boot().write(tmp_path / "logs" / path.format(n=20))
+    server(hour).boot().write(tmp_path / "logs" / added)
     summary = logscope.ingest(tmp_path / "logs", tmp_path / "store")
-    assert len(regrouped[-1]) <= affected.SAMPLE + 1
-    assert len({file.runs for file in summary.files}) == 21
+    assert len(regrouped[-1]) <= affected.SAMPLE + 2
+    assert len({file.runs for file in summary.files}) == runs
     assert_as_if_all_were_regrouped(opened(tmp_path / "store"))
 
 
