@@ -19,6 +19,8 @@ _LEAST_FAILED_CHECKS = 3  # as many as a Kubernetes probe allows by default
 def lone_fatal_line(store: Snapshot, boot: Boot) -> Incident | None:
     """An incident if a fatal error is announced, and its traceback was cut off or filtered out."""
     for line in _before_any_stop(store, boot, "fatal_line")[:1]:
+        if any(_is_traceback_of(line, one) for one in stored_events(store, boot.run)):
+            return None  # it was judged with its exception, which a Ctrl-C may have caused
         event = _summary("fatal-error-not-shown", boot, line)
         return Incident(event, [event], stopped=True)
     return None
@@ -41,6 +43,13 @@ def failing_health_checks(store: Snapshot, boot: Boot) -> Incident | None:
         return None
     event = _summary("health-checks-refused", boot, failed[0], checks=checks)
     return Incident(event, [event], stopped=False)
+
+
+def _is_traceback_of(line: Event, event: Event) -> bool:
+    follows = event.source_id == line.source_id and event.last_pos >= line.first_pos
+    return (
+        follows and event.boot_id == line.boot_id and event.kind == Kind.EXCEPTION and event.fatal
+    )
 
 
 def _before_any_stop(store: Snapshot, boot: Boot, name: str) -> list[Event]:
