@@ -81,6 +81,8 @@ FROM (
     JOIN traces t USING (source_id, pid)
     WHERE (correlation = own_sync) IS NOT true
     UNION ALL BY NAME
-    SELECT source_id, pid, thread, 'range' AS kind, name, start_ns, end_ns - start_ns AS length_ns FROM around
+    SELECT source_id, pid, thread, 'range' AS kind, name, start_ns, end_ns - start_ns AS length_ns,
+        line_no, 0 AS most_in_stall
+    FROM around
 )
 ORDER BY source_id, pid, start_ns, kind <> 'range', length_ns DESC, line_no
