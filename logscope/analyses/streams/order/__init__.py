@@ -8,7 +8,7 @@ from logscope.analyses.streams.order.answers import Effect, Order, Ordering, Pai
 from logscope.analyses.streams.order.clocks import VectorClocks
 from logscope.analyses.streams.order.op import Op
 from logscope.analyses.streams.order.sweep import Sweep
-from logscope.analyses.streams.querying import Key, by_trace, streamed
+from logscope.analyses.streams.querying import Key, by_trace, joins_as_written, streamed
 from logscope.analyses.streams.replays import replays
 from logscope.analyses.streams.traces import Trace
 from logscope.store.snapshot import Snapshot
@@ -31,11 +31,12 @@ def _orderings(store: Snapshot, switches: bool) -> dict[Key, Ordering]:
     sources = sorted(
         {key[0] for key, trace in known.items() if trace.gpu_rows and key not in found}
     )
-    for key, ops in streamed(store, Op, "trace_order", sources=sources) if sources else ():
-        if trace := known.get(key):
-            sweep = Sweep(VectorClocks(trace.null_streams, trace.blocking_streams), switches)
-            all_calls = trace.profiler == "nsight" and trace.launches > 0
-            found[key] = sweep.run(ops, not trace.error, all_calls)
+    with joins_as_written(store):
+        for key, ops in streamed(store, Op, "trace_order", sources=sources) if sources else ():
+            if trace := known.get(key):
+                sweep = Sweep(VectorClocks(trace.null_streams, trace.blocking_streams), switches)
+                all_calls = trace.profiler == "nsight" and trace.launches > 0
+                found[key] = sweep.run(ops, not trace.error, all_calls)
     return found
 
 
