@@ -101,33 +101,43 @@ class ProcessPool:
 
 class _Worker:
     def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            # -P keeps the current folder, which may hold anything, out of the import path.
-            [sys.executable, "-P", "-c", _SERVE],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=None if debugging() else subprocess.DEVNULL,
-            env=os.environ | for_ingest(threads=1) | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            process_group=0,  # Ctrl-C is for the ingest, which then stops its workers
-        )
+        # Results have a pipe of their own, since Python's start-up hooks may print to stdout.
+        read_end, write_end = os.pipe()
+        self._results = os.fdopen(read_end, "rb")
+        import_path = os.pathsep.join(one for one in sys.path if isinstance(one, str))
+        try:
+            self._process = subprocess.Popen(
+                # -P keeps the current folder, which may hold anything, out of the import path.
+                [sys.executable or "", "-P", "-c", _SERVE, str(write_end)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=None if debugging() else subprocess.DEVNULL,
+                pass_fds=[write_end],
+                env=os.environ | for_ingest(threads=1) | {"PYTHONPATH": import_path},
+                process_group=0,  # Ctrl-C is for the ingest, which then stops its workers
+            )
+        except OSError:
+            self._results.close()
+            raise
+        finally:
+            os.close(write_end)
 
     def run(self, function: Callable[[Any], T], item: Any) -> T:
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
         pickle.dump((function, item), self._process.stdin, pickle.HIGHEST_PROTOCOL)
         self._process.stdin.flush()
-        result: T = pickle.load(self._process.stdout)
+        result: T = pickle.load(self._results)
         return result
 
     def stop(self) -> None:
-        with suppress(BrokenPipeError), self._process:
+        with suppress(BrokenPipeError), self._results, self._process:
             self._process.kill()
 
 
 def serve() -> None:
-    """The life of a worker process."""
+    """The life of a worker process. Its one argument is the descriptor for its results."""
     gc.set_threshold(200_000)
-    results, sys.stdout = sys.stdout.buffer, sys.stderr
-    with suppress(EOFError):
+    with open(int(sys.argv[1]), "wb") as results, suppress(EOFError):
         while True:
             function, item = pickle.load(sys.stdin.buffer)
             pickle.dump(function(item), results, pickle.HIGHEST_PROTOCOL)

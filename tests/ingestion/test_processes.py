@@ -4,6 +4,7 @@ import gzip
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -69,11 +70,23 @@ def test_the_task_of_a_killed_worker_is_done_here(pool):
     assert list(pool.map(die_unless_in, [os.getpid()] * 6)) == ["done"] * 6
 
 
-def test_an_ingest_goes_on_where_no_worker_can_start(pool, monkeypatch):
-    monkeypatch.setattr(sys, "executable", "/no/python")
+@pytest.mark.parametrize("python", ["/no/python", None])
+def test_an_ingest_goes_on_where_no_worker_can_start(pool, monkeypatch, python):
+    monkeypatch.setattr(sys, "executable", python)
     assert set(pool.map(pid_after, [0.05] * 4)) == {os.getpid()}
 
 
 def test_a_worker_ends_when_its_pipe_closes():
-    command = [sys.executable, "-c", processes._SERVE]
+    command = [sys.executable, "-c", processes._SERVE, "1"]
     assert subprocess.run(command, input=b"", timeout=60, check=False).returncode == 0
+
+
+def test_a_worker_starts_although_a_script_put_a_path_object_on_sys_path(pool, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, Path("/somewhere")])
+    assert len(set(pool.map(pid_after, [0.05] * 4))) == 2
+
+
+def test_what_python_prints_at_its_start_is_not_taken_for_a_result(pool, monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('Loaded the site hooks', flush=True)")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert len(set(pool.map(pid_after, [0.05] * 4))) == 2
