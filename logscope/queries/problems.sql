@@ -5,7 +5,7 @@ WITH problem AS (
         run, epoch, source_id, p.path, p.kind, TRY_CAST(extra ->> 'batch_size' AS INTEGER) AS batch_size,
         extra ->> 'record' AS record, TRY_CAST(extra ->> 'cuda_graph' AS BOOLEAN) AS cuda_graph,
         p.kind LIKE 'torn%' AND if(s.kind = 'log', pos IN (1, s.lines), s.lines >= 20 AND pos > s.lines)
-            AND count(*) OVER (PARTITION BY source_id, pos >= s.lines) = 1 AS at_edge,
+            AND count(*) OVER (PARTITION BY run, source_id, pos >= s.lines) = 1 AS at_edge,
         pos, line_no, message
     FROM problems p JOIN sources s USING (source_id)
 )
