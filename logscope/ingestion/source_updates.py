@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 
+from logscope.errors import LogscopeError
 from logscope.ingestion.config_revisions import settle_revisions
 from logscope.ingestion.identity import PendingInput, PrefixDigests, is_gone
 from logscope.ingestion.inputs import STDIN
@@ -20,6 +21,8 @@ from logscope.store.transaction import Transaction
 from logscope_parsers import versions
 from logscope_parsers.marks import Mark
 from logscope_parsers.schemas.logs import MARKS, STRETCHES
+
+MOST_START_UP_LINES = 100_000
 
 
 @dataclass
@@ -51,6 +54,7 @@ class SourceUpdater:
             {s.source_id: s.resume_line for pending, s in work if pending.continues}
         )
         read([self._task(pending, source) for pending, source in work], self._transaction, advance)
+        _refuse_endless_restarts([source for _, source in work], self._transaction.facts())
         for log in count_once(self._transaction, [source for _, source in work]):
             self.changed[log.source_id] = 0
         set_times([source for _, source in work], self._transaction.facts())
@@ -203,6 +207,21 @@ class SourceUpdater:
         ranges = {source.source_id: (0, END)}
         marks = self._transaction.facts().read(MARKS, ranges, ("source_id", "line_no", "kind"))
         return Mark.START.value in marks["kind"]
+
+
+def _refuse_endless_restarts(sources: list[Source], facts: Facts) -> None:
+    """Grouping holds every boot of a log in memory."""
+    for source in sources:
+        if source.lines > MOST_START_UP_LINES:
+            marks = facts.read(
+                MARKS, {source.source_id: (0, END)}, ("source_id", "line_no", "kind")
+            )
+            if (starts := (marks["kind"] == Mark.START.value).sum()) > MOST_START_UP_LINES:
+                raise LogscopeError(
+                    f"{source.path}: it has {starts:,} lines that begin a start-up, and the limit is "
+                    f"{MOST_START_UP_LINES:,}. Nothing was added. The first boots of a crash loop "
+                    "show its cause, so ingest the log's head."
+                )
 
 
 def set_times(sources: list[Source], facts: Facts) -> None:

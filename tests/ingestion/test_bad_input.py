@@ -106,3 +106,13 @@ def test_a_parsers_fault_costs_only_its_own_file(cli, tmp_path, monkeypatch):
     (tmp_path / "b.log").write_text("poison\n")
     assert "b.log: lines 1 to 1 could not be parsed" in cli("ingest", "a.log", "b.log").out
     assert cli(*COUNT).json == [{"n": 1200}]
+
+
+def test_a_log_of_endless_restarts_is_refused_by_name(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("logscope.ingestion.source_updates.MOST_START_UP_LINES", 3)
+    log = ServerLog()
+    for _ in range(4):
+        log.boot(ready=False).wait(60)
+    result = cli("ingest", log.write(tmp_path / "loop.log"))
+    assert result.code == 2
+    assert "loop.log: it has 4 lines that begin a start-up" in " ".join(result.err.split())

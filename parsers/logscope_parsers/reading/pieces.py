@@ -1,5 +1,6 @@
 """Cuts a text into pieces that can be parsed apart, in any order, with the same result."""
 
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -52,6 +53,12 @@ class Bookmark(NamedTuple):
     text_bytes: int
 
 
+class _Blocks(NamedTuple):
+    data: list[bytes]
+    lines: int  # the LFs in them
+    is_last: bool  # the text ended before they were full
+
+
 class Cutter:
     """Cuts one source's UTF-8 text, and takes its digest on the way.
 
@@ -82,41 +89,40 @@ class Cutter:
         """Yield the pieces. If reading fails, what came before is kept and `error` says why."""
         stream, unread = self._limited(blocks), deque[bytes]()
 
-        def through(size: int) -> tuple[list[bytes], bool]:
-            """The blocks up to the first LF past `size` bytes, and whether there was one.
-
-            They end sooner if they reach `PIECE_LINES`.
-            """
+        def through(size: int) -> _Blocks:
+            """The blocks up to the first LF past `size` bytes, or up to `PIECE_LINES`."""
             taken: list[bytes] = []
-            room = PIECE_LINES
+            lines, most = 0, PIECE_LINES
             while (block := unread.popleft() if unread else next(stream, None)) is not None:
                 end = block.find(b"\n", max(0, size)) + 1
-                if (lines := count_lines(block[: end or None])) >= room:
-                    full = len(block) - len(block.split(b"\n", room)[-1])
+                if lines + (more := count_lines(block[: end or None])) >= most:
+                    full = len(block) - len(block.split(b"\n", most - lines)[-1])
                     if self.lines or _FILE_HEADER not in b"".join([*taken, block[:full]]):
-                        end = full
+                        end, more = full, most - lines
                     else:
-                        room = PIECE_BYTES + lines
+                        most = sys.maxsize
                 if end:
                     unread.appendleft(block[end:])
-                    return [*taken, block[:end]], True
+                    return _Blocks([*taken, block[:end]], lines + more, is_last=False)
                 taken += [block] if block else []
-                size, room = size - len(block), room - lines
-            return taken, False
+                size, lines = size - len(block), lines + more
+            return _Blocks(taken, lines, is_last=True)
 
-        while own := through(self._piece_bytes)[0]:
-            after, whole = through(AFTER_BYTES)
-            if whole:
-                unread.extendleft(reversed(after))
-            yield self._take(own, after) if whole else self._take(own + after, [])
+        while (own := through(self._piece_bytes)).data:
+            after = through(AFTER_BYTES)
+            if after.is_last:
+                yield self._take(own.data + after.data, own.lines + after.lines, [])
+            else:
+                unread.extendleft(reversed(after.data))
+                yield self._take(own.data, own.lines, after.data)
 
-    def _take(self, own: list[bytes], after: list[bytes]) -> Piece:
-        """Make a piece. Its blocks are joined only once, while they are in the processor's cache."""
+    def _take(self, own: list[bytes], ended: int, after: list[bytes]) -> Piece:
+        """Make a piece of the `own` blocks, which hold `ended` LFs. They are joined only once."""
         self.bookmark = Bookmark(self._hash.copy(), self._before, self.lines, self.text_bytes)
         data = b"".join([self._before, *own, *after])
         start, end = len(self._before), len(self._before) + sum(map(len, own))
         whole = max(start, data.rfind(b"\n", 0, end) + 1)
-        lines = sum(map(count_lines, own)) + (whole < end)
+        lines = ended + (whole < end)
         piece = Piece(self._source_id, self.lines + 1, lines, self._before.count(b"\n"), data)
         self._hash.update(memoryview(data)[start:whole])
         self._before = data[data.rfind(b"\n", 0, max(0, end - BEFORE_BYTES)) + 1 : end]
