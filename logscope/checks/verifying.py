@@ -179,7 +179,7 @@ def _default_arms(store: Snapshot, check: Check | None, baseline: Arm | None) ->
 
 def _skip(check: Check, case: Case) -> str | None:
     if check.named_only:
-        return "it runs only when named"
+        return "left out unless named"
     if not case.run.kinds & set(check.reads):
         return f"it needs {_needs(check)}"
     return check.skip(case)

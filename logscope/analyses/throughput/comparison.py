@@ -102,7 +102,8 @@ def noise_source(found: Estimate) -> tuple[str, ...]:
 
 def too_few_runs(before: int, after: int, earlier: int) -> Obstacle:
     """`earlier` counts the job's earlier runs with this figure and workload."""
-    why = f"{count(after, 'total')} against {before} cannot show how much runs vary."
+    results = f"{count(after, 'result')} of the run and {before} of the baseline"
+    why = f"Run-to-run noise cannot be estimated from {results}."
     if earlier:
         more = count(max(1, FEWEST_RUNS - earlier), "more run")
         why += f" The job has {count(earlier, 'earlier run')} at this load, and needs {more}."
