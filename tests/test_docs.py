@@ -54,6 +54,25 @@ def test_the_readmes_commands_run_and_print_what_it_shows(cli, checkout, monkeyp
     assert " ".join(shown.split()) in " ".join(printed.split())
 
 
+@pytest.mark.parametrize(
+    ("page", "logs", "command"),
+    [
+        ("checks.md", "incident-a", "verify"),
+        (
+            "throughput.md",
+            "incident-b",
+            "verify throughput-preserved --run b-speed-off --baseline b-speed-on",
+        ),
+    ],
+)
+def test_an_example_of_verify_prints_what_its_page_shows(cli, checkout, page, logs, command):
+    cli("ingest", f"sample_logs/{logs}")
+    printed = " ".join(cli(*command.split()).out.split())
+    text = (ROOT / "docs" / page).read_text()
+    shown = text.split(f"$ logscope {command}\n")[1].split("```")[0]
+    assert [part for part in shown.split("...") if " ".join(part.split()) not in printed] == []
+
+
 def examples(page):
     """Run each Python example of a page, and give the names that they define."""
     names = {}
