@@ -107,7 +107,7 @@ def _unread(file: UnreadFile, side: str) -> Objection:
         return Objection(
             CommonReason.INVALID_SETTINGS,
             f"The {side}'s {name} was not read: {file.reason.rstrip('.?')}.",
-            "Mend that file, and ingest it again.",
+            "Repair that file, and ingest it again.",
             Evidence(file.path, 1, "not read"),
         )
     return Objection(

@@ -60,7 +60,7 @@ def _damaged_files(transaction: Transaction) -> tuple[dict[str, str], int]:
 
 
 def reparse(transaction: Transaction, advance: OnProgress) -> tuple[list[Source], list[str]]:
-    """Parse everything again, keeping ids and line numbers, and so mend what is damaged. Return
+    """Parse everything again, keeping ids and line numbers, and so repair what is damaged. Return
     the sources that were parsed, and a warning for each run that was renamed.
 
     A log is read from its stored lines, or from its file if those are damaged. Any other source

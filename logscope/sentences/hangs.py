@@ -113,7 +113,7 @@ def next_step(one: Hang) -> str:
         return "If it stalls again, run " + _PY_SPY + " twice on every rank before restarting."
     if one.fault:
         return (
-            "The hang follows that fault, so mend the fault: " + command("diagnose") + " reads it."
+            "The hang follows that fault, so fix the fault: " + command("diagnose") + " reads it."
         )
     if one.signs[0] == "process_state" or any(b.kind == BlameKind.HALTED for b in one.blame):
         return _HALTED_STEP

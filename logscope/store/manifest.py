@@ -75,5 +75,5 @@ def read_checked(folder: Folder, path: str, crc32: int) -> bytes:
 
 def damaged(where: str, cause: str) -> StoreChanged:
     irreplaceable = any(f"/data/{table}/" in where for table in ("sources", "parts", "choices"))
-    remedy = REMEDY if irreplaceable else "`logscope ingest --reparse` mends the store."
+    remedy = REMEDY if irreplaceable else "`logscope ingest --reparse` repairs the store."
     return StoreChanged(f"{where} is damaged: {cause}. {remedy}")

@@ -47,7 +47,7 @@ def command(
         ),
     ] = None,
     reparse: Annotated[
-        bool, Option("--reparse", help="Parse what is stored again, and mend any damage.")
+        bool, Option("--reparse", help="Parse what is stored again, and repair any damage.")
     ] = False,
     check: Annotated[bool, Option("--check", help="Verify every stored file's checksum.")] = False,
     store: StoreOption = None,
