@@ -9,7 +9,7 @@ from logscope.errors import LogscopeError, debugging
 from logscope.render.blocks import Answer, Link, Paragraph, Tone
 from logscope.render.html import stylesheet
 from logscope.review.focus import Focus
-from logscope_app import navigation, stores, url
+from logscope_app import automatic_baseline, navigation, stores, url
 from logscope_app.controls import adding, choosing, sharing
 from logscope_app.drawing import draw
 from logscope_app.navigation import PAGES
@@ -37,7 +37,7 @@ def _view() -> None:
     follow_renames()
     page = url.get("page").lower() or "overview"
     try:
-        focus = choosing.focus()
+        focus, notes = automatic_baseline.restore(choosing.focus())
     except LogscopeError as error:
         _bar(page, names, None)
         _dead_end(str(error))
@@ -49,7 +49,10 @@ def _view() -> None:
         _dead_end(f"There is no page {page!r}.")
         return
     st.set_page_config(page_title=f"{PAGES[page]} · {focus.run} · logscope")
+    with st.container():  # the widgets below keep their places, with or without a note
+        draw(notes)
     navigation.show(page, focus)
+    automatic_baseline.record(focus)
     navigation.dim_empty_pages(page, focus)
 
 

@@ -1,6 +1,7 @@
 """The URL holds the whole view, so a pasted link opens the same one. Widgets only mirror it."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,7 +13,8 @@ from logscope.render.blocks import LeftOut
 from logscope.render.html import Target
 from logscope.review.contents import view_of
 
-_KEPT = ("page", "run", "baseline", "max_bs", "sql")  # all else is one page's selection
+_KEPT = ("page", "run", "baseline", "picked", "max_bs", "sql")  # all else is one page's selection
+_Write = Callable[[Any], None]
 
 
 def get(name: str) -> str:
@@ -30,6 +32,9 @@ def remember() -> None:
     earlier click is still on its way. A poll of the store can also carry a widget's new value ahead
     of the widget's own request, so a change holds until a view is drawn from it.
     """
+    # Streamlit drops a widget's callback if the next request arrives before the callback has run.
+    for name in list(st.session_state.setdefault("mirrors", {})):
+        _write_if_changed(name)
     if st.session_state.get("undrawn") and _shown() != st.session_state["address"]:
         st.query_params.from_dict(st.session_state["address"])
     st.session_state.update(address=_shown(), undrawn=False)
@@ -51,8 +56,8 @@ def put(**values: str | list[str] | None) -> None:
 
 def go(**values: str | None) -> None:
     """Open another view, leaving this page's selection behind."""
-    kept = {name: value for name, value in st.session_state["address"].items() if name in _KEPT}
-    _replace({**kept, **values})
+    here = st.session_state["address"]
+    _replace({**{name: here.get(name) for name in _kept(values)}, **values})
 
 
 def address(target: Target) -> str | None:
@@ -68,10 +73,19 @@ def address(target: Target) -> str | None:
     return "?" + urlencode(_view(view), safe="/:@", errors="replace") if view else None
 
 
-def mirror(name: str, value: object, write: Callable[[Any], None]) -> dict[str, Any]:
+def mirror(name: str, value: object, write: _Write) -> dict[str, Any]:
     """The arguments that make a widget show `value`, and hand what the user picks to `write`."""
     st.session_state[name] = value
-    return {"key": name, "on_change": lambda: write(st.session_state[name])}
+    st.session_state["mirrors"][name] = value, write
+    return {"key": name, "on_change": partial(_write_if_changed, name)}
+
+
+def _write_if_changed(name: str) -> None:
+    mirrors: dict[str, tuple[object, _Write]] = st.session_state["mirrors"]
+    written, write = mirrors[name]
+    if (value := st.session_state.get(name, written)) != written:
+        write(value)
+        mirrors[name] = value, write
 
 
 def offered(options: list[str], *chosen: str | None) -> list[str]:
@@ -79,8 +93,13 @@ def offered(options: list[str], *chosen: str | None) -> list[str]:
     return list(dict.fromkeys([*options, *filter(None, chosen)]))
 
 
+def _kept(changes: Mapping[str, object]) -> list[str]:
+    """The parameters that another view inherits. A baseline was `picked` for one run only."""
+    return [name for name in _KEPT if not (name == "picked" and "run" in changes)]
+
+
 def _view(changes: Mapping[str, str | None]) -> dict[str, str]:
-    wanted = {**{name: get(name) for name in _KEPT}, **changes}
+    wanted = {**{name: get(name) for name in _kept(changes)}, **changes}
     return {name: value for name, value in wanted.items() if value}
 
 

@@ -1,36 +1,48 @@
 """Gives paths to uploads and to the files of a piped archive, which are known by their content.
 
-A file that the store holds, whole or as the start of a log, takes the stored path. Any other lies in
-a folder of its upload's own, such as `<upload-2>`.
+A file that the store holds takes the stored path, and so does a longer or shorter copy of a stored
+log. Any other lies in a folder of its upload's own, such as `<upload-2>`.
 """
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from logscope.ingestion.identity import is_copy, is_log, stored_copies
 from logscope.ingestion.inputs import UNPLACED, Input
+from logscope.ingestion.shorter_copies import longer_logs
 from logscope.ingestion.summary import Skipped
 from logscope.runs.grouping.folders import ancestors, upload_folder, upload_number
 from logscope.runs.grouping.records import Source
 from logscope.sequences import grouped
+from logscope.store.files import Facts
 
 _SHARED_KINDS = ("settings", "surroundings")  # equal files of these kinds serve unrelated runs
 
 
-def placed(found: list[Input | Skipped], sources: list[Source]) -> list[Input | Skipped]:
+def placed(
+    found: list[Input | Skipped], sources: list[Source], facts: Callable[[], Facts]
+) -> list[Input | Skipped]:
     """The same inputs, where each that came without a path has the one that it will be stored at."""
     pathless = [item for item in found if item.path.startswith(UNPLACED)]
     if not pathless:
         return found
     others = [item for item in found if not item.path.startswith(UNPLACED)]
-    return list({item.path: item for item in (*_place(pathless, sources), *others)}.values())
+    return list(
+        {item.path: item for item in (*_place(pathless, sources, facts()), *others)}.values()
+    )
 
 
-def _place(found: list[Input | Skipped], sources: list[Source]) -> list[Input | Skipped]:
+def _place(
+    found: list[Input | Skipped], sources: list[Source], facts: Facts
+) -> list[Input | Skipped]:
     stored = {source.path: source for source in sources if source.current}
     inputs = [item for item in found if isinstance(item, Input)]
     known = stored_copies(inputs, [s for s in stored.values() if s.kind not in _SHARED_KINDS])
+    unknown = [item for item in inputs if item.path not in known]
+    taken = {source.path for source in known.values()}
+    shorter = longer_logs(unknown, [s for s in stored.values() if s.path not in taken], facts)
+    known |= shorter
     rest = [item for item in found if item.path not in known]
     paths = _beside_known(rest, known, stored)
     if paths is None:
@@ -39,7 +51,7 @@ def _place(found: list[Input | Skipped], sources: list[Source]) -> list[Input | 
         folder = upload_folder(max(_upload_numbers(sources), default=0) + 1)
         paths = {item.path: folder + item.path.removeprefix(UNPLACED) for item in found}
     paths |= {path: source.path for path, source in known.items()}
-    return [_at(item, paths[item.path], stored) for item in found]
+    return [_at(item, paths[item.path], stored, item.path in shorter) for item in found]
 
 
 def _upload_numbers(sources: list[Source]) -> Iterator[int]:
@@ -80,16 +92,19 @@ def _may_take(item: Input, path: str, holder: Source | None) -> bool:
     return bool(upload_number(path)) or not is_log(item)
 
 
-def _at(item: Input | Skipped, path: str, stored: dict[str, Source]) -> Input | Skipped:
+def _at(
+    item: Input | Skipped, path: str, stored: dict[str, Source], is_shorter: bool
+) -> Input | Skipped:
     if isinstance(item, Skipped):
         return item._replace(path=path)
     root = item.root and path.removesuffix(item.path.removeprefix(item.root))
     item.document.path = path
     if (source := stored.get(path)) is None:
         return replace(item, root=root)
-    # With the stored time, an equal file counts as unchanged, and is not read again.
-    mtime_ns = source.mtime_ns if source.size == item.size else item.mtime_ns
-    return replace(item, root=source.root, mtime_ns=mtime_ns)
+    if is_shorter or source.size == item.size:
+        # With the stored size and time, a file counts as unchanged, and is not read again.
+        return replace(item, root=source.root, size=source.size, mtime_ns=source.mtime_ns)
+    return replace(item, root=source.root)
 
 
 def adopt_uploads(found: list[Input | Skipped], sources: list[Source]) -> None:

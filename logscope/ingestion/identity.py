@@ -163,10 +163,16 @@ def starts_with(document: Document, source: Source) -> bool:
 
 
 def is_log(item: Input) -> bool:
+    return log_head_digest(item) is not None
+
+
+def log_head_digest(item: Input) -> str | None:
+    """None unless the input is a text log."""
     try:
-        return _examine(item).format is None
+        pending = _examine(item)
     except BadInput:
-        return False
+        return None
+    return None if pending.format else pending.head_digest
 
 
 def is_copy(item: Input, source: Source) -> bool:

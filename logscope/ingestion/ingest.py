@@ -120,7 +120,8 @@ def ingest_listing(
     bookmarks: Bookmarks | None,
 ) -> IngestSummary:
     stored, old_overrides = read_sources(transaction), read_overrides(transaction)
-    listing = listing._replace(found=placed(at_stored_paths(listing.found, stored), stored))
+    found = placed(at_stored_paths(listing.found, stored), stored, transaction.facts)
+    listing = listing._replace(found=found)
     adopt_uploads(listing.found, stored)
     work = plan(listing.found, stored, bookmarks.continues if bookmarks else None)
     progress.start(sum(pending.input.size for pending in work.to_parse))

@@ -40,7 +40,7 @@ def test_every_page_opens_by_keyboard_on_a_phone_in_the_dark(page, url):
         if name == "overview":
             assert page.locator("table.verdicts").bounding_box()["width"] < width
     assert sorted(opened) == sorted(PAGES)
-    assert query(page) == {"page": "sql", "run": "a-fix"}
+    assert query(page) == {"page": "sql", "run": "a-fix", "picked": "a-baseline"}
     page.go_back()
     answer(page, answers["logs"])
 

@@ -291,3 +291,30 @@ def test_a_store_of_many_runs_is_judged_in_part_and_says_so(view, ingested, tmp_
     shown = view(store, page="history", run="chat-2026-01-01")
     assert "2 runs" in shown.answer and "1 more job is left out" in shown.text
     assert "4 runs" in view(store, page="history", all="jobs").answer
+
+
+def test_a_link_keeps_its_automatic_baseline(view, tmp_path):
+    def ingest(day):
+        log = ServerLog(f"2026-01-0{day} 10:00:00").boot().decode([8] * 30)
+        log.write(tmp_path / "logs" / f"chat-2026-01-0{day}" / "server.log")
+        logscope.ingest(tmp_path / "logs", tmp_path / "store")
+
+    ingest(1)
+    ingest(3)
+    link = view(tmp_path / "store", page="compare").url
+    assert link["picked"] == "chat-2026-01-01"
+    ingest(2)
+    later = view(tmp_path / "store", **link)
+    assert "The automatic one is now chat-2026-01-02" in later.text
+    assert "Against chat-2026-01-01" in later.text
+    assert later.url["baseline"] == "chat-2026-01-01"
+
+
+def test_a_filter_counts_though_its_callback_was_dropped(view, samples, monkeypatch):
+    from logscope_app import url
+
+    mirror = url.mirror
+    monkeypatch.setattr(url, "mirror", lambda *given: {"key": mirror(*given)["key"]})
+    app = view(samples, page="logs", run="a-fix").app
+    shown = Shown(app.text_input(key="text").set_value("Decode batch").run())
+    assert shown.url["text"] == "Decode batch" and "matching lines" in shown.answer

@@ -134,6 +134,24 @@ def test_a_copy_of_a_stored_log_is_that_log(workspace, monkeypatch, first, name,
     assert workspace.column("SELECT count(*) FROM decode_batches") == [decodes]
 
 
+@pytest.mark.parametrize("cut", [0, 30], ids=["whole lines", "half a line"])
+def test_a_shorter_copy_of_a_stored_log_adds_nothing(workspace, cut):
+    def with_secret(text):
+        return text.replace(b"\n", b"\nexport HF_TOKEN=abcdefgh12345678\r\n", 1)
+
+    workspace.ingest("logs/server.log", with_secret(log(5, 9)))
+    older = with_secret(log(5))
+    [file] = workspace.upload("old.log", older[: len(older) - cut]).files
+    assert (file.status, workspace.days) == ("unchanged", {"server": 5})
+    assert workspace.column("SELECT count(*) FROM decode_batches") == [9]
+
+
+def test_a_shorter_log_that_only_starts_alike_is_kept(workspace):
+    workspace.ingest("logs/server.log", log(5, 9))
+    [file] = workspace.upload("other.log", log(5) + b"Killed\n").files
+    assert file.status == "new"
+
+
 def test_an_upload_that_is_ingested_later_is_one_run(workspace):
     workspace.upload("server.log", log(5))
     workspace.ingest("logs/server.log", log(5, 9))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from statistics import fmean
+from statistics import median
 from typing import Any, NamedTuple
 
 from logscope.analyses.bottleneck.bottlenecks import Bottleneck, Constraint, bottleneck
@@ -213,13 +213,14 @@ def _measured(measured: Measurements) -> Iterator[b.Block]:
 
 
 def _row(found: Bottleneck, stretch: Stretch) -> tuple[b.Cell, ...]:
+    """The counts are medians, as in the sentences above the table."""
     moments = stretch.moments
     return (
         sentences.clock(found, stretch.start),
         duration(stretch.seconds),
         stretch.limit.value,
-        round(fmean(sum(w.running or 0 for w in moment.windows) for moment in moments)),
-        round(fmean(sum(w.waiting for w in moment.windows) for moment in moments)),
+        round(median(sum(w.running or 0 for w in moment.windows) for moment in moments)),
+        round(median(sum(w.waiting for w in moment.windows) for moment in moments)),
         ", ".join(stretch.also),
     )
 
