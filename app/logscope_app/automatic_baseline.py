@@ -34,5 +34,6 @@ def restore(focus: Focus) -> tuple[Focus, list[Block]]:
 
 
 def _picked(store: Snapshot, focus: Focus) -> str | None:
+    """A baseline of several runs cannot be named in the address."""
     arm = baseline(store, focus)
-    return str(arm) if arm else None
+    return str(arm) if arm and len(arm.selections) == 1 else None

@@ -1,5 +1,6 @@
 """A history as blocks: a screen for the terminal, and fuller tables for one job or a page."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
@@ -195,8 +196,9 @@ def failure_cards(found: History, findings: Findings) -> Iterator[b.Card]:
     for one in found.failures:
         first, last, finding = one.runs[0], one.runs[-1], findings.get(one.fingerprint)
         needs = one.attribution if one.attribution and one.attribution.suspects else None
+        outcomes = Counter(run.end.outcome for run in one.runs).most_common()
         yield b.Card(
-            b.Badge(first.end.outcome.upper(), b.Tone.BAD),
+            b.Badge(" or ".join(outcome.upper() for outcome, _ in outcomes), b.Tone.BAD),
             title(one, findings),
             f"{count(len(one.runs), 'run')}, {_night(first)}"
             + ("" if last is first else f" to {_night(last)}"),

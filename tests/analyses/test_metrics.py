@@ -1,13 +1,18 @@
 """What metrics show: bottlenecks, exact graph totals and stopped ranks. The scrapes are synthetic."""
 
 import json
+from dataclasses import replace
 from datetime import datetime, timedelta
 from math import inf
 
 import pytest
 
 import logscope
+from logscope.analyses.bottleneck.bottlenecks import bottleneck
 from logscope.analyses.metrics.latencies import quantile
+from logscope.render.charts import bottleneck as chart
+from logscope.runs.catalog import catalog
+from logscope.store.snapshot import open_snapshot
 from tools.samples.sglang import ServerLog
 
 START = datetime(2026, 1, 5, 10)
@@ -214,3 +219,12 @@ def test_real_scrapes_agree_with_their_manifest_and_the_recorded_phases(shared, 
     assert found["sglang_pd_c32"]["wait_s"] == pytest.approx(9.584, abs=0.001)
     phases = [one["phase"] for one in json.loads((lab / "truth.json").read_text())]
     assert [one["limit"] for one in found["metrics"]["stretches"]] == phases
+
+
+def test_a_server_has_one_line_in_the_chart_though_its_log_and_metrics_name_it_apart(store):
+    snapshot = open_snapshot(store.path)
+    found = bottleneck(snapshot, catalog(snapshot).arm("at-cap"))
+    found = replace(found, measured=[window._replace(server="x") for window in found.measured])
+    rows = [row for row in chart.rows(found, 32) if "rank" in row]
+    assert "Time between tokens, ms" in {row["part"] for row in rows}
+    assert len({row["rank"] for row in rows}) == 1

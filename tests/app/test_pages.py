@@ -318,3 +318,21 @@ def test_a_filter_counts_though_its_callback_was_dropped(view, samples, monkeypa
     app = view(samples, page="logs", run="a-fix").app
     shown = Shown(app.text_input(key="text").set_value("Decode batch").run())
     assert shown.url["text"] == "Decode batch" and "matching lines" in shown.answer
+
+
+def test_a_check_does_not_link_to_an_empty_compare_page(view, samples):
+    assert "server-healthy" in view(samples, run="a-fix", baseline="none").unlinked
+    assert "server-healthy" not in view(samples, run="a-fix").unlinked
+
+
+def test_a_failure_is_labelled_with_each_outcome_of_its_runs(view, tmp_path):
+    fault = (
+        "Memory access fault by GPU node-6 (Agent handle: 0x1) on address 0x2. Reason: Unknown.\n"
+    )
+    for day in (1, 2, 3):
+        log = ServerLog(f"2026-01-0{day} 10:00:00").boot()
+        text = log.decode([8] * 30).text if day > 1 else "".join(log.text.splitlines(True)[:2])
+        (folder := tmp_path / "logs" / f"chat-2026-01-0{day}").mkdir(parents=True)
+        (folder / "server.log").write_text(text + fault)
+    logscope.ingest(tmp_path / "logs", tmp_path / "store")
+    assert "CRASHED or NEVER-READY" in view(tmp_path / "store", page="history").text

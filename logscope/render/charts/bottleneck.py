@@ -44,7 +44,10 @@ def rows(found: Bottleneck, most_ranks: int) -> Rows:
     windows = found.windows
     together = ceil((len(windows) * len(_MEASURES) + len(found.measured)) / style.MOST_POINTS)
     logged = _lines(windows, _MEASURES, together, most_ranks)
-    return band + logged + _lines(found.measured, _MEASURED, together, most_ranks)
+    measured = _lines(found.measured, _MEASURED, together, most_ranks)
+    if logged and len(rank_names(found)) == 1:  # one server, so one colour and no legend
+        measured = [row | {"rank": logged[0]["rank"]} for row in measured]
+    return band + logged + measured
 
 
 def rank_names(found: Bottleneck) -> list[str]:

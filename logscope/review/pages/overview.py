@@ -47,7 +47,7 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         link = run_link(str(other))
         yield b.Paragraph(["Before, in ", link, f": {before[0].title}. ", *before[0].evidence[:1]])
     if verdicts:
-        yield b.Table((), list(map(_verdict, verdicts)), style=b.Style.VERDICTS)
+        yield b.Table((), [_verdict(one, bool(other)) for one in verdicts], style=b.Style.VERDICTS)
     if rest := [finding for finding in found.findings if finding is not first]:
         listed = cut(rest, _MOST_FINDINGS, "finding")
         cards = [*map(findings.card, listed.shown), *listed.note]
@@ -109,8 +109,10 @@ def _changes(store: Snapshot, before: str, after: str) -> str:
     return listing(known, 2) or "no setting is known to differ"
 
 
-def _verdict(verdict: Verdict) -> list[b.Cell]:
-    page = b.Link(verdict.check, {"page": _PAGES.get(verdict.check, "compare")})
+def _verdict(verdict: Verdict, has_baseline: bool) -> list[b.Cell]:
+    """A check with no page of its own is on Compare, which is empty without a baseline."""
+    page = _PAGES.get(verdict.check, "compare" if has_baseline else None)
+    name = b.Link(verdict.check, {"page": page}) if page else verdict.check
     places = [place._replace(note="") for place in verdict.evidence[:1]]
     step: list[b.Inline] = ["\n", b.Quiet("Next: "), verdict.next_step] if verdict.next_step else []
-    return [badge(verdict), page, [verdict.summary, " ", *places, *step]]
+    return [badge(verdict), name, [verdict.summary, " ", *places, *step]]

@@ -74,7 +74,9 @@ def page(store: Snapshot, focus: Focus) -> Iterator[b.Block]:
         )
         for run in runs
     ]
-    yield b.Table((*_HEADER, "first fault", "model", "grouped as"), rows, b.Style.MATRIX, [3])
+    yield b.Table(
+        (*_HEADER, "first fault or reason", "model", "grouped as"), rows, b.Style.MATRIX, [2, 3]
+    )
     yield from (*listed.note, *diagnosed.note)
 
 
