@@ -186,6 +186,7 @@ def test_widgets_write_the_url(view, samples):
     assert shown.url == {
         "page": "logs",
         "run": "a-fix",
+        "picked": "a-baseline",
         "text": "graph",
         "kind": "decode",
         "before": "end",
