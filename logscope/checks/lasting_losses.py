@@ -11,7 +11,7 @@ from logscope.checks.check import Case, Check, Trend
 from logscope.checks.verdict import CommonReason, Outcome, Verdict
 from logscope.prose import code, command
 from logscope.runs.catalog import Arm
-from logscope.runs.jobs import job_of
+from logscope.runs.jobs import earlier_runs, job_of
 from logscope.runs.relations import relation
 from logscope.statistics.steps import Sizes, shifts
 
@@ -24,8 +24,10 @@ def against_last_good(verdict: Verdict, case: Case, check: Check) -> tuple[Verdi
     """The verdict against the last run before a loss that still lasts, if there is such a loss."""
     if not (check.trends and case.baseline):
         return verdict, case
-    job = job_of(case.store, case.run.runs[0].run)
-    in_job = case.baseline.runs[0].run in job.days
+    job = job_of(case.store, case.baseline.runs[0].run)
+    in_job = case.run.runs[0].run in job.days
+    # The baseline's own history shows whether it had a loss. Other jobs' levels would pass for one.
+    has_history = in_job or bool(earlier_runs(case.store, case.baseline))
     closeness = relation(case.store, case.run, case.baseline)
     peers = [
         arm
@@ -33,7 +35,7 @@ def against_last_good(verdict: Verdict, case: Case, check: Check) -> tuple[Verdi
         if not arm.selections[0].epoch
         and (
             arm.runs[0].run in job.days
-            if in_job
+            if has_history
             else relation(case.store, case.run, arm) == closeness
         )
     ]

@@ -79,3 +79,15 @@ def test_outside_a_job_the_baseline_must_be_named(store):
     [verdict] = store.verify("throughput-preserved", run="gamma")
     assert (verdict.verdict, verdict.reason) == ("INCONCLUSIVE", "unclear-baseline")
     assert verdict.to_dict()["commands"][0][-2:] == ["--baseline", "alpha"]
+
+
+def test_a_baseline_of_some_job_is_not_doubted_for_a_faster_job(tmp_path):
+    shares = {"tuned-2026-02-01": 1, "tuned-2026-02-02": 1}
+    shares |= {"plain-2026-02-03": 0.6, "plain-2026-02-04": 0.6, "trial": 0.6}
+    for day, (run, share) in enumerate(shares.items(), 1):
+        log = ServerLog(f"2026-02-{day:02} 10:00:00", run)
+        log.step_s, log.request_s = log.step_s / share, log.request_s / share
+        log.boot().decode([16] * 40 + [32] * 40).write(tmp_path / "logs" / run / "server.log")
+    logscope.ingest(tmp_path / "logs", tmp_path / "store")
+    [verdict] = logscope.open(tmp_path / "store").verify("throughput-preserved", run="trial")
+    assert (verdict.verdict, verdict.baseline) == ("PASS", "plain-2026-02-04")
