@@ -88,6 +88,8 @@ def answer(one: Hang) -> str:
         return f"{what}."
     if one.blame:
         return f"{what}. Suspect: {named(one.suspects)}."
+    if one.fault:
+        return f"{what}, after a fault."
     everyone = not (one.silent or one.absent) and stuck > 1
     alike = everyone and (len(one.stacks) == 1 or len(one.waits) == 1)
     return (

@@ -153,6 +153,14 @@ def test_an_untimed_fault_on_a_quiet_node_comes_first(found):
     assert found([node(0), boot()[1], *work(10, 4000), fired], [node(1), fault]) == [("X4", fault)]
 
 
+def test_a_hang_after_a_fault_does_not_say_that_no_rank_is_to_blame(cli, tmp_path):
+    fault = "Memory access fault by GPU node-2 (Agent handle: 0x5a) on address 0x7f00."
+    fired = [at(400, "Watchdog timeout (self.watchdog_timeout=300)", f"TP{n}") for n in (0, 1)]
+    (tmp_path / "server.log").write_text("\n".join([*boot(), *work(10, 100), fault, *fired]))
+    cli("ingest", tmp_path / "server.log")
+    assert cli("hangs").out.splitlines()[0].endswith(", after a fault.")
+
+
 def test_what_stopped_the_server_comes_before_what_it_outlived(found):
     nan = at(12, "NaN detected in logits; values were sanitized before sampling.", "TP0")
     cause = raised(200, "KeyError: 1")
