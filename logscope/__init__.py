@@ -3,7 +3,7 @@
 The names here are the public API. Every submodule is internal, and may change.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 from logscope.api import Store, diagnose, ingest, open
 from logscope.checks.verdict import Outcome, Verdict
