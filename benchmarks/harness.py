@@ -13,7 +13,7 @@ from typing import NamedTuple
 import psutil
 
 LOGSCOPE = (sys.executable, "-m", "logscope")
-_SAMPLE_S = 0.1
+_SAMPLE_S = 0.3  # a sample takes about 10 ms of a core from the processes that are timed
 
 
 class Cost(NamedTuple):

@@ -9,7 +9,8 @@ from logscope.sentences.probes import findings
 from logscope.store.snapshot import open_snapshot
 
 
-def test_incident_a_s_probes_reach_its_conclusions(ingested, tmp_path):
+def test_incident_a_s_probes_reach_its_conclusions(ingested, tmp_path, monkeypatch):
+    monkeypatch.setattr("logscope.analyses.probes.MOST_CANARY_STEPS", 3)
     store = ingested(*samples_folder().glob("incident-a/a-probe-*"))
     verdicts = [
         store.verify("no-races", run=run)[0] for run in ("a-probe-race", "a-probe-race-fixed")
@@ -20,7 +21,7 @@ def test_incident_a_s_probes_reach_its_conclusions(ingested, tmp_path):
     assert findings(canary)[0] == (
         "At step 3546, 32 pages changed where 2 were expected; 16 lay outside the legitimate range."
     )
-    assert [row.step for row in canary_steps(snapshot, canary, most=3)] == [3545, 3546, 3547]
+    assert [row.step for row in canary_steps(snapshot, canary)] == [3545, 3546, 3547]
 
 
 def test_a_recording_shows_the_null_stream_and_each_change(ingested, tmp_path):
