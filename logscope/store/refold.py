@@ -89,8 +89,14 @@ def _fold(facts: Facts, spans: pl.DataFrame, ranges: Ranges, apply: Map) -> Fold
             wanted[source] = (first if low <= start else low, min(last, high))
         parts = [part for name in READS for part in facts.files(FACTS[name], wanted)]
         batches.append(_FoldTask(str(facts.folder), parts, cuts, start, wanted))
-    results = list(apply(_fold_batch, batches))
-    return {table.name: _together(table, [r[table.name] for r in results]) for table in ROLLUPS}
+    # A long log's rows are compacted as they come, since all of them together would fill memory.
+    frames: dict[Table, dict[object, pl.DataFrame]] = {table: {} for table in ROLLUPS}
+    for number, result in enumerate(apply(_fold_batch, batches)):
+        for table, held in frames.items():
+            key = tuple(batches[number].ranges) if table.name in COMPACTIONS else number
+            new = result[table.name]
+            held[key] = _together(table, [held[key], new]) if key in held else new
+    return {table.name: _together(table, list(held.values())) for table, held in frames.items()}
 
 
 def _together(rollup: Table, frames: list[pl.DataFrame]) -> pl.DataFrame:
