@@ -21,8 +21,8 @@ Key = tuple[int, ...]  # a source and a process in it
 _TABLES = ("traces", "ranges", "kernels", "copies", "graph_runs", "cuda_calls", "call_targets")
 _FETCH_ROWS = 512
 _LARGE_GPU_ROWS = 1_000_000  # fewer fit as they are, and spilling nearly doubles the time
-_MEMORY = "256MB"
-_THREADS = 2  # each needs buffers of its own
+_MEMORY = "320MB"  # with less, the order of 8 million rows fails, and is then found with no bound
+_THREADS = 1  # each needs buffers of its own
 
 
 def by_trace(store: Snapshot, row: Callable[..., T], query: str) -> dict[Key, list[T]]:
