@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from logscope.analyses.data_loss import SourceState, sources
 from logscope.analyses.incidents.activity import activity
 from logscope.analyses.incidents.classify import classifier
 from logscope.analyses.incidents.first_fault import find_incidents
@@ -27,6 +28,7 @@ class Diagnosis(NamedTuple):
     end: RunEnd
     logs: int  # how many were read
     lines: int
+    partly_read: tuple[SourceState, ...] = ()  # the logs whose unread text may hold a fault
 
     @property
     def incidents(self) -> list[Finding]:
@@ -83,5 +85,6 @@ def _diagnose(store: Snapshot, runs: Sequence[str], own: Sequence[Signature]) ->
             {log.path for log in logs},
             sum(log.last_pos - log.first_pos + 1 for log in logs),
         )
-        found.append(Diagnosis(str(arm), findings, run_end(store, arm), len(files), lines))
+        cut = tuple(one for one in sources(store, arm) if one.kind == "log" and one.error)
+        found.append(Diagnosis(str(arm), findings, run_end(store, arm), len(files), lines, cut))
     return sorted(found, key=lambda diagnosis: not diagnosis.incidents)

@@ -36,7 +36,7 @@ def blocks(found: Sequence[Diagnosis]) -> Iterator[b.Block]:
 
     def likeness(one: Diagnosis) -> object:
         advice = frozenset(finding.reason for finding in one.findings)
-        return (one.end.ending, advice) if many or not advice else one.run
+        return (one.end.ending, advice) if (many or not advice) and not one.partly_read else one.run
 
     for alike in sorted(grouped(others, likeness).values(), key=lambda own: not own[0].findings):
         yield from _without_incident(alike)
@@ -66,6 +66,15 @@ def _without_incident(alike: Sequence[Diagnosis]) -> Iterator[b.Block]:
     names, end = _names(alike), alike[0].end
     logs, lines = sum(one.logs for one in alike), sum(one.lines for one in alike)
     read = f"Read: {count(lines, 'line')} in {count(logs, 'file')}."
+    if cut := alike[0].partly_read:
+        yield b.Answer(
+            f"{names}: no fault is logged, but a log was read only in part.", b.Tone.UNSURE
+        )
+        remedy = "The rest may hold a fault, so copy that file again, whole, and ingest it."
+        yield b.Paragraph(
+            f"Reading of {cut[0].path} stopped early: {cut[0].error}. {remedy} {read}"
+        )
+        return
     if any(finding.reason == "ends-under-load" for finding in alike[0].findings):
         yield b.Answer(f"{names}: no fault is logged, but an incident is possible.", b.Tone.UNSURE)
         yield b.Paragraph(read, quiet=True)
